@@ -1,0 +1,46 @@
+package event
+
+import (
+	"math"
+	"time"
+
+	"go.opentelemetry.io/collector/pdata/pcommon"
+)
+
+// EndOfTime is the watermark of a sender that has nothing more to send.
+const EndOfTime = math.MaxInt64
+
+// Header identifies a batch and says how far its sender has come.
+type Header struct {
+	// Instance names the engine whose events the processor merges.
+	Instance string
+	// Sender names one stream of batches. An instance that spans hosts has several.
+	Sender string
+	// Shared is whether the instance may have other senders, which the processor then waits for.
+	Shared bool
+	// Sequence counts a sender's batches from 1. A repeated number is a repeated batch.
+	Sequence int64
+	// Watermark is the time up to which the sender expects no more events.
+	Watermark int64
+	// Shift is what was added to every time to move the recording. It changes every id.
+	Shift int64
+}
+
+// Batch is the events that one sender read in one go.
+type Batch struct {
+	Header
+	// Resource holds the attributes that the derived spans inherit.
+	Resource pcommon.Map
+	Events   []Event
+}
+
+// Move shifts the whole batch in time.
+func (b *Batch) Move(by time.Duration) {
+	b.Shift += int64(by)
+	if b.Watermark != EndOfTime {
+		b.Watermark += int64(by)
+	}
+	for i := range b.Events {
+		b.Events[i].Move(by)
+	}
+}

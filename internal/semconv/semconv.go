@@ -1,0 +1,90 @@
+// Package semconv names the spans and attributes that servingtrace produces.
+// Users search and build dashboards on them: add freely, rename none.
+// docs/spans.md defines each one.
+package semconv
+
+// Scope is the instrumentation scope of every derived span.
+const Scope = "servingtrace"
+
+// Resource attributes.
+const (
+	ServiceName = "service.name"
+	HostName    = "host.name"
+	Engine      = "serving.engine"
+)
+
+// Span names.
+const (
+	Request      = "request"
+	Ingress      = "ingress"
+	Queue        = "queue"
+	Prefill      = "prefill"
+	PrefillStep  = "prefill_step"
+	Decode       = "decode"
+	Preempted    = "preempted"
+	Egress       = "egress"
+	Step         = "step"
+	Schedule     = "schedule"
+	ExecuteModel = "execute_model"
+)
+
+// Attributes of a request's trace.
+const (
+	RequestID          = "serving.request.id"
+	ResponseID         = "gen_ai.response.id"
+	Outcome            = "serving.request.outcome"
+	Partial            = "serving.request.partial"
+	InputTokens        = "gen_ai.usage.input_tokens"
+	OutputTokens       = "gen_ai.usage.output_tokens"
+	MaxOutputTokens    = "serving.request.max_output_tokens"
+	CachedTokens       = "gen_ai.usage.cache_read.input_tokens"
+	Steps              = "serving.request.steps"
+	Preemptions        = "serving.request.preemptions"
+	TimeInQueue        = "gen_ai.latency.time_in_queue"
+	TimeInPrefill      = "gen_ai.latency.time_in_model_prefill"
+	TimeInDecode       = "gen_ai.latency.time_in_model_decode"
+	TimeToFirstToken   = "gen_ai.latency.time_to_first_token"
+	EndToEnd           = "gen_ai.latency.e2e"
+	TimePerOutputToken = "serving.request.time_per_output_token"
+	OmittedSpans       = "serving.omitted_spans"
+	ChunkTokens        = "serving.request.chunk_tokens"
+)
+
+// Values of Outcome.
+const (
+	Completed  = "completed"
+	Stopped    = "stopped"
+	Aborted    = "aborted"
+	Unfinished = "unfinished"
+)
+
+// Attributes of a step's trace.
+const (
+	StepPhase         = "serving.step.phase"
+	StepRequests      = "serving.step.requests"
+	StepTokens        = "serving.step.tokens"
+	StepPrefillTokens = "serving.step.prefill_tokens"
+	StepNotable       = "serving.step.notable"
+	StepInFlight      = "serving.step.in_flight_time"
+	StepWaiting       = "serving.step.waiting_requests"
+	StepRunning       = "serving.step.running_requests"
+	StepCacheUsage    = "serving.step.kv_cache_usage"
+	StepFreeBlocks    = "serving.step.kv_cache_free_blocks"
+	DataParallelRank  = "serving.dp_rank"
+	ProcessID         = "process.pid"
+)
+
+// LinkTarget is an attribute of a link, with the value Step on a link to a step.
+const LinkTarget = "serving.link.target"
+
+// Mixed is the StepPhase of a step that does both Prefill and Decode work.
+const Mixed = "mixed"
+
+// IsDerivedName reports whether a span name is one of those above.
+func IsDerivedName(name string) bool {
+	switch name {
+	case Request, Ingress, Queue, Prefill, PrefillStep, Decode, Preempted, Egress, Step, Schedule, ExecuteModel:
+		return true
+	}
+	return false
+}

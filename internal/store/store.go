@@ -1,0 +1,165 @@
+// Package store keeps a component's state in a storage extension: one versioned,
+// checksummed record for each engine instance, and an index of them.
+package store
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"slices"
+
+	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/collector/extension/xextension/storage"
+)
+
+// Version is the format of what is written. A record is this byte, the CRC-32C
+// of the rest, and a gob. Gob matches fields by name, so adding a field to a
+// stored type needs no new version; renaming one or changing its meaning does.
+const Version = 1
+
+const (
+	indexKey     = "index"
+	recordPrefix = "instance/"
+	envelopeSize = 5
+)
+
+// ErrDamaged means that stored state cannot be trusted.
+var ErrDamaged = errors.New("the stored state is damaged")
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// Store holds records of type T. A nil Store holds nothing and forgets what it is given.
+type Store[T any] struct {
+	client storage.Client
+	keys   []string
+	fresh  bool
+	buffer bytes.Buffer
+}
+
+// Open returns the store that a storage extension keeps for a component, or
+// nil if no extension is named.
+func Open[T any](ctx context.Context, host component.Host, extension *component.ID, kind component.Kind, owner component.ID) (*Store[T], error) {
+	if extension == nil {
+		return nil, nil
+	}
+	provider, ok := host.GetExtensions()[*extension].(storage.Extension)
+	if !ok {
+		return nil, fmt.Errorf("storage: %q is not a storage extension listed under service::extensions", extension)
+	}
+	client, err := provider.GetClient(ctx, kind, owner, "")
+	if err != nil {
+		return nil, fmt.Errorf("storage: %w", err)
+	}
+	return &Store[T]{client: client}, nil
+}
+
+// Load returns every record. It must come before the first Save.
+func (s *Store[T]) Load(ctx context.Context) (map[string]*T, error) {
+	records := map[string]*T{}
+	if s == nil {
+		return records, nil
+	}
+	index, err := s.client.Get(ctx, indexKey)
+	if err != nil {
+		return nil, err
+	}
+	if s.fresh = index == nil; s.fresh {
+		return records, s.reindex(ctx, nil)
+	}
+	if err := decode(index, &s.keys); err != nil {
+		return nil, err
+	}
+	for _, key := range s.keys {
+		data, err := s.client.Get(ctx, recordPrefix+key)
+		if err != nil {
+			return nil, err
+		}
+		records[key] = new(T)
+		if err := decode(data, records[key]); err != nil {
+			return nil, err
+		}
+	}
+	return records, nil
+}
+
+// Fresh reports whether Load found no trace of an earlier start.
+func (s *Store[T]) Fresh() bool {
+	return s == nil || s.fresh
+}
+
+// Save writes one record, whole or not at all.
+func (s *Store[T]) Save(ctx context.Context, key string, record *T) error {
+	if s == nil {
+		return nil
+	}
+	data, err := s.encode(record)
+	if err != nil {
+		return err
+	}
+	write := storage.SetOperation(recordPrefix+key, data)
+	if slices.Contains(s.keys, key) {
+		return s.client.Batch(ctx, write)
+	}
+	return s.reindex(ctx, append(slices.Clone(s.keys), key), write)
+}
+
+// Delete removes one record.
+func (s *Store[T]) Delete(ctx context.Context, key string) error {
+	if s == nil {
+		return nil
+	}
+	keys := slices.DeleteFunc(slices.Clone(s.keys), func(k string) bool { return k == key })
+	return s.reindex(ctx, keys, storage.DeleteOperation(recordPrefix+key))
+}
+
+func (s *Store[T]) reindex(ctx context.Context, keys []string, changes ...*storage.Operation) error {
+	index, err := s.encode(keys)
+	if err != nil {
+		return err
+	}
+	if err := s.client.Batch(ctx, append(changes, storage.SetOperation(indexKey, index))...); err != nil {
+		return err
+	}
+	s.keys = keys
+	return nil
+}
+
+// Close releases the storage.
+func (s *Store[T]) Close(ctx context.Context) error {
+	if s == nil {
+		return nil
+	}
+	return s.client.Close(ctx)
+}
+
+func (s *Store[T]) encode(value any) ([]byte, error) {
+	s.buffer.Reset()
+	s.buffer.Write([]byte{Version, 0, 0, 0, 0})
+	if err := gob.NewEncoder(&s.buffer).Encode(value); err != nil {
+		return nil, err
+	}
+	data := bytes.Clone(s.buffer.Bytes())
+	binary.BigEndian.PutUint32(data[1:], crc32.Checksum(data[envelopeSize:], castagnoli))
+	return data, nil
+}
+
+func decode(data []byte, value any) error {
+	const advice = "delete the component's file in the storage directory to start afresh"
+	if len(data) < envelopeSize {
+		return fmt.Errorf("%w: a record is missing; %s", ErrDamaged, advice)
+	}
+	if data[0] > Version {
+		return fmt.Errorf("the stored state has format %d and this version reads up to %d: upgrade, or %s", data[0], Version, advice)
+	}
+	if binary.BigEndian.Uint32(data[1:]) != crc32.Checksum(data[envelopeSize:], castagnoli) {
+		return fmt.Errorf("%w: a checksum differs; %s", ErrDamaged, advice)
+	}
+	if err := gob.NewDecoder(bytes.NewReader(data[envelopeSize:])).Decode(value); err != nil {
+		return fmt.Errorf("%w: %w; %s", ErrDamaged, err, advice)
+	}
+	return nil
+}

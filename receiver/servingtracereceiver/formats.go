@@ -1,0 +1,31 @@
+package servingtracereceiver
+
+import (
+	"path/filepath"
+	"strings"
+
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/follow"
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/msprof"
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
+)
+
+func (c *Config) followSettings() follow.Settings {
+	return follow.Settings{
+		Paths: c.Paths, Open: c.open, StartAtEnd: c.StartAt == startAtEnd,
+		Instance: c.Instance, ServiceName: c.ServiceName, ClockOffsets: c.ClockOffsets,
+		PollInterval: c.PollInterval, Lateness: c.Lateness, BatchRows: c.BatchRows,
+	}
+}
+
+// open chooses the reader for a file. The name only picks the format: which
+// layout and engine a file holds is told from its content.
+func (c *Config) open(path string, named bool) source.File {
+	name := filepath.Base(path)
+	switch {
+	case strings.HasSuffix(name, ".db-wal"), strings.HasSuffix(name, ".db-shm"), strings.HasSuffix(name, ".db-journal"):
+		return nil // Read with their database, also when a shell pattern names them.
+	case named, strings.HasSuffix(name, ".db"):
+		return msprof.Open(path, c.SpanAttributes)
+	}
+	return nil
+}

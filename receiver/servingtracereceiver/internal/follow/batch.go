@@ -1,0 +1,164 @@
+package follow
+
+import (
+	"cmp"
+	"errors"
+	"math"
+	"slices"
+	"time"
+
+	"go.opentelemetry.io/collector/pdata/pcommon"
+
+	"github.com/servingtrace/servingtrace/internal/event"
+	"github.com/servingtrace/servingtrace/internal/semconv"
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
+)
+
+const (
+	// batchBytes keeps a batch whole below gRPC's limit of 4 MiB.
+	batchBytes = 2 << 20
+	// sharedHeartbeat is how often a sender tells a gateway that it is still there.
+	sharedHeartbeat = time.Second
+)
+
+// readAhead reads from the streams that are furthest behind, until a batch's
+// worth of records is ready to go or nothing is left.
+func (in *instance) readAhead(settings *Settings, observer Observer) {
+	chunk := max(1, min(settings.BatchRows, 4*settings.BatchRows/max(len(in.files), 1)))
+	for in.engine != "" {
+		watermark, behind := in.watermark(settings)
+		if rows, size := in.measure(watermark); behind == nil || rows >= settings.BatchRows || size >= batchBytes {
+			return
+		}
+		if _, err := behind.fill(in.engine, chunk, observer); err != nil {
+			behind.file.fail(err)
+			return
+		}
+	}
+}
+
+// fail notes a failed read. The file is tried again at the next look if its
+// writer was merely busy, and otherwise when it changes.
+func (f *file) fail(err error) {
+	if !errors.Is(err, source.ErrBusy) {
+		f.err = err
+	}
+}
+
+// watermark returns the time up to which every record has been read, and the
+// stream with unread records that holds it back most, if there is one.
+func (in *instance) watermark(settings *Settings) (int64, *stream) {
+	var behind *stream
+	frontier := int64(event.EndOfTime)
+	for s := range in.streams() {
+		if at := s.corrected(max(s.read.End, s.First.End)) - int64(settings.Lateness); s.unread() && at < frontier {
+			frontier, behind = at, s
+		}
+	}
+	if settings.Once {
+		return frontier, behind
+	}
+	return min(frontier, in.quietMark), behind
+}
+
+func (in *instance) measure(watermark int64) (rows, size int) {
+	for s := range in.streams() {
+		count, bytes := s.through(watermark)
+		rows, size = rows+count, size+bytes
+	}
+	return rows, size
+}
+
+// plan chooses the next batch, and reports whether there is one.
+func (in *instance) plan(settings *Settings) bool {
+	if in.engine == "" {
+		return false
+	}
+	watermark, _ := in.watermark(settings)
+	watermark = in.narrow(watermark, settings.BatchRows)
+	rows := 0
+	for s := range in.streams() {
+		count, _ := s.through(watermark)
+		s.plan(count)
+		rows += count
+	}
+	if rows == 0 && (settings.Once || in.backlog() || !in.heartbeatDue()) {
+		return false
+	}
+	in.announced = in.silence
+	in.open(watermark)
+	return true
+}
+
+// planEnd plans the batch that tells of the instance's end. It holds no events,
+// so that a repeat is harmless after the processor has forgotten the instance.
+func (in *instance) planEnd() {
+	for s := range in.streams() {
+		s.plan(0)
+	}
+	in.open(event.EndOfTime)
+}
+
+func (in *instance) open(watermark int64) {
+	in.header.Sequence++
+	in.header.Watermark = watermark
+	in.inFlight, in.unsaved = true, true
+}
+
+// narrow lowers a watermark until the records up to it fit one batch.
+func (in *instance) narrow(watermark int64, maxRows int) int64 {
+	earliest, latest := int64(math.MaxInt64), int64(0)
+	for s := range in.streams() {
+		for _, r := range s.records {
+			earliest, latest = min(earliest, s.corrected(r.End)), max(latest, s.corrected(r.End))
+		}
+	}
+	if watermark == event.EndOfTime {
+		watermark = latest
+	}
+	for watermark > earliest {
+		if rows, size := in.measure(watermark); rows <= 2*maxRows && size <= batchBytes {
+			break
+		}
+		watermark = earliest + (min(watermark, latest)-earliest)/2
+	}
+	return watermark
+}
+
+// heartbeatDue reports whether to send a batch without events, so that the
+// processor's clock runs on. These grow rarer as the silence lasts.
+func (in *instance) heartbeatDue() bool {
+	if in.header.Shared && in.announced > event.Linger {
+		return in.silence >= in.announced+sharedHeartbeat
+	}
+	return in.silence > in.announced+in.announced/8
+}
+
+// batch returns the planned batch.
+func (in *instance) batch(settings *Settings) *event.Batch {
+	b := &event.Batch{Header: in.header, Resource: pcommon.NewMap()}
+	b.Resource.PutStr(semconv.ServiceName, cmp.Or(settings.ServiceName, in.engine))
+	b.Resource.PutStr(semconv.Engine, in.engine)
+	for s := range in.streams() {
+		from := len(b.Events)
+		b.Events = append(b.Events, s.plannedEvents()...)
+		for i := from; i < len(b.Events); i++ {
+			b.Events[i].Process = &s.file.process
+		}
+	}
+	return b
+}
+
+func (in *instance) commit() {
+	for s := range in.streams() {
+		s.commit()
+	}
+	in.inFlight, in.unsaved = false, true
+}
+
+// dropGoneFiles forgets the files that were deleted, once their records are sent.
+func (in *instance) dropGoneFiles() {
+	before := len(in.files)
+	in.files = slices.DeleteFunc(in.files, func(f *file) bool { return f.gone && f.drained() })
+	in.unsaved = in.unsaved || len(in.files) < before
+}

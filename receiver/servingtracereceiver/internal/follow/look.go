@@ -1,0 +1,119 @@
+package follow
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/servingtrace/servingtrace/internal/event"
+)
+
+const (
+	// An instance that wrote this recently is looked at on every poll, and so is the newest.
+	activeFor = time.Minute
+	// Of the other instances, and of the loose files, this many are looked at on each poll.
+	quietPerPoll = 8
+)
+
+// Look finds new files and learns how far the known ones have grown.
+func (f *Follower) Look() {
+	now := time.Now()
+	f.looked = now
+	f.turn += quietPerPoll
+	inTurn := func(i, count int) bool { return (i+f.turn)%count < quietPerPoll }
+
+	var newest *instance
+	for _, in := range f.instances {
+		if newest == nil || in.newest > newest.newest {
+			newest = in
+		}
+	}
+	for i, in := range f.instances {
+		if in == newest || in.header.Shared || in.silence < activeFor || inTurn(i, len(f.instances)) {
+			in.refresh(now, &f.settings)
+			f.replaceGone(in.files, now)
+		}
+	}
+	for i, candidate := range f.loose {
+		if now.Sub(time.Unix(0, candidate.modified())) < activeFor || inTurn(i, len(f.loose)) {
+			candidate.refresh(now, &f.settings)
+		}
+	}
+	f.replaceGone(f.loose, now)
+	f.discover(now)
+	f.skipExisting = false
+	for _, in := range f.adopt(now) {
+		in.refresh(now, &f.settings)
+	}
+	f.reportFiles(f.loose)
+}
+
+// replaceGone forgets deleted files, and starts afresh on one that another
+// recording has replaced. That need not have changed its folder.
+func (f *Follower) replaceGone(files []*file, now time.Time) {
+	for _, old := range files {
+		if old.gone && f.files[old.path] == old {
+			delete(f.files, old.path)
+			delete(f.reported, old.path)
+			f.track(old.path, f.settings.Open(old.path, true), now)
+			if f.files[old.path].gone {
+				delete(f.files, old.path)
+			}
+		}
+	}
+}
+
+// Status is how far the follower has come.
+type Status struct {
+	// Files counts the files that can be read as recordings.
+	Files int
+	// Recognized is whether any of them holds rows of a supported engine.
+	Recognized bool
+	// Unsent counts the rows on disk that the sink has not taken.
+	Unsent int64
+	// Lag is how long ago the oldest of them was recorded.
+	Lag time.Duration
+	// Newest is the time of the newest row.
+	Newest int64
+}
+
+// Status returns the state as of the last look.
+func (f *Follower) Status() (status Status) {
+	for known := range maps.Values(f.files) {
+		if known.readable() {
+			status.Files++
+		}
+	}
+	for _, in := range f.instances {
+		positions, behind := in.lag()
+		status.Unsent += positions
+		status.Lag = max(status.Lag, behind)
+		if in.engine != "" {
+			status.Recognized, status.Newest = true, max(status.Newest, in.newest)
+		}
+	}
+	return status
+}
+
+// Drained returns a test for whether everything now on disk has been sent, with
+// a watermark so far past it that the processor has let go of its spans.
+func (f *Follower) Drained() func() bool {
+	f.Look()
+	began := time.Now()
+	targets := map[*instance]int64{}
+	for _, in := range f.instances {
+		if in.engine != "" {
+			targets[in] = in.newest + int64(event.Linger)
+		}
+	}
+	return func() bool {
+		for _, in := range f.instances {
+			target, known := targets[in]
+			if known && (in.inFlight || in.header.Watermark < target) || !known && in.owes() {
+				return false
+			}
+		}
+		// A file that has only just appeared is about to found an instance.
+		return !slices.ContainsFunc(f.loose, func(c *file) bool { return c.readable() && !c.described.After(began) })
+	}
+}

@@ -1,0 +1,135 @@
+package follow
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/servingtrace/servingtrace/internal/event"
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
+)
+
+// place is the stored part of a stream.
+type place struct {
+	// First identifies the file: one with another first record is another file.
+	First source.Cursor
+	// Sent is the last record that the sink took, and Planned the last of the
+	// batch on its way.
+	Sent, Planned source.Cursor
+	// Floor is the time up to which a rewritten file's records were sent before.
+	Floor int64
+}
+
+// stream is one table of a file, with the records that were read but not yet sent.
+type stream struct {
+	place
+	file  *file
+	index int
+	// last is the newest record on disk, and read the newest in memory.
+	last, read source.Cursor
+	records    []record
+	events     []event.Event
+	// planned is how many records the batch on its way holds.
+	planned int
+}
+
+type record struct {
+	source.Cursor
+	events int32
+	size   int32
+}
+
+// eventOverhead is about what an event takes in OTLP, apart from its text.
+const eventOverhead = 100
+
+func (s *stream) unread() bool {
+	return s.file.readable() && s.read != s.last
+}
+
+// corrected returns a recorded time as the events carry it.
+func (s *stream) corrected(t int64) int64 {
+	return t + int64(s.file.offset)
+}
+
+// fill reads up to limit more records and returns how many it got.
+func (s *stream) fill(engine string, limit int, observer Observer) (int, error) {
+	count := 0
+	if ahead := s.last.Position - s.read.Position; ahead > 0 {
+		// Records beyond last are newer than the watermark was worked out for.
+		limit = int(min(int64(limit), ahead))
+	}
+	request := source.Request{Stream: s.index, Engine: engine, After: s.read, Limit: limit}
+	err := s.file.source.Read(request, func(r source.Record) {
+		count++
+		if r.Err != nil {
+			observer.RowSkipped(s.file.path, r.Position, r.Err)
+		}
+		s.add(r)
+	})
+	observer.RowsRead(count)
+	if errors.Is(err, source.ErrRewritten) {
+		return count, s.relocate()
+	}
+	if s.read.Position > s.last.Position || (count == 0 && err == nil) {
+		s.last = s.read
+	}
+	return count, err
+}
+
+func (s *stream) add(r source.Record) {
+	s.read = r.Cursor
+	if r.End <= s.Floor {
+		r.Events = nil
+	}
+	size := 0
+	for _, e := range r.Events {
+		e.Move(s.file.offset)
+		size += eventOverhead + len(e.Name) + len(e.Members)
+		s.events = append(s.events, e)
+	}
+	s.records = append(s.records, record{Cursor: r.Cursor, events: int32(len(r.Events)), size: int32(size)})
+}
+
+// relocate finds the place again, by time, in a file that shrank or was rewritten.
+func (s *stream) relocate() error {
+	floor := max(s.Floor, s.read.End)
+	cursor, err := s.file.source.Locate(s.index, floor)
+	if err == nil {
+		s.Floor, s.read = floor, cursor
+	}
+	return err
+}
+
+// through returns how many records must go for all up to a watermark to be
+// sent, and their size. Records are not in time order, so some may be later.
+func (s *stream) through(watermark int64) (count, size int) {
+	total := 0
+	for i, r := range s.records {
+		if total += int(r.size); s.corrected(r.End) <= watermark {
+			count, size = i+1, total
+		}
+	}
+	return count, size
+}
+
+func (s *stream) plan(count int) {
+	if s.planned, s.Planned = count, s.Sent; count > 0 {
+		s.Planned = s.records[count-1].Cursor
+	}
+}
+
+func (s *stream) plannedEvents() []event.Event {
+	count := 0
+	for _, r := range s.records[:s.planned] {
+		count += int(r.events)
+	}
+	return s.events[:count]
+}
+
+func (s *stream) commit() {
+	s.events = slices.Delete(s.events, 0, len(s.plannedEvents()))
+	s.records = slices.Delete(s.records, 0, s.planned)
+	s.Sent, s.planned = s.Planned, 0
+	if len(s.records) == 0 && !s.unread() {
+		s.records, s.events = nil, nil
+	}
+}

@@ -1,0 +1,92 @@
+// Package msprof reads the ms_service_*.db files that msServiceProfiler writes.
+package msprof
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/ncruces/go-sqlite3"
+
+	"github.com/servingtrace/servingtrace/internal/event"
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/msprof/row"
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/msprof/vocabulary"
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/snapshot"
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
+)
+
+const (
+	// attempts bounds how often one call starts again because the writer committed.
+	attempts = 20
+	// chunkBytes ends a read early, so that large rows do not pile up in memory.
+	chunkBytes = 4 << 20
+)
+
+// File is one process's database. It implements source.File.
+type File struct {
+	path     string
+	database *snapshot.File
+	// spanAttributes lists the attributes of custom spans that may be passed on.
+	spanAttributes []string
+
+	engine string
+	// examined is how far each table has been searched for the engine.
+	examined [len(tables)]source.Cursor
+}
+
+// Open returns the database at path. It does not touch the disk.
+func Open(path string, spanAttributes []string) *File {
+	return &File{path: path, database: snapshot.NewFile(path), spanAttributes: spanAttributes}
+}
+
+// Companions implements source.File.
+func (f *File) Companions() []string {
+	return []string{f.path + "-wal", f.path + "-journal"}
+}
+
+// Read implements source.File.
+func (f *File) Read(request source.Request, visit func(source.Record)) error {
+	translator := vocabulary.New(request.Engine, f.spanAttributes)
+	size := 0
+	return f.query(func(conn *sqlite3.Conn) error {
+		return tables[request.Stream].scan(conn, request.After, func(at source.Cursor, r *row.Row, length int, err error) bool {
+			record := source.Record{Cursor: at, Err: err}
+			if err == nil {
+				if record.Events, err = translator.Translate(r); err != nil {
+					record.Err = fmt.Errorf("%w: %w", source.ErrMalformed, err)
+				}
+			}
+			if record.Err != nil && at.End > 0 && vocabulary.MayBeResponse(r) {
+				record.Events = []event.Event{{Kind: event.Lost, Start: at.End, End: at.End}}
+			}
+			visit(record)
+			request.After, request.Limit, size = at, request.Limit-1, size+length
+			return request.Limit > 0 && size < chunkBytes
+		})
+	})
+}
+
+// Locate implements source.File.
+func (f *File) Locate(stream int, end int64) (cursor source.Cursor, err error) {
+	err = f.query(func(conn *sqlite3.Conn) error {
+		cursor, err = tables[stream].lastEndingBy(conn, end)
+		return err
+	})
+	return cursor, err
+}
+
+// query runs again from the newer state whenever the writer commits under it.
+func (f *File) query(query func(*sqlite3.Conn) error) error {
+	for range attempts {
+		err := f.database.Read(query)
+		switch {
+		case errors.Is(err, snapshot.ErrChanged):
+			continue
+		case errors.Is(err, snapshot.ErrEmpty):
+			return source.ErrNotYet
+		case errors.Is(err, sqlite3.CORRUPT), errors.Is(err, sqlite3.NOTADB):
+			return fmt.Errorf("the database is damaged: %w", err)
+		}
+		return err
+	}
+	return source.ErrBusy
+}

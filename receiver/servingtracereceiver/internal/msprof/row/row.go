@@ -1,0 +1,135 @@
+// Package row parses one row of an msServiceProfiler table into its name and fields.
+package row
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/go-faster/jx"
+)
+
+// Row is a parsed row. It points into the text that it was parsed from, and is
+// meant to be reused.
+type Row struct {
+	Name       []byte
+	Start, End int64
+	Thread     int64
+
+	fields  []field
+	decoder jx.Decoder
+	// text holds a message that had to be rewritten, and nested one that was unwrapped.
+	text, nested []byte
+}
+
+type field struct {
+	key   []byte
+	value jx.Raw
+}
+
+// ParseSlice reads a row of the slice table.
+func (r *Row) ParseSlice(name, args []byte) error {
+	r.Name, r.fields = name, r.fields[:0]
+	if len(args) == 0 {
+		return nil
+	}
+	return r.parseObject(args)
+}
+
+// ParseMstx reads a message of the Mstx table, in any of its four forms.
+func (r *Row) ParseMstx(message []byte) error {
+	r.Name, r.fields = nil, r.fields[:0]
+	// The first quote tells the forms apart. In valid JSON a ^ is a client's text.
+	switch {
+	case bytes.HasPrefix(message, []byte("^")):
+		r.text = append(append(append(r.text[:0], '{'), bytes.TrimSuffix(message, []byte(","))...), '}')
+		message = requote(r.text)
+	case bytes.HasPrefix(message, []byte("{^")):
+		r.text = append(r.text[:0], message...)
+		message = requote(r.text)
+	}
+	if err := r.parseObject(message); err != nil {
+		return err
+	}
+	r.Name, _ = r.Bytes("name")
+	if raw := r.Raw("msg"); len(r.fields) == 3 && raw.Type() == jx.String {
+		r.decoder.ResetBytes(raw)
+		var err error
+		if r.nested, err = r.decoder.StrAppend(r.nested[:0]); err != nil {
+			return err
+		}
+		return r.ParseSlice(r.Name, r.nested)
+	}
+	return nil
+}
+
+func requote(text []byte) []byte {
+	for i, c := range text {
+		if c == '^' {
+			text[i] = '"'
+		}
+	}
+	return text
+}
+
+func (r *Row) parseObject(text []byte) error {
+	r.decoder.ResetBytes(text)
+	err := r.decoder.ObjBytes(func(d *jx.Decoder, key []byte) error {
+		value, err := d.Raw()
+		r.fields = append(r.fields, field{key, value})
+		return err
+	})
+	if err == nil && r.decoder.Next() != jx.Invalid {
+		err = errors.New("text follows the object")
+	}
+	if err != nil {
+		r.fields = r.fields[:0]
+		return fmt.Errorf("broken JSON: %w", err)
+	}
+	return nil
+}
+
+// Raw returns a field's JSON, or nil.
+func (r *Row) Raw(key string) jx.Raw {
+	for _, f := range r.fields {
+		if string(f.key) == key {
+			return f.value
+		}
+	}
+	return nil
+}
+
+// Has reports whether the row has a field.
+func (r *Row) Has(key string) bool { return r.Raw(key) != nil }
+
+// Bytes returns a string field's text, or an integer field's digits.
+func (r *Row) Bytes(key string) ([]byte, bool) {
+	r.decoder.ResetBytes(r.Raw(key))
+	text, err := Text(&r.decoder)
+	return text, err == nil
+}
+
+// Is reports whether a string field has this value.
+func (r *Row) Is(key, value string) bool {
+	text, ok := r.Bytes(key)
+	return ok && string(text) == value
+}
+
+// Number returns a numeric field. Null is no number.
+func (r *Row) Number(key string) (float64, bool) {
+	raw := r.Raw(key)
+	if raw.Type() != jx.Number {
+		return 0, false
+	}
+	value, err := strconv.ParseFloat(string(raw), 64)
+	return value, err == nil
+}
+
+// Text reads a string, or the digits of a number: 64-bit ids do not survive a float.
+func Text(d *jx.Decoder) ([]byte, error) {
+	if d.Next() == jx.Number {
+		return d.Raw()
+	}
+	return d.StrBytes()
+}

@@ -1,0 +1,112 @@
+package msprof
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/ncruces/go-sqlite3"
+
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/msprof/row"
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
+)
+
+// table is one of the two layouts of rows. A file can hold both.
+type table struct {
+	name string
+	// The rest are SQL expressions. Only slice has a column for the row's name.
+	end, rowName, text string
+}
+
+// The order is that of the stored cursors.
+var tables = [...]table{
+	{name: "slice", end: "end_time", rowName: "name", text: "args"},
+	{name: "Mstx", end: "endTimestamp", rowName: "''", text: "message"},
+}
+
+// rowVisitor gets a row or the reason why it is skipped, and says whether to go on.
+type rowVisitor func(at source.Cursor, r *row.Row, length int, err error) bool
+
+// scan visits the rows after a cursor, or returns source.ErrRewritten if the
+// cursor's own row has changed.
+func (t table) scan(conn *sqlite3.Conn, after source.Cursor, visit rowVisitor) error {
+	// octet_length does not load the text, so an oversize row costs nothing.
+	statement := fmt.Sprintf(`SELECT rowid, timestamp, %[1]s, tid,
+		iif(octet_length(%[2]s) > 1024, NULL, %[2]s), iif(octet_length(%[3]s) > %[4]d, 0, %[3]s)
+		FROM %[5]s WHERE rowid >= %[6]d`, t.end, t.rowName, t.text, source.MaxRecordSize, t.name, after.Position)
+	var r row.Row
+	anchored := after.Position == 0
+	err := eachRow(conn, statement, func(stmt *sqlite3.Stmt) bool {
+		r.Start, r.Thread = stmt.ColumnInt64(1), stmt.ColumnInt64(3)
+		r.End = max(r.Start, stmt.ColumnInt64(2))
+		at := source.Cursor{Position: stmt.ColumnInt64(0), End: r.End}
+		if !anchored {
+			anchored = at == after
+			return anchored
+		}
+		length, err := t.parse(stmt, &r)
+		return visit(at, &r, length, err)
+	})
+	if err == nil && !anchored {
+		return source.ErrRewritten
+	}
+	return err
+}
+
+func (t table) parse(stmt *sqlite3.Stmt, r *row.Row) (length int, err error) {
+	r.Name = stmt.ColumnRawText(4)
+	if stmt.ColumnType(5) == sqlite3.INTEGER {
+		return 0, source.ErrOversize
+	}
+	text := stmt.ColumnRawText(5)
+	switch {
+	case r.End <= 0 || r.Start < 0:
+		err = errors.New("it has no time")
+	case t.name == "slice":
+		err = r.ParseSlice(r.Name, text)
+	default:
+		err = r.ParseMstx(text)
+	}
+	if err != nil {
+		return len(text), fmt.Errorf("%w: %w", source.ErrMalformed, err)
+	}
+	return len(text), nil
+}
+
+// extent also returns the pid in the table's first row.
+func (t table) extent(conn *sqlite3.Conn) (extent source.Extent, pid int64, err error) {
+	if extent.First, pid, err = t.find(conn, "ORDER BY rowid"); err != nil {
+		return extent, 0, err
+	}
+	extent.Last, _, err = t.find(conn, "ORDER BY rowid DESC")
+	return extent, pid, err
+}
+
+func (t table) lastEndingBy(conn *sqlite3.Conn, end int64) (source.Cursor, error) {
+	cursor, _, err := t.find(conn, fmt.Sprintf("WHERE %s <= %d ORDER BY rowid DESC", t.end, end))
+	return cursor, err
+}
+
+func (t table) find(conn *sqlite3.Conn, clause string) (cursor source.Cursor, pid int64, err error) {
+	statement := fmt.Sprintf("SELECT rowid, timestamp, %s, pid FROM %s %s LIMIT 1", t.end, t.name, clause)
+	err = eachRow(conn, statement, func(stmt *sqlite3.Stmt) bool {
+		cursor = source.Cursor{Position: stmt.ColumnInt64(0), End: max(stmt.ColumnInt64(1), stmt.ColumnInt64(2))}
+		pid = stmt.ColumnInt64(3)
+		return false
+	})
+	return cursor, pid, err
+}
+
+func eachRow(conn *sqlite3.Conn, statement string, visit func(*sqlite3.Stmt) bool) error {
+	stmt, _, err := conn.Prepare(statement)
+	if err != nil {
+		return err
+	}
+	for stmt.Step() {
+		if !visit(stmt) {
+			break
+		}
+	}
+	err = stmt.Err()
+	_ = stmt.Close() // It only repeats the error of the last step.
+	return err
+}

@@ -1,0 +1,123 @@
+package vocabulary
+
+import (
+	"errors"
+
+	"github.com/go-faster/jx"
+
+	"github.com/servingtrace/servingtrace/internal/event"
+	"github.com/servingtrace/servingtrace/internal/vllmid"
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/msprof/row"
+)
+
+var vllmStages = map[string]event.Role{
+	"modelRunnerExec":  event.Anywhere,
+	"prepare input":    event.Before,
+	"_update_states":   event.Before,
+	"_prepare_inputs":  event.Before,
+	"forward":          event.Forward,
+	"post process":     event.After,
+	"computing_logits": event.After,
+	"sample":           event.Sample,
+	"sample_token":     event.Sample,
+	"Draft":            event.After,
+	"draft_token":      event.After,
+	"EPLB update":      event.After,
+}
+
+func isVLLM(r *row.Row) bool {
+	switch string(r.Name) {
+	case "modelRunnerExec", "prepare input", "_update_states":
+		return true
+	case "tokenize", "detokenize":
+		return r.Start == r.End // SGLang's are spans.
+	case "httpRes":
+		return r.Has("recvTokenSize=")
+	case "Enqueue", "Dequeue":
+		return r.Has("scope#QueueName") && r.Has("QueueSize=")
+	case "batchFrameworkProcessing", "modelExec":
+		return firstMemberHas(r, "num_scheduled_tokens")
+	}
+	return false
+}
+
+func (t *Translator) vllm(r *row.Row) (err error) {
+	switch string(r.Name) {
+	case "httpReq":
+		var e *event.Event
+		if e, err = t.addRequest(event.Arrived, r); err == nil {
+			e.Details = &event.Details{ResponseID: vllmid.ResponseID(e.Name)}
+		}
+	case "detokenize":
+		_, err = t.addList(event.Delivered, r)
+	case "httpRes":
+		err = t.vllmResponse(r)
+	case "Enqueue":
+		err = t.vllmEnqueue(r)
+	case "Dequeue":
+		t.vllmQueueLength(r)
+	case "batchFrameworkProcessing":
+		err = t.vllmBatch(event.Scheduled, r)
+	case "modelExec":
+		err = t.vllmBatch(event.Executed, r)
+	case "Free":
+		_, err = t.addRequest(event.Released, r)
+	case "KVCacheStatus":
+		e := t.add(event.Load, r)
+		copyFigure(e, event.CacheUsage, r, "UsagePercent=")
+		copyFigure(e, event.FreeBlocks, r, "FreeBlocks=")
+	default:
+		if role, ok := vllmStages[string(r.Name)]; ok {
+			t.addStage(role, r)
+		} else {
+			t.addCustom(r)
+		}
+	}
+	return err
+}
+
+func (t *Translator) vllmResponse(r *row.Row) error {
+	e, err := t.addRequest(event.Responded, r)
+	if err != nil {
+		return err
+	}
+	copyFigure(e, event.InputTokens, r, "recvTokenSize=")
+	if tokens, ok := r.Number("replyTokenSize="); ok {
+		// The count leaves out the last step, which yields at least one.
+		e.Figures.Set(event.MinOutputTokens, tokens+1)
+	}
+	return nil
+}
+
+// vllmEnqueue tells a new request from a preempted one: only the latter come in a list.
+func (t *Translator) vllmEnqueue(r *row.Row) (err error) {
+	switch {
+	case r.Is("scope#QueueName", "RUNNING"):
+		_, err = t.addList(event.Admitted, r)
+	case r.Raw("rid").Type() == jx.Array:
+		_, err = t.addList(event.Preempted, r)
+	default:
+		var e *event.Event
+		if e, err = t.addRequest(event.Queued, r); err == nil {
+			e.Details = vllmid.Details(e.Name)
+		}
+	}
+	t.vllmQueueLength(r)
+	return err
+}
+
+func (t *Translator) vllmQueueLength(r *row.Row) {
+	figure := event.Waiting
+	if r.Is("scope#QueueName", "RUNNING") {
+		figure = event.Running
+	}
+	copyFigure(t.add(event.Load, r), figure, r, "QueueSize=")
+}
+
+func (t *Translator) vllmBatch(kind event.Kind, r *row.Row) error {
+	e, err := t.addList(kind, r)
+	if err == nil && len(e.Members) > 0 && e.Members.First().Scheduled == event.Unknown {
+		return errors.New("its members have no token counts; only the V1 engine's hooks are supported")
+	}
+	return err
+}

@@ -1,0 +1,158 @@
+// Package vocabulary turns each engine's rows into engine-neutral events.
+// An engine is one file here, and one entry in the table below.
+package vocabulary
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/go-faster/jx"
+
+	"github.com/servingtrace/servingtrace/internal/event"
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/msprof/row"
+)
+
+type engine struct {
+	name string
+	// recognizes reports whether only this engine writes such a row.
+	recognizes func(*row.Row) bool
+	// translate is nil for an engine that is recognized only to be refused.
+	translate func(*Translator, *row.Row) error
+}
+
+var engines = []engine{
+	{"SGLang", isSGLang, nil},
+	{"MindIE 2.x or older", isOldMindIE, nil},
+	{"vllm", isVLLM, (*Translator).vllm},
+}
+
+// Detect returns the engine that wrote a row, or "" if several could have.
+func Detect(r *row.Row) string {
+	for _, e := range engines {
+		if e.recognizes(r) {
+			return e.name
+		}
+	}
+	return ""
+}
+
+// Supports reports whether the rows of a detected engine can be translated.
+func Supports(name string) bool {
+	return find(name).translate != nil
+}
+
+func find(name string) engine {
+	if i := slices.IndexFunc(engines, func(e engine) bool { return e.name == name }); i >= 0 {
+		return engines[i]
+	}
+	return engine{}
+}
+
+// MayBeResponse reports whether an unreadable row may have ended a request.
+func MayBeResponse(r *row.Row) bool {
+	return len(r.Name) == 0 || string(r.Name) == "httpRes"
+}
+
+// Translator translates one engine's rows. The events of a row depend on that
+// row alone, so it does not matter where a read starts.
+type Translator struct {
+	engine         engine
+	spanAttributes []string
+	events         []event.Event
+	lists          listParser
+	stageNames     map[string]string
+}
+
+// New returns a translator for a supported engine. A custom span keeps only the
+// attributes named in spanAttributes.
+func New(engineName string, spanAttributes []string) *Translator {
+	return &Translator{engine: find(engineName), spanAttributes: spanAttributes, stageNames: map[string]string{}}
+}
+
+// Translate returns a row's events, which are valid until the next call.
+func (t *Translator) Translate(r *row.Row) ([]event.Event, error) {
+	t.events = t.events[:0]
+	if err := t.engine.translate(t, r); err != nil {
+		return nil, err
+	}
+	return t.events, nil
+}
+
+func (t *Translator) add(kind event.Kind, r *row.Row) *event.Event {
+	t.events = append(t.events, event.Event{Kind: kind, Start: r.Start, End: r.End})
+	return &t.events[len(t.events)-1]
+}
+
+// addRequest adds an event about the one request that the row names.
+func (t *Translator) addRequest(kind event.Kind, r *row.Row) (*event.Event, error) {
+	id, ok := r.Bytes("rid")
+	if !ok {
+		return nil, errors.New("it names no request")
+	}
+	e := t.add(kind, r)
+	e.Name = validText(id)
+	return e, nil
+}
+
+// addList adds an event about the requests that the row lists, if there are any.
+func (t *Translator) addList(kind event.Kind, r *row.Row) (*event.Event, error) {
+	members, err := t.lists.parse(r.Raw("rid"))
+	if err != nil || len(members) == 0 {
+		return &event.Event{}, err
+	}
+	e := t.add(kind, r)
+	e.Members = members
+	return e, nil
+}
+
+// addStage adds a span by name and time. One that lost its start is left out.
+func (t *Translator) addStage(role event.Role, r *row.Row) *event.Event {
+	if r.Start == 0 || len(r.Name) == 0 {
+		return &event.Event{}
+	}
+	name, ok := t.stageNames[string(r.Name)]
+	if !ok {
+		name = validText(r.Name)
+		t.stageNames[string(r.Name)] = name
+	}
+	e := t.add(event.Stage, r)
+	e.Name, e.Role, e.Thread = name, role, r.Thread
+	return e
+}
+
+// addCustom adds a span that no vocabulary knows. Its fields may hold prompts,
+// so only those that the configuration lists pass.
+func (t *Translator) addCustom(r *row.Row) {
+	if r.Start == r.End {
+		return
+	}
+	e := t.addStage(event.Anywhere, r)
+	var attributes []string
+	for _, key := range t.spanAttributes {
+		value := []byte(r.Raw(key))
+		if r.Raw(key).Type() == jx.String {
+			value, _ = r.Bytes(key)
+		}
+		if value != nil {
+			attributes = append(attributes, key, validText(value[:min(len(value), maxAttributeSize)]))
+		}
+	}
+	if attributes != nil {
+		e.Details = &event.Details{Attributes: attributes}
+	}
+}
+
+const maxAttributeSize = 1024
+
+// validText is needed because protobuf refuses other strings, and with them the whole batch.
+func validText(text []byte) string {
+	return strings.ToValidUTF8(string(text), "\uFFFD")
+}
+
+// copyFigure copies a numeric field, if the row has it.
+func copyFigure(e *event.Event, figure event.Figure, r *row.Row, key string) {
+	if value, ok := r.Number(key); ok {
+		e.Figures.Set(figure, value)
+	}
+}

@@ -1,0 +1,87 @@
+// Package source says what a file format must offer to be followed.
+package source
+
+import (
+	"errors"
+
+	"github.com/servingtrace/servingtrace/internal/event"
+)
+
+var (
+	// ErrNotYet means that the file holds nothing so far. It is not broken.
+	ErrNotYet = errors.New("nothing has been recorded in it")
+	// ErrBusy means that the writer was too quick this time. Try again.
+	ErrBusy = errors.New("it is being written")
+	// ErrForeign means that the file is sound, but no recording.
+	ErrForeign = errors.New("not a serving trace")
+	// ErrUnsupported means that the file is a recording of a kind that cannot be read yet.
+	ErrUnsupported = errors.New("not supported yet")
+	// ErrRewritten means that the record at a cursor is no longer there.
+	ErrRewritten = errors.New("its rows were rewritten")
+)
+
+// Cursor is a place in a stream of records. The zero Cursor is before the first.
+type Cursor struct {
+	// Position rises from record to record. Times need not.
+	Position int64
+	// End is the record's time, by which a rewritten file is noticed.
+	End int64
+}
+
+// Extent is the first and the last record of a stream. It is zero if there is none.
+type Extent struct {
+	First, Last Cursor
+}
+
+// Description is what a file says about itself.
+type Description struct {
+	Process event.Process
+	// Run is the folder shared by the files of one start of the engine.
+	Run string
+	// Engine is empty until a record has shown which engine wrote the file.
+	Engine string
+	// Streams always has the same length for one format.
+	Streams []Extent
+}
+
+// Record is one row or line.
+type Record struct {
+	Cursor
+	// Events is empty if the record says nothing of use.
+	Events []event.Event
+	// Err is why the record was skipped. It costs no other record.
+	Err error
+}
+
+// Request asks for the records of one stream that follow a cursor.
+type Request struct {
+	Stream int
+	// Engine is the engine of the file's instance.
+	Engine string
+	After  Cursor
+	Limit  int
+}
+
+// File is a recording's file. It holds no descriptor between calls. Any error
+// but those above means that the file is damaged or unreadable.
+type File interface {
+	Describe() (Description, error)
+	// Read visits up to Limit records, and may stop sooner. The records visited
+	// before an error are sound. A record's Events are valid during the visit only.
+	Read(request Request, visit func(Record)) error
+	// Locate returns the cursor before the first record that ends after a time.
+	Locate(stream int, end int64) (Cursor, error)
+	// Companions lists the other files whose change means new records.
+	Companions() []string
+}
+
+// Causes of a skipped record, for Record.Err to wrap.
+var (
+	// ErrOversize is a record above MaxRecordSize.
+	ErrOversize = errors.New("larger than 16 MiB")
+	// ErrMalformed is a record that cannot be parsed, or lacks a field that it needs.
+	ErrMalformed = errors.New("malformed")
+)
+
+// MaxRecordSize is the size in bytes above which a record is skipped unread.
+const MaxRecordSize = 16 << 20

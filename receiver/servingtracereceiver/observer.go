@@ -1,0 +1,78 @@
+package servingtracereceiver
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
+	"go.uber.org/zap"
+
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/metadata"
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
+)
+
+// observer counts what the follower reads and skips, and logs each cause once.
+type observer struct {
+	logger    *zap.Logger
+	telemetry *metadata.TelemetryBuilder
+	logged    map[skippedRows]bool
+
+	rowsRead, rowsSkipped int64
+	// filesLost counts the skipped files that should have been recordings.
+	filesLost int
+}
+
+type skippedRows struct{ path, cause string }
+
+func newObserver(logger *zap.Logger, telemetry *metadata.TelemetryBuilder) *observer {
+	return &observer{logger: logger, telemetry: telemetry, logged: map[skippedRows]bool{}}
+}
+
+func (o *observer) RowsRead(count int) {
+	o.rowsRead += int64(count)
+	o.telemetry.ServingTraceRowsRead.Add(context.Background(), int64(count))
+}
+
+func (o *observer) RowSkipped(path string, position int64, err error) {
+	cause := causeOf(err)
+	o.rowsSkipped++
+	o.telemetry.ServingTraceRowsSkipped.Add(context.Background(), 1, withCause(cause))
+	if key := (skippedRows{path, cause}); !o.logged[key] {
+		o.logged[key] = true
+		o.logger.Warn("Skipped a row; more of its kind in this file are only counted",
+			zap.String("path", path), zap.Int64("row", position), zap.Error(err))
+	}
+}
+
+func (o *observer) FileSkipped(path string, err error) {
+	cause := causeOf(err)
+	if cause != "foreign" && !errors.Is(err, source.ErrNotYet) {
+		o.filesLost++
+	}
+	o.telemetry.ServingTraceFilesSkipped.Add(context.Background(), 1, withCause(cause))
+	o.logger.Warn("Skipped a path", zap.String("path", path), zap.Error(err))
+}
+
+func withCause(cause string) metric.AddOption {
+	return metric.WithAttributes(attribute.String("cause", cause))
+}
+
+func causeOf(err error) string {
+	switch {
+	case errors.Is(err, source.ErrOversize):
+		return "oversize"
+	case errors.Is(err, source.ErrMalformed):
+		return "malformed"
+	case errors.Is(err, source.ErrForeign):
+		return "foreign"
+	case errors.Is(err, source.ErrUnsupported):
+		return "unsupported"
+	case errors.Is(err, fs.ErrNotExist):
+		return "missing"
+	case errors.Is(err, fs.ErrPermission):
+		return "unreadable"
+	}
+	return "damaged"
+}

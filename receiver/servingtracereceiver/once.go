@@ -1,0 +1,74 @@
+package servingtracereceiver
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"go.opentelemetry.io/collector/consumer"
+	"go.opentelemetry.io/collector/receiver"
+
+	"github.com/servingtrace/servingtrace/internal/event"
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/follow"
+)
+
+// ErrNoRecording means that the paths hold no rows of a supported engine.
+var ErrNoRecording = errors.New("found no recording to read")
+
+// Once adjusts ReadOnce.
+type Once struct {
+	// ShiftToNow moves the recording so that it ends at the present.
+	ShiftToNow bool
+	// Progress, if set, is called after each batch.
+	Progress func(Reading)
+}
+
+// Reading says how far ReadOnce came.
+type Reading struct {
+	Files int
+	// FilesLost counts the paths that are missing, unreadable, damaged or of an
+	// unsupported kind. Each was logged with its cause.
+	FilesLost   int
+	RowsSkipped int64
+	// Done is the part of the rows that the consumer has taken, from 0 to 1.
+	Done float64
+	// Shift is what ShiftToNow added to every time.
+	Shift time.Duration
+}
+
+// ReadOnce sends what the files hold now to next, and tells the processor that
+// the recording ends there. It stops at next's first error.
+func ReadOnce(ctx context.Context, settings receiver.Settings, config *Config, once Once, next consumer.Traces) (Reading, error) {
+	var reading Reading
+	r, err := newReceiver(settings, config, next)
+	if err != nil {
+		return reading, err
+	}
+	defer r.telemetry.Shutdown()
+	following := config.followSettings()
+	following.Once = true
+	follower, err := follow.New(ctx, following, nil, func(ctx context.Context, batch *event.Batch) error {
+		batch.Move(reading.Shift)
+		return r.send(ctx, batch)
+	}, r.observer)
+	if err != nil {
+		return reading, err
+	}
+	follower.Look()
+	first := follower.Status()
+	if once.ShiftToNow && first.Recognized {
+		reading.Shift = time.Since(time.Unix(0, first.Newest)).Truncate(time.Second)
+	}
+	for more := true; more && err == nil; {
+		more, err = follower.Poll(ctx)
+		reading.Files, reading.FilesLost, reading.RowsSkipped = first.Files, r.observer.filesLost, r.observer.rowsSkipped
+		reading.Done = 1 - float64(follower.Status().Unsent)/float64(max(first.Unsent, 1))
+		if once.Progress != nil {
+			once.Progress(reading)
+		}
+	}
+	if err == nil && !first.Recognized {
+		err = ErrNoRecording
+	}
+	return reading, err
+}

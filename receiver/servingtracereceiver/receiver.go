@@ -1,0 +1,169 @@
+package servingtracereceiver
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/collector/component/componentstatus"
+	"go.opentelemetry.io/collector/consumer"
+	"go.opentelemetry.io/collector/consumer/consumererror"
+	"go.opentelemetry.io/collector/receiver"
+	"go.opentelemetry.io/collector/receiver/receiverhelper"
+	"go.opentelemetry.io/otel/metric"
+	"go.uber.org/zap"
+
+	"github.com/servingtrace/servingtrace/internal/event"
+	"github.com/servingtrace/servingtrace/internal/store"
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/follow"
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/metadata"
+)
+
+// traceReceiver polls the files on one goroutine, and sends what it reads down
+// the pipeline before it reads more.
+type traceReceiver struct {
+	settings  receiver.Settings
+	config    *Config
+	next      consumer.Traces
+	report    *receiverhelper.ObsReport
+	telemetry *metadata.TelemetryBuilder
+	observer  *observer
+
+	host  component.Host
+	store *store.Store[follow.Saved]
+	// stopping asks the goroutine to drain, and abort to give up.
+	stopping, done chan struct{}
+	abort          context.CancelFunc
+	// oldestUnsent is when the oldest unsent row was recorded, or zero. The lag
+	// is worked out from it, so that it also grows while a send is stuck.
+	oldestUnsent atomic.Int64
+	failing      bool
+}
+
+func newReceiver(settings receiver.Settings, config *Config, next consumer.Traces) (*traceReceiver, error) {
+	report, err := receiverhelper.NewObsReport(receiverhelper.ObsReportSettings{ReceiverID: settings.ID, ReceiverCreateSettings: settings})
+	if err != nil {
+		return nil, err
+	}
+	telemetry, err := metadata.NewTelemetryBuilder(settings.TelemetrySettings)
+	if err != nil {
+		return nil, err
+	}
+	return &traceReceiver{
+		settings: settings, config: config, next: next, report: report,
+		telemetry: telemetry, observer: newObserver(settings.Logger, telemetry),
+	}, nil
+}
+
+func (r *traceReceiver) Start(ctx context.Context, host component.Host) (err error) {
+	r.host = host
+	if r.store, err = store.Open[follow.Saved](ctx, host, r.config.Storage, component.KindReceiver, r.settings.ID); err != nil {
+		return err
+	}
+	if r.store == nil {
+		r.settings.Logger.Warn("No storage is set, so " + map[string]string{
+			startAtBeginning: "a restart sends everything in the files again",
+			startAtEnd:       "a restart skips what was recorded while the collector was down",
+		}[r.config.StartAt])
+	}
+	follower, err := follow.New(ctx, r.config.followSettings(), r.store, r.send, r.observer)
+	if err != nil {
+		return err
+	}
+	follower.Look()
+	if follower.Status().Files == 0 {
+		r.settings.Logger.Warn("No recording was found; waiting for one", zap.Strings("paths", r.config.Paths))
+	}
+	if err := r.telemetry.RegisterServingTraceLagCallback(r.observeLag); err != nil {
+		return err
+	}
+	ctx, r.abort = context.WithCancel(context.WithoutCancel(ctx))
+	r.stopping, r.done = make(chan struct{}), make(chan struct{})
+	go r.run(ctx, follower)
+	return nil
+}
+
+func (r *traceReceiver) run(ctx context.Context, follower *follow.Follower) {
+	defer close(r.done)
+	stopping := r.stopping
+	drained := func() bool { return false }
+	for !drained() {
+		more, err := follower.Poll(ctx)
+		if ctx.Err() != nil {
+			r.settings.Logger.Warn("Gave up delivering at shutdown; the rows stay in the files", zap.Int64("rows", follower.Status().Unsent))
+			return
+		}
+		r.publish(ctx, follower.Status(), err)
+		pause := r.config.PollInterval
+		if more {
+			pause = 0
+		}
+		select {
+		case <-stopping:
+			stopping, drained = nil, follower.Drained()
+		case <-ctx.Done():
+		case <-time.After(pause):
+		}
+	}
+}
+
+func (r *traceReceiver) send(ctx context.Context, batch *event.Batch) error {
+	if len(batch.Events) > 0 {
+		r.oldestUnsent.CompareAndSwap(0, time.Now().Add(-r.config.Lateness).UnixNano())
+	}
+	ctx = r.report.StartTracesOp(ctx)
+	err := r.next.ConsumeTraces(ctx, batch.Encode())
+	r.report.EndTracesOp(ctx, metadata.Type.String(), len(batch.Events), err)
+	if consumererror.IsPermanent(err) {
+		r.settings.Logger.Error("The pipeline refused a batch for good; it is dropped", zap.Int("events", len(batch.Events)), zap.Error(err))
+		return nil
+	}
+	return err
+}
+
+// publish shows the outcome of a poll in the metrics and the component's status.
+func (r *traceReceiver) publish(ctx context.Context, status follow.Status, err error) {
+	r.telemetry.ServingTraceFiles.Record(ctx, int64(status.Files))
+	if status.Unsent == 0 {
+		r.oldestUnsent.Store(0)
+	} else {
+		r.oldestUnsent.Store(time.Now().Add(-status.Lag).UnixNano())
+	}
+	switch {
+	case err != nil && !r.failing:
+		r.settings.Logger.Warn("Reading has paused, and resumes when this passes", zap.Error(err))
+		componentstatus.ReportStatus(r.host, componentstatus.NewRecoverableErrorEvent(err))
+	case err == nil && r.failing:
+		r.settings.Logger.Info("Reading has resumed")
+		componentstatus.ReportStatus(r.host, componentstatus.NewEvent(componentstatus.StatusOK))
+	}
+	r.failing = err != nil
+}
+
+func (r *traceReceiver) observeLag(_ context.Context, o metric.Float64Observer) error {
+	var lag time.Duration
+	if oldest := r.oldestUnsent.Load(); oldest != 0 {
+		lag = time.Since(time.Unix(0, oldest))
+	}
+	o.Observe(lag.Seconds())
+	return nil
+}
+
+// Shutdown delivers what the engine last wrote. The collector sets no deadline,
+// so it sets its own.
+func (r *traceReceiver) Shutdown(ctx context.Context) error {
+	if r.done != nil {
+		close(r.stopping)
+		select {
+		case <-r.done:
+		case <-ctx.Done():
+		case <-time.After(r.config.ShutdownTimeout):
+		}
+		r.abort()
+		<-r.done
+		r.done = nil
+	}
+	r.telemetry.Shutdown()
+	return r.store.Close(ctx)
+}
