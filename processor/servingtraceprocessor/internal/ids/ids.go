@@ -1,0 +1,74 @@
+// Package ids derives trace and span ids from what the files say, so that a
+// replay gives the same spans again.
+package ids
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"regexp"
+
+	"go.opentelemetry.io/collector/pdata/pcommon"
+)
+
+// Ref names a span.
+type Ref struct {
+	Trace pcommon.TraceID
+	Span  uint64
+}
+
+// SpanID returns the span's id.
+func (r Ref) SpanID() (id pcommon.SpanID) {
+	binary.BigEndian.PutUint64(id[:], r.Span)
+	return id
+}
+
+// Child returns the n-th span under r, from 1. Roots are hashes, so counting on
+// from them keeps span ids unique across traces, as Jaeger's links need.
+func (r Ref) Child(n int) Ref {
+	return Ref{Trace: r.Trace, Span: r.Span + uint64(n)}
+}
+
+var unique = regexp.MustCompile(`(?i)[0-9a-f]{16}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
+
+// IsGlobal reports whether an id is random enough not to recur in another pod or run.
+func IsGlobal(id string) bool {
+	return unique.MatchString(id)
+}
+
+// Source makes the ids of one recording.
+type Source struct {
+	// Shift is how far the recording was moved. A moved copy must not merge with the original.
+	Shift int64
+}
+
+// GlobalTrace returns the trace of a call that its id alone identifies.
+func (s Source) GlobalTrace(id string) pcommon.TraceID {
+	return s.hash("call", id, "", 0, 0).Trace
+}
+
+// LocalTrace returns the trace of a call whose id may recur.
+func (s Source) LocalTrace(id, host string, began int64) pcommon.TraceID {
+	return s.hash("call", id, host, began, 0).Trace
+}
+
+// Request returns the span of a request in a trace.
+func (s Source) Request(trace pcommon.TraceID, id, host string, began int64) Ref {
+	return Ref{Trace: trace, Span: s.hash("request", id, host, began, 0).Span}
+}
+
+// Step returns the root of a step's trace.
+func (s Source) Step(host string, pid, began int64) Ref {
+	return s.hash("step", "", host, began, pid)
+}
+
+func (s Source) hash(kind, id, host string, at, pid int64) Ref {
+	data := make([]byte, 0, 192)
+	for _, text := range [...]string{kind, id, host} {
+		data = append(binary.AppendUvarint(data, uint64(len(text))), text...)
+	}
+	for _, number := range [...]int64{at, pid, s.Shift} {
+		data = binary.AppendVarint(data, number)
+	}
+	sum := sha256.Sum256(data)
+	return Ref{Trace: pcommon.TraceID(sum[:16]), Span: binary.BigEndian.Uint64(sum[16:])}
+}

@@ -1,0 +1,154 @@
+package instance
+
+import (
+	"time"
+
+	"github.com/servingtrace/servingtrace/internal/event"
+	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/steps"
+)
+
+// sweepInterval is how often requests are checked for their timeout. Sweeps fall
+// on its multiples, so they do not depend on when the batches came.
+const sweepInterval = int64(5 * time.Second)
+
+func (in *Instance) apply(e *event.Event) {
+	switch e.Kind {
+	case event.Arrived:
+		in.Requests.Arrive(e)
+	case event.Delivered:
+		in.Requests.Deliver(e)
+	case event.Responded:
+		if !in.Requests.Respond(e) {
+			in.tally.Unmatched++
+		}
+	case event.Lost:
+		in.Requests.LastLoss = e.End
+	case event.Stage:
+		if engine := in.engineOfWorker(e); engine != nil {
+			in.tally.Unmatched += int64(engine.AddStage(e))
+		} else {
+			in.tally.Unmatched++
+		}
+	default:
+		in.applyToScheduler(e, in.scheduler(e.Process))
+	}
+	if e.End < in.Clock {
+		in.tally.Late++
+		in.Requests.MarkLate(e)
+	}
+	in.Clock = max(in.Clock, e.End)
+	if in.NextSweep == 0 {
+		in.NextSweep = (e.End/sweepInterval + 1) * sweepInterval
+	}
+	if limit := in.limits.MaxOpenRequests; in.Requests.Count() > limit {
+		// A hundredth more, so that the search for the oldest is rare.
+		in.tally.Evicted += int64(in.Requests.Evict(limit - limit/100))
+	}
+}
+
+func (in *Instance) applyToScheduler(e *event.Event, index int) {
+	engine := in.Engines[index]
+	switch e.Kind {
+	case event.Queued:
+		in.Requests.Queue(e, index)
+	case event.Admitted:
+		in.Requests.Admit(e, index)
+	case event.Preempted:
+		in.Requests.Preempt(e, index)
+	case event.Released:
+		// No row gives the queues' lengths when a request ends.
+		if left, ok := in.Requests.Release(e); !ok {
+			engine.Load = nil
+		} else if length, known := engine.Load.Get(left); known {
+			engine.Load.Set(left, max(length-1, 0))
+		}
+	case event.Scheduled:
+		in.list(e, index, engine.Schedule(e, in.Source))
+	case event.Executed:
+		if step := engine.Execute(e, in.Source); step != nil {
+			in.list(e, index, step)
+		}
+	case event.Load:
+		for _, reading := range e.Figures {
+			engine.Load.Set(reading.Figure, reading.Value)
+		}
+	default:
+	}
+}
+
+func (in *Instance) list(e *event.Event, index int, step *steps.Step) {
+	if gap := in.Requests.Schedule(e, index, step); gap {
+		// The last readings are from before the gap.
+		step.Load, in.Engines[index].Load = nil, nil
+	}
+}
+
+// scheduler returns the index of the engine that a process schedules for.
+func (in *Instance) scheduler(process *event.Process) int {
+	for i, engine := range in.Engines {
+		if engine.Process.PID == process.PID && engine.Process.Host == process.Host {
+			return i
+		}
+	}
+	in.Engines = append(in.Engines, &steps.Engine{Process: *process})
+	return len(in.Engines) - 1
+}
+
+// engineOfWorker returns the engine that a process is or works for, or nil.
+func (in *Instance) engineOfWorker(e *event.Event) *steps.Engine {
+	worker := e.Process
+	var sameRank *steps.Engine
+	for _, engine := range in.Engines {
+		scheduler := engine.Process
+		if scheduler.Host == worker.Host && (scheduler.PID == worker.PID || scheduler.PID == worker.Parent) {
+			return engine
+		}
+		if scheduler.Parent == worker.PID && scheduler.Host == worker.Host {
+			return nil // The front end.
+		}
+		if len(in.Engines) == 1 || (worker.Rank != "" && scheduler.Rank == worker.Rank) {
+			sameRank = engine
+		}
+	}
+	return sameRank
+}
+
+// advance does what falls due up to a time, in the order of its deadlines.
+func (in *Instance) advance(until int64) {
+	for {
+		due, next := int64(event.EndOfTime), (*steps.Engine)(nil)
+		for _, engine := range in.Engines {
+			if deadline := engine.Deadline(int64(in.limits.RequestTimeout)); deadline < due {
+				due, next = deadline, engine
+			}
+		}
+		closing, sweep := in.Requests.Deadline(), in.NextSweep
+		if sweep == 0 {
+			sweep = event.EndOfTime
+		}
+		switch first := min(due, closing, sweep); {
+		case first > until || first == event.EndOfTime:
+			return
+		case first == due:
+			in.settle(next)
+		case first == closing:
+			in.Requests.CloseNext()
+		default:
+			in.Requests.Expire(sweep - int64(in.limits.RequestTimeout))
+			if in.NextSweep += sweepInterval; in.Requests.Count() == 0 {
+				in.NextSweep = 0
+			}
+		}
+	}
+}
+
+func (in *Instance) settle(engine *steps.Engine) {
+	step, outside := engine.Settle()
+	in.tally.Unmatched += int64(outside)
+	in.Requests.Settle(step)
+	if step.Settled() {
+		in.output.Step(step, engine.Process)
+	} else {
+		in.tally.CutSteps++
+	}
+}

@@ -1,0 +1,86 @@
+// Package render builds the spans of settled steps and closed requests.
+package render
+
+import (
+	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/servingtrace/servingtrace/internal/semconv"
+	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/ids"
+)
+
+// Output collects spans, under one resource for each host.
+type Output struct {
+	traces ptrace.Traces
+	// resource returns the attributes, in OTLP, that a host's spans inherit.
+	resource func(host string) pcommon.Map
+	hosts    map[string]ptrace.SpanSlice
+}
+
+// NewOutput returns an Output that appends to traces.
+func NewOutput(traces ptrace.Traces, resource func(host string) pcommon.Map) *Output {
+	return &Output{traces: traces, resource: resource, hosts: map[string]ptrace.SpanSlice{}}
+}
+
+func (o *Output) spans(host string) ptrace.SpanSlice {
+	spans, ok := o.hosts[host]
+	if !ok {
+		rs := o.traces.ResourceSpans().AppendEmpty()
+		attrs := rs.Resource().Attributes()
+		o.resource(host).CopyTo(attrs)
+		if _, set := attrs.Get(semconv.HostName); !set {
+			attrs.PutStr(semconv.HostName, host)
+		}
+		scope := rs.ScopeSpans().AppendEmpty()
+		scope.Scope().SetName(semconv.Scope)
+		spans = scope.Spans()
+		o.hosts[host] = spans
+	}
+	return spans
+}
+
+// tree adds the spans of one root.
+type tree struct {
+	spans    ptrace.SpanSlice
+	root     ids.Ref
+	children int
+}
+
+func (t *tree) addRoot(name string, start, end int64, attributes int) ptrace.Span {
+	return t.add(t.root, name, start, end, attributes)
+}
+
+func (t *tree) addChild(parent ptrace.Span, name string, start, end int64, attributes int) ptrace.Span {
+	t.children++
+	span := t.add(t.root.Child(t.children), name, start, end, attributes)
+	span.SetParentSpanID(parent.SpanID())
+	return span
+}
+
+func (t *tree) add(ref ids.Ref, name string, start, end int64, attributes int) ptrace.Span {
+	span := t.spans.AppendEmpty()
+	span.SetTraceID(ref.Trace)
+	span.SetSpanID(ref.SpanID())
+	span.SetName(name)
+	span.SetKind(ptrace.SpanKindInternal)
+	span.SetStartTimestamp(pcommon.Timestamp(start))
+	span.SetEndTimestamp(pcommon.Timestamp(end))
+	span.Attributes().EnsureCapacity(attributes)
+	return span
+}
+
+func link(span ptrace.Span, to ids.Ref) ptrace.SpanLink {
+	l := span.Links().AppendEmpty()
+	l.SetTraceID(to.Trace)
+	l.SetSpanID(to.SpanID())
+	return l
+}
+
+// linkStep marks the link, so that it can be stripped along with the steps.
+func linkStep(span ptrace.Span, to ids.Ref) {
+	link(span, to).Attributes().PutStr(semconv.LinkTarget, semconv.Step)
+}
+
+func putSeconds(attrs pcommon.Map, key string, nanoseconds int64) {
+	attrs.PutDouble(key, float64(nanoseconds)/1e9)
+}

@@ -1,0 +1,132 @@
+package render
+
+import (
+	"cmp"
+	"slices"
+
+	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/servingtrace/servingtrace/internal/event"
+	"github.com/servingtrace/servingtrace/internal/semconv"
+	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/steps"
+)
+
+// Step adds the trace of a settled step of a scheduler.
+func (o *Output) Step(step *steps.Step, scheduler event.Process) {
+	t := &tree{spans: o.spans(scheduler.Host), root: step.Ref}
+	notable := step.Shape.PrefillRequests > 0
+
+	// A slow rank's stages can outlast the result.
+	end := step.End
+	for _, stage := range step.Stages {
+		if stage.Worker.Host == scheduler.Host {
+			end = max(end, stage.End)
+		}
+	}
+	root := t.addRoot(semconv.Step, min(step.Began(), step.Start), end, 14)
+	putShape(root.Attributes(), step, notable)
+	putEngine(root.Attributes(), step, scheduler)
+	for _, request := range step.Prefilled {
+		link(root, request)
+	}
+
+	var parents stageParents
+	if step.ScheduleEnd != 0 {
+		parents.schedule = t.addChild(root, semconv.Schedule, step.ScheduleStart, step.ScheduleEnd, 1)
+		parents.schedule.Attributes().PutBool(semconv.StepNotable, notable)
+	}
+	parents.execute = t.addChild(root, semconv.ExecuteModel, step.Start, step.End, 8)
+	putShape(parents.execute.Attributes(), step, notable)
+	addStages(t, step, scheduler.Host, parents, notable)
+}
+
+func phaseOf(shape steps.Shape) string {
+	switch shape.PrefillRequests {
+	case 0:
+		return semconv.Decode
+	case shape.Requests:
+		return semconv.Prefill
+	}
+	return semconv.Mixed
+}
+
+func putShape(attrs pcommon.Map, step *steps.Step, notable bool) {
+	attrs.PutStr(semconv.StepPhase, phaseOf(step.Shape))
+	attrs.PutInt(semconv.StepRequests, step.Shape.Requests)
+	attrs.PutInt(semconv.StepTokens, step.Shape.Tokens)
+	attrs.PutInt(semconv.StepPrefillTokens, step.Shape.PrefillTokens)
+	attrs.PutBool(semconv.StepNotable, notable)
+	if step.Overlapped {
+		putSeconds(attrs, semconv.StepInFlight, step.End-step.HandOver)
+	}
+}
+
+func putEngine(attrs pcommon.Map, step *steps.Step, scheduler event.Process) {
+	attrs.PutInt(semconv.ProcessID, scheduler.PID)
+	if step.Rank != "" {
+		attrs.PutStr(semconv.DataParallelRank, step.Rank)
+	}
+	for _, reading := range step.Load {
+		switch reading.Figure {
+		case event.Waiting:
+			attrs.PutInt(semconv.StepWaiting, int64(reading.Value))
+		case event.Running:
+			attrs.PutInt(semconv.StepRunning, int64(reading.Value))
+		case event.FreeBlocks:
+			attrs.PutInt(semconv.StepFreeBlocks, int64(reading.Value))
+		case event.CacheUsage:
+			attrs.PutDouble(semconv.StepCacheUsage, reading.Value)
+		default:
+		}
+	}
+	if step.OmittedStages > 0 {
+		attrs.PutInt(semconv.OmittedSpans, int64(step.OmittedStages))
+	}
+}
+
+type stageParents struct{ schedule, execute ptrace.Span }
+
+// addStages nests each worker's stages by time.
+func addStages(t *tree, step *steps.Step, host string, parents stageParents, notable bool) {
+	slices.SortStableFunc(step.Stages, func(a, b steps.Stage) int {
+		if a.Worker != b.Worker {
+			return cmp.Or(cmp.Compare(a.Worker.Host, b.Worker.Host), cmp.Compare(a.Worker.PID, b.Worker.PID))
+		}
+		return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(b.End, a.End))
+	})
+	enclosing := make([]ptrace.Span, 0, 8)
+	for i, stage := range step.Stages {
+		if i > 0 && step.Stages[i-1].Worker != stage.Worker {
+			enclosing = enclosing[:0]
+		}
+		for len(enclosing) > 0 && int64(enclosing[len(enclosing)-1].EndTimestamp()) < stage.End {
+			enclosing = enclosing[:len(enclosing)-1]
+		}
+		parent := parents.execute
+		if len(enclosing) > 0 {
+			parent = enclosing[len(enclosing)-1]
+		} else if stage.End <= step.ScheduleEnd {
+			parent = parents.schedule
+		}
+		span := t.addChild(parent, stageName(stage.Name), stage.Start, stage.End, 2)
+		attrs := span.Attributes()
+		for pair := range slices.Chunk(stage.Attributes, 2) {
+			attrs.PutStr(pair[0], pair[len(pair)-1])
+		}
+		attrs.PutInt(semconv.ProcessID, stage.Worker.PID)
+		attrs.PutBool(semconv.StepNotable, notable)
+		if stage.Worker.Host != host {
+			attrs.PutStr(semconv.HostName, stage.Worker.Host)
+		}
+		enclosing = append(enclosing, span)
+	}
+}
+
+// stageName keeps a user's span from being counted as one of ours.
+func stageName(name string) string {
+	if semconv.IsDerivedName(name) {
+		return "custom " + name
+	}
+	return name
+}

@@ -1,0 +1,175 @@
+package requests
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/servingtrace/servingtrace/internal/event"
+	"github.com/servingtrace/servingtrace/internal/semconv"
+)
+
+const (
+	// shortWait lets the last output's row follow the response.
+	shortWait = int64(200 * time.Millisecond)
+	// partnerWait is how long the engine's end and the front end's wait for each other.
+	partnerWait = int64(time.Second)
+	// catchUpWait replaces it while the counts show that one side is behind.
+	catchUpWait = int64(30 * time.Second)
+)
+
+type closing struct {
+	Deadline int64
+	Serial   uint64
+}
+
+func (c closing) compare(other closing) int {
+	return cmp.Or(cmp.Compare(c.Deadline, other.Deadline), cmp.Compare(c.Serial, other.Serial))
+}
+
+func (t *Tracker) armEnded(r *Request, now int64) {
+	if r.Released != 0 && r.Responded != 0 {
+		t.arm(r, now+shortWait)
+	} else {
+		t.arm(r, now+partnerWait)
+	}
+}
+
+// arm leaves an earlier entry in place: it no longer matches the request's deadline.
+func (t *Tracker) arm(r *Request, deadline int64) {
+	r.Deadline = deadline
+	entry := closing{deadline, r.Serial}
+	at, _ := slices.BinarySearchFunc(t.Closing, entry, closing.compare)
+	t.Closing = slices.Insert(t.Closing, at, entry)
+}
+
+// Deadline returns when CloseNext is due, or event.EndOfTime.
+func (t *Tracker) Deadline() int64 {
+	if len(t.Closing) == 0 {
+		return event.EndOfTime
+	}
+	return t.Closing[0].Deadline
+}
+
+// CloseNext closes the request whose deadline is next, unless more of it is to come.
+func (t *Tracker) CloseNext() {
+	entry := t.Closing[0]
+	t.Closing = t.Closing[1:]
+	r := t.Open[entry.Serial]
+	if r == nil || r.Deadline != entry.Deadline {
+		return
+	}
+	behind := t.frontEndBehind(r) || r.engineBehind()
+	if r.inFlight() || (behind && entry.Deadline < r.Seen+catchUpWait) {
+		t.arm(r, entry.Deadline+shortWait)
+		return
+	}
+	t.close(r)
+}
+
+// frontEndBehind reports whether the front end has yet to record the last output
+// of a request that the engine has freed. Its response may then be missing too.
+func (t *Tracker) frontEndBehind(r *Request) bool {
+	if r.Released == 0 || r.Responded != 0 || !t.SeenOutput {
+		return false
+	}
+	expected := r.Progress.Yields
+	if r.Progress.Overlapped {
+		expected -= 2 // Surplus steps deliver nothing.
+	}
+	return r.Progress.Deliveries < expected
+}
+
+// engineBehind reports whether the front end got output from steps that were not seen.
+func (r *Request) engineBehind() bool {
+	return r.Responded != 0 && r.Released == 0 && (r.Steps == 0 || r.Progress.Deliveries > r.Progress.Yields)
+}
+
+func (t *Tracker) close(r *Request) {
+	if r.engineBehind() {
+		r.Gaps.Partial, r.Gaps.Tail = true, true
+	}
+	r.foldRest()
+	// The front end counted more tokens than the recorded steps can have made.
+	if r.Tokens != event.Unknown && r.MinTokens > r.Tokens+r.ExtraTokens+1 {
+		r.Gaps.Partial, r.Gaps.Tail = true, true
+	}
+	if r.Arrival == 0 && (r.ExpectsArrival || t.SeenArrival) {
+		r.Gaps.Partial = true
+	}
+	if at := r.Progress.PreemptedAt; at != 0 {
+		r.addDetail(Detail{Kind: Preemption, Start: at, End: max(at, r.Seen)})
+	}
+	r.Outcome = t.outcome(r)
+	delete(t.Open, r.Serial)
+	if t.byID[r.ID] == r {
+		delete(t.byID, r.ID)
+	}
+	t.emit(r)
+}
+
+func (t *Tracker) outcome(r *Request) string {
+	switch {
+	case r.Responded != 0:
+		return semconv.Completed
+	case r.Released == 0 || r.Gaps.Tail || t.frontEndBehind(r):
+		return semconv.Unfinished
+	case t.LastLoss >= r.Released || (!t.SeenOutput && r.Progress.Yields > 0):
+		return "" // A response would not have been seen.
+	}
+	return semconv.Stopped
+}
+
+// Expire closes as unfinished the requests of which nothing has been heard since
+// a time. One that waits is spared while its engine has had a backlog since.
+func (t *Tracker) Expire(before int64) {
+	t.closeWhere(func(r *Request) bool {
+		waits := r.Engine != event.Unknown && r.Engine < len(t.Engines) && t.Engines[r.Engine].Backlog >= before
+		return r.Seen < before && r.Deadline == 0 && !r.inFlight() && (!waits || (r.Gaps.Tail && r.Steps > 0))
+	})
+	t.closeArrivals(before)
+	maps.DeleteFunc(t.Families, func(_ string, c *call) bool { return c.Began < before })
+}
+
+// Evict closes the oldest requests until at most keep are open, and returns how many it closed.
+func (t *Tracker) Evict(keep int) int {
+	began := make([]int64, 0, t.Count())
+	for _, r := range t.Open {
+		began = append(began, r.Began)
+	}
+	for _, waiting := range t.Arrivals {
+		for _, c := range waiting {
+			began = append(began, c.Began)
+		}
+	}
+	slices.Sort(began)
+	cutoff := began[len(began)-keep-1]
+	t.closeWhere(func(r *Request) bool { return r.Began <= cutoff })
+	t.closeArrivals(cutoff + 1)
+	return len(began) - t.Count()
+}
+
+// CloseAll closes every request, as the recording has ended.
+func (t *Tracker) CloseAll() {
+	t.closeWhere(func(*Request) bool { return true })
+	t.closeArrivals(event.EndOfTime)
+	t.Closing = nil
+}
+
+func (t *Tracker) closeWhere(due func(*Request) bool) {
+	for _, serial := range slices.Sorted(maps.Keys(t.Open)) {
+		if r := t.Open[serial]; due(r) {
+			t.close(r)
+		}
+	}
+}
+
+func (t *Tracker) closeArrivals(before int64) {
+	for _, id := range slices.Sorted(maps.Keys(t.Arrivals)) {
+		for len(t.Arrivals[id]) > 0 && t.Arrivals[id][0].Began < before {
+			c := t.takeArrival(id, 0)
+			t.close(t.create(id, c, c.Host, event.Unknown))
+		}
+	}
+}

@@ -1,0 +1,153 @@
+package steps
+
+import (
+	"slices"
+
+	"github.com/servingtrace/servingtrace/internal/event"
+)
+
+// maxLoose bounds the stages that wait for a step while the engine is idle.
+const maxLoose = 4 * maxStages
+
+// AddStage gives a stage to its step, and returns how many stages were let go
+// for lying in none.
+//
+// Time alone cannot place a stage: a slow rank is still sampling when the next
+// step begins, and with asynchronous scheduling a worker starts on a step before
+// the engine has the last one's result. So each worker's forward passes are
+// paired with the steps in order, and its other stages go with the forward pass
+// that they lead up to or follow.
+func (g *Engine) AddStage(e *event.Event) (outside int) {
+	stage := Stage{Name: e.Name, Role: e.Role, Start: e.Start, End: e.End, Worker: Worker{e.Process.Host, e.Process.PID}}
+	if e.Details != nil {
+		stage.Attributes = e.Details.Attributes
+	}
+	var step *Step
+	switch e.Role {
+	case event.Forward:
+		step = g.beginRun(stage, e.Thread)
+	case event.Sample, event.After:
+		step = g.continueRun(stage, e.Thread)
+	case event.Anywhere:
+		step = g.enclosedRun(stage)
+	case event.Before:
+	}
+	if step != nil {
+		if step.attach(stage); step.Rank == "" {
+			step.Rank = e.Process.Rank
+		}
+		return 0
+	}
+	if len(g.Loose) >= maxLoose {
+		outside = maxLoose / 2
+		g.Loose = slices.Delete(g.Loose, 0, outside)
+	}
+	g.Loose = append(g.Loose, stage)
+	return outside
+}
+
+// beginRun pairs a forward pass with the oldest step that it can belong to. The
+// check of times keeps a warm-up pass or a dropped row from shifting later pairs.
+func (g *Engine) beginRun(forward Stage, thread int64) *Step {
+	for _, step := range g.Open {
+		over := step.Returned != 0 && step.Returned < forward.Start
+		if step.run(forward.Worker) != nil || over || step.ScheduleEnd > forward.Start {
+			continue
+		}
+		step.Runs = append(step.Runs, Run{Worker: forward.Worker, Thread: thread, ForwardStart: forward.Start, ForwardEnd: forward.End})
+		g.Loose = slices.DeleteFunc(g.Loose, func(stage Stage) bool {
+			inside := stage.Role == event.Anywhere && stage.Start >= forward.Start
+			leads := stage.Role == event.Before && stage.Start >= step.ScheduleEnd && stage.End <= forward.Start
+			if stage.Worker != forward.Worker || !inside && !leads {
+				return false
+			}
+			step.attach(stage)
+			return true
+		})
+		return step
+	}
+	return nil
+}
+
+func (g *Engine) lastRun(worker Worker) (*Step, *Run) {
+	for _, step := range slices.Backward(g.Open) {
+		if run := step.run(worker); run != nil {
+			return step, run
+		}
+	}
+	return nil, nil
+}
+
+func (g *Engine) continueRun(stage Stage, thread int64) *Step {
+	step, run := g.lastRun(stage.Worker)
+	// A second sampling, or a stage after the next step was prepared, is of a
+	// run whose forward pass was not recorded.
+	if run == nil || (run.Sampled && stage.Role == event.Sample) || g.movedOn(stage, run) {
+		if stage.Role != event.Sample {
+			return nil
+		}
+		if step = g.latestBefore(stage); step == nil {
+			return nil
+		}
+		step.Runs = append(step.Runs, Run{Worker: stage.Worker, Thread: thread})
+		run = &step.Runs[len(step.Runs)-1]
+	}
+	if run.Thread != thread {
+		return nil
+	}
+	run.Done = stage.End
+	if stage.Role == event.Sample {
+		run.Sampled = true
+		g.Samples = g.Samples || stage.Worker.Host == g.Process.Host
+	}
+	return step
+}
+
+// movedOn reports whether a worker that has sampled has since prepared another step.
+func (g *Engine) movedOn(stage Stage, run *Run) bool {
+	return run.Sampled && slices.ContainsFunc(g.Loose, func(loose Stage) bool {
+		return loose.Worker == stage.Worker && loose.Role == event.Before && loose.Start >= run.Done
+	})
+}
+
+// latestBefore returns the step that a worker's sampling is of when no forward
+// pass tells: the oldest that still runs, or else the last that returned.
+func (g *Engine) latestBefore(stage Stage) (found *Step) {
+	for _, step := range g.Open {
+		if step.run(stage.Worker) != nil || step.ScheduleEnd > stage.Start {
+			continue
+		}
+		if found = step; step.Returned == 0 {
+			break
+		}
+	}
+	return found
+}
+
+// enclosedRun returns the step whose forward pass a stage wraps.
+func (g *Engine) enclosedRun(stage Stage) *Step {
+	step, run := g.lastRun(stage.Worker)
+	if run == nil || run.ForwardStart < stage.Start || stage.Start < step.ScheduleEnd {
+		return nil
+	}
+	return step
+}
+
+// claimLoose gives a settled step the loose stages that lie within it, and lets
+// go of older ones.
+func (g *Engine) claimLoose(step *Step) (outside int) {
+	g.Loose = slices.DeleteFunc(g.Loose, func(stage Stage) bool {
+		run := step.run(stage.Worker)
+		paired := run != nil && run.ForwardEnd != 0 && stage.Role != event.Anywhere
+		switch {
+		case stage.Start < step.Began():
+			outside++
+		case stage.End <= step.End && !paired:
+			step.attach(stage)
+		default:
+			return false
+		}
+		return true
+	})
+	return outside
+}

@@ -1,0 +1,114 @@
+// Package steps puts an engine's steps together from the scheduler's events and
+// its workers' stages. Its types are stored: see store.Version before changing them.
+package steps
+
+import (
+	"github.com/servingtrace/servingtrace/internal/event"
+	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/ids"
+)
+
+// maxStages bounds a step's trace: a few dozen ranks with a dozen stages each fit.
+const maxStages = 1000
+
+// Step is one pass of the model over a batch. Times that are not known are zero.
+type Step struct {
+	Ref                        ids.Ref
+	ScheduleStart, ScheduleEnd int64
+	// HandOver is when the batch was given to the executor.
+	HandOver int64
+	// Returned is when the executor's call ended.
+	Returned int64
+	// Start and End are those of execute_model, and are set when the step settles.
+	Start, End int64
+	// Overlapped is whether it was handed over before the previous step had ended.
+	Overlapped bool
+
+	// Lead is the first member, by which the scheduling pass and the execution are paired.
+	Lead     string
+	LeadTurn int64
+	Shape    Shape
+	// Members holds the serial numbers of the step's requests.
+	Members []uint64
+	// Prefilled lists the requests that the step prefills.
+	Prefilled []ids.Ref
+	Load      event.Figures
+	Rank      string
+
+	Stages        []Stage
+	OmittedStages int
+	Runs          []Run
+	// Activity is the end of the last event that concerned it.
+	Activity int64
+}
+
+// Shape is the size of a batch.
+type Shape struct {
+	Requests, PrefillRequests int64
+	Tokens, PrefillTokens     int64
+}
+
+// Worker names a process that runs the model.
+type Worker struct {
+	Host string
+	PID  int64
+}
+
+// Stage is a span that a worker or the scheduler recorded.
+type Stage struct {
+	Name       string
+	Role       event.Role
+	Start, End int64
+	Worker     Worker
+	Attributes []string
+}
+
+// Run is one worker's share of a step.
+type Run struct {
+	Worker                   Worker
+	Thread                   int64
+	ForwardStart, ForwardEnd int64
+	Sampled                  bool
+	// Done is the end of its last stage that is part of the result.
+	Done int64
+}
+
+// Began returns the earliest known moment of the step.
+func (s *Step) Began() int64 {
+	if s.ScheduleStart != 0 {
+		return s.ScheduleStart
+	}
+	return s.HandOver
+}
+
+// Settled reports whether the step has a result. One that lacks it was cut off.
+func (s *Step) Settled() bool { return s.End != 0 }
+
+func (s *Step) run(worker Worker) *Run {
+	for i := range s.Runs {
+		if s.Runs[i].Worker == worker {
+			return &s.Runs[i]
+		}
+	}
+	return nil
+}
+
+func (s *Step) attach(stage Stage) {
+	s.Activity = max(s.Activity, stage.End)
+	if len(s.Stages) < maxStages {
+		s.Stages = append(s.Stages, stage)
+	} else {
+		s.OmittedStages++
+	}
+}
+
+// sampled returns when the first worker on host had its tokens ready, or zero.
+// The engine waits for one worker only, so a straggler does not count; nor does
+// another host's clock.
+func (s *Step) sampled(host string) (at int64) {
+	for _, run := range s.Runs {
+		if run.Sampled && run.Worker.Host == host && (at == 0 || run.Done < at) {
+			at = run.Done
+		}
+	}
+	return at
+}

@@ -1,0 +1,44 @@
+display_name: Serving Trace Processor
+type: serving_trace
+description: Derives request and step traces from the serving_trace receiver's events.
+github_project: servingtrace/servingtrace
+
+status:
+  disable_codecov_badge: true
+  class: processor
+  stability:
+    alpha: [traces]
+  distributions: []
+
+attributes:
+  cause:
+    description: What went wrong.
+    type: string
+    enum: [late_event, unmatched_event, cut_step, evicted_request, missed_batch, invalid_batch]
+
+telemetry:
+  metrics:
+    serving_trace_anomalies:
+      enabled: true
+      description: Events, steps, requests and batches that did not become spans as usual. A few unmatched events are normal, as workers also run between steps.
+      stability: alpha
+      unit: "{item}"
+      attributes: [cause]
+      sum:
+        value_type: int
+        monotonic: true
+    serving_trace_open_requests:
+      enabled: true
+      description: Requests that are held until they end.
+      stability: alpha
+      unit: "{request}"
+      gauge:
+        value_type: int
+    serving_trace_spans_out:
+      enabled: true
+      description: Derived spans that the next component took.
+      stability: alpha
+      unit: "{span}"
+      sum:
+        value_type: int
+        monotonic: true

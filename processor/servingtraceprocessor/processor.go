@@ -1,0 +1,218 @@
+package servingtraceprocessor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/collector/component/componentstatus"
+	"go.opentelemetry.io/collector/consumer"
+	"go.opentelemetry.io/collector/consumer/consumererror"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+	"go.opentelemetry.io/collector/processor"
+	"go.uber.org/zap"
+
+	"github.com/servingtrace/servingtrace/internal/event"
+	"github.com/servingtrace/servingtrace/internal/store"
+	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/ids"
+	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/instance"
+)
+
+// abandonAfter is when an instance whose senders have all vanished is ended. It
+// is long, because an outage between sidecar and gateway looks the same.
+const abandonAfter = time.Hour
+
+// traceProcessor does not use processorhelper, because it must know that its
+// output was taken before it saves its state.
+type traceProcessor struct {
+	settings processor.Settings
+	config   *Config
+	next     consumer.Traces
+	reporter *reporter
+	host     component.Host
+
+	mutex     sync.Mutex
+	store     *store.Store[instance.Instance]
+	instances map[string]*instance.Instance
+	// unsent is output that the next consumer has not taken. The state is never
+	// rolled back: this goes out before anything new is applied.
+	unsent ptrace.Traces
+	// unsaved names the instances that the store lags behind.
+	unsaved map[string]bool
+	// blocked is whether the last attempt to send or save failed.
+	blocked, storageFailed bool
+}
+
+func newProcessor(settings processor.Settings, config *Config, next consumer.Traces) (*traceProcessor, error) {
+	reporter, err := newReporter(settings.TelemetrySettings)
+	if err != nil {
+		return nil, err
+	}
+	return &traceProcessor{
+		settings: settings, config: config, next: next, reporter: reporter,
+		instances: map[string]*instance.Instance{}, unsent: ptrace.NewTraces(), unsaved: map[string]bool{},
+	}, nil
+}
+
+func (*traceProcessor) Capabilities() consumer.Capabilities {
+	return consumer.Capabilities{}
+}
+
+func (p *traceProcessor) Start(ctx context.Context, host component.Host) (err error) {
+	p.host = host
+	if p.store, err = store.Open[instance.Instance](ctx, host, p.config.Storage, component.KindProcessor, p.settings.ID); err != nil {
+		return err
+	}
+	if p.store == nil {
+		p.settings.Logger.Info("No storage is set, so requests that are open at a shutdown go out as unfinished, and a crash loses them")
+	}
+	instances, err := p.store.Load(ctx)
+	if err != nil {
+		return err
+	}
+	for name, in := range instances {
+		p.attach(name, in)
+	}
+	return nil
+}
+
+func (p *traceProcessor) attach(name string, in *instance.Instance) {
+	limits := instance.Limits{RequestTimeout: p.config.RequestTimeout, MaxOpenRequests: p.config.MaxOpenRequests, SenderWait: p.config.SenderWait}
+	in.Attach(limits, &p.reporter.tally)
+	p.instances[name] = in
+}
+
+func (p *traceProcessor) ConsumeTraces(ctx context.Context, traces ptrace.Traces) error {
+	batches, others := separate(traces)
+	for _, rs := range batches {
+		if err := p.consumeBatch(ctx, rs); err != nil {
+			return err
+		}
+	}
+	if len(batches) > 0 && others.ResourceSpans().Len() == 0 {
+		return nil
+	}
+	return p.next.ConsumeTraces(ctx, others)
+}
+
+// separate returns the event batches, and the rest. It changes nothing.
+func separate(traces ptrace.Traces) (batches []ptrace.ResourceSpans, others ptrace.Traces) {
+	for _, rs := range traces.ResourceSpans().All() {
+		if event.IsBatch(rs) {
+			batches = append(batches, rs)
+		}
+	}
+	if len(batches) == 0 {
+		return nil, traces
+	}
+	others = ptrace.NewTraces()
+	for _, rs := range traces.ResourceSpans().All() {
+		if !event.IsBatch(rs) {
+			rs.CopyTo(others.ResourceSpans().AppendEmpty())
+		}
+	}
+	return batches, others
+}
+
+func (p *traceProcessor) consumeBatch(ctx context.Context, rs ptrace.ResourceSpans) error {
+	batch, err := event.Decode(rs)
+	if err != nil {
+		// Not permanent: the sender then holds its cursors until the cause is put right.
+		p.reporter.invalidBatch(ctx)
+		return err
+	}
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if err := p.flush(ctx); err != nil {
+		return err
+	}
+	if p.instances[batch.Instance] == nil {
+		p.attach(batch.Instance, &instance.Instance{Source: ids.Source{Shift: batch.Shift}})
+	}
+	refusal := p.instances[batch.Instance].Receive(&batch, p.unsent)
+	p.unsaved[batch.Instance] = true
+	open := 0
+	for name, in := range p.instances {
+		if in.Requests.Count() > 0 && in.Silence() > abandonAfter {
+			in.End(p.unsent)
+			p.unsaved[name] = true
+		}
+		open += in.Requests.Count()
+	}
+	p.reporter.publish(ctx, open)
+	return errors.Join(p.flush(ctx), refusal)
+}
+
+// flush sends the output and then saves the state. A crash between the two
+// makes the receiver repeat its batch, which gives the same output again.
+func (p *traceProcessor) flush(ctx context.Context) error {
+	p.blocked = true
+	if count := p.unsent.SpanCount(); count > 0 {
+		output := p.unsent
+		if p.next.Capabilities().MutatesData {
+			output = ptrace.NewTraces()
+			p.unsent.CopyTo(output)
+		}
+		switch err := p.next.ConsumeTraces(ctx, output); {
+		case consumererror.IsPermanent(err):
+			p.settings.Logger.Error("The pipeline refused spans for good; they are dropped", zap.Int("spans", count), zap.Error(err))
+		case err != nil:
+			return err
+		default:
+			p.reporter.spansOut(ctx, count)
+		}
+		p.unsent = ptrace.NewTraces()
+	}
+	p.blocked = false
+	err := p.save(ctx)
+	if failed := err != nil; failed != p.storageFailed {
+		status := componentstatus.NewEvent(componentstatus.StatusOK)
+		if p.storageFailed = failed; failed {
+			status = componentstatus.NewRecoverableErrorEvent(err)
+		}
+		componentstatus.ReportStatus(p.host, status)
+	}
+	return err
+}
+
+func (p *traceProcessor) save(ctx context.Context) (err error) {
+	for _, name := range slices.Sorted(maps.Keys(p.unsaved)) {
+		in := p.instances[name]
+		if in.Ended() {
+			err = p.store.Delete(ctx, name)
+		} else {
+			err = p.store.Save(ctx, name, in)
+		}
+		if err != nil {
+			return fmt.Errorf("saving the open requests: %w", err)
+		}
+		if delete(p.unsaved, name); in.Ended() {
+			delete(p.instances, name)
+		}
+	}
+	return nil
+}
+
+// Shutdown sends what is open as unfinished, unless it is stored for the next start.
+func (p *traceProcessor) Shutdown(ctx context.Context) error {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	defer p.reporter.shutdown()
+	if p.blocked {
+		// The receiver has just spent its timeout on this back end, and kept its cursors.
+		return p.store.Close(ctx)
+	}
+	if p.store == nil {
+		for _, name := range slices.Sorted(maps.Keys(p.instances)) {
+			p.instances[name].End(p.unsent)
+		}
+	}
+	limited, cancel := context.WithTimeout(ctx, p.config.ShutdownTimeout)
+	defer cancel()
+	return errors.Join(p.flush(limited), p.store.Close(ctx))
+}
