@@ -1,0 +1,90 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+	"unicode"
+
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+	"golang.org/x/term"
+)
+
+// console writes the components' warnings as plain lines and, on a terminal,
+// keeps a line of progress below them.
+type console struct {
+	out      io.Writer
+	terminal bool
+	drawn    time.Time
+}
+
+func newConsole(out io.Writer) *console {
+	file, ok := out.(*os.File)
+	return &console{out: out, terminal: ok && term.IsTerminal(int(file.Fd()))}
+}
+
+func (c *console) progress(format string, args ...any) {
+	if c.terminal && time.Since(c.drawn) > 100*time.Millisecond {
+		c.drawn = time.Now()
+		_, _ = fmt.Fprintf(c.out, "\r\x1b[K"+format, args...)
+	}
+}
+
+func (c *console) clear() {
+	if !c.drawn.IsZero() {
+		c.drawn = time.Time{}
+		_, _ = io.WriteString(c.out, "\r\x1b[K")
+	}
+}
+
+func (c *console) warn(text string) {
+	c.clear()
+	_, _ = fmt.Fprintln(c.out, "warning:", printable(text))
+}
+
+// printable keeps a file's or a client's text from steering the terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text)
+}
+
+func (c *console) logger() *zap.Logger {
+	return zap.New(consoleCore{c})
+}
+
+// consoleCore is a zap core that writes "message: path: key value: error".
+type consoleCore struct{ *console }
+
+func (consoleCore) Enabled(level zapcore.Level) bool    { return level >= zap.WarnLevel }
+func (c consoleCore) With([]zapcore.Field) zapcore.Core { return c }
+func (consoleCore) Sync() error                         { return nil }
+
+func (c consoleCore) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *zapcore.CheckedEntry {
+	// A failed export is reported once, as the command's error.
+	if c.Enabled(entry.Level) && !strings.HasPrefix(entry.Message, "Exporting failed") {
+		return checked.AddCore(entry, c)
+	}
+	return checked
+}
+
+func (c consoleCore) Write(entry zapcore.Entry, fields []zapcore.Field) error {
+	parts := []string{entry.Message}
+	for _, field := range fields {
+		values := zapcore.NewMapObjectEncoder()
+		field.AddTo(values)
+		text := fmt.Sprint(values.Fields[field.Key])
+		if field.Key != "path" && field.Key != "error" {
+			text = field.Key + " " + text
+		}
+		parts = append(parts, text)
+	}
+	c.warn(strings.Join(parts, ": "))
+	return nil
+}

@@ -1,0 +1,133 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/servingtrace/servingtrace/exporter/servingtraceexporter"
+	"github.com/servingtrace/servingtrace/internal/summary"
+	"github.com/servingtrace/servingtrace/internal/thin"
+)
+
+// jaegerLookback is how far back Jaeger's search page looks by default.
+const jaegerLookback = time.Hour
+
+type exportOptions struct {
+	input   input
+	backend backendOptions
+	output  string
+	steps   string
+}
+
+// destination takes the spans of an export.
+type destination interface {
+	write(context.Context, ptrace.Traces) error
+	// close is told whether all spans were written, and says where they went.
+	close(ctx context.Context, complete bool) (string, error)
+}
+
+func newExportCommand() *cobra.Command {
+	var options exportOptions
+	command := &cobra.Command{
+		Use:   "export PATH...",
+		Short: "Turn a recording into traces, and print a summary",
+		Long: "Reads the recordings in each PATH, a file or a folder to search, and derives a trace for each\n" +
+			"request and each step. With neither --output nor an endpoint it only prints the summary.",
+		Example: "  servingtrace export prof/\n  servingtrace export prof/ --endpoint http://localhost:4317 --shift-to-now",
+		Args:    cobra.MinimumNArgs(1),
+		RunE: func(command *cobra.Command, paths []string) error {
+			return options.export(command.Context(), paths, command.OutOrStdout(), command.ErrOrStderr())
+		},
+	}
+	flags := command.Flags()
+	flags.StringVarP(&options.output, "output", "o", "", "write OTLP/JSON to this `file`, one object a line (- for standard output)")
+	flags.StringVar(&options.steps, "steps", string(thin.All), "step traces to keep: all, notable or none")
+	flags.BoolVar(&options.input.shiftToNow, "shift-to-now", false, "move the recording so that it ends now")
+	options.backend.addFlags(flags)
+	options.input.addFlags(flags)
+	return command
+}
+
+func (o *exportOptions) export(ctx context.Context, paths []string, stdout, stderr io.Writer) error {
+	steps := thin.Steps(o.steps)
+	if err := steps.Validate(); err != nil {
+		return fmt.Errorf("--steps: %w", err)
+	}
+	console := newConsole(stderr)
+	destinations, err := o.open(ctx, stdout, console)
+	if err != nil {
+		return err
+	}
+	if o.output == "-" {
+		stdout = stderr
+	}
+
+	table := summary.New()
+	reading, err := o.input.read(ctx, paths, console, func(ctx context.Context, traces ptrace.Traces) error {
+		table.Add(traces)
+		kept := steps.Apply(traces)
+		for _, d := range destinations {
+			if err := d.write(ctx, kept); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err == nil && table.Empty() {
+		err = errors.New("the recording holds no request and no step")
+	}
+	if err != nil {
+		if reading.Done > 0 && reading.Done < 1 {
+			err = fmt.Errorf("%w; the last %.0f%% of the recording was not read", err, 100*(1-reading.Done))
+		}
+		return errors.Join(err, closeAll(ctx, destinations, false, io.Discard))
+	}
+
+	_, err = io.WriteString(stdout, table.String())
+	if reading.Shift != 0 {
+		_, _ = fmt.Fprintf(stdout, "moved by    %s\n", reading.Shift)
+	}
+	err = errors.Join(err, closeAll(ctx, destinations, true, stdout))
+	if o.backend.endpoint != "" && table.Age() > jaegerLookback {
+		_, _ = fmt.Fprintln(stdout, "Jaeger's search looks back one hour by default: widen Lookback, or export with --shift-to-now.")
+	}
+	return errors.Join(err, incomplete(reading))
+}
+
+func (o *exportOptions) open(ctx context.Context, stdout io.Writer, console *console) ([]destination, error) {
+	var destinations []destination
+	if o.output != "" {
+		file, err := newSpanFile(o.output, stdout)
+		if err != nil {
+			return nil, fmt.Errorf("--output: %w", err)
+		}
+		destinations = append(destinations, file)
+	} else if o.backend.endpoint == "" {
+		o.backend.endpoint, o.backend.fromEnvironment = servingtraceexporter.EndpointFromEnvironment(), true
+	}
+	if o.backend.endpoint != "" {
+		backend, err := o.backend.connect(ctx, console.logger())
+		if err != nil {
+			return nil, errors.Join(err, closeAll(ctx, destinations, false, io.Discard))
+		}
+		destinations = append(destinations, backend)
+	}
+	return destinations, nil
+}
+
+func closeAll(ctx context.Context, destinations []destination, complete bool, out io.Writer) error {
+	var errs []error
+	for _, d := range destinations {
+		where, err := d.close(ctx, complete)
+		if errs = append(errs, err); err == nil {
+			_, _ = fmt.Fprintln(out, where)
+		}
+	}
+	return errors.Join(errs...)
+}

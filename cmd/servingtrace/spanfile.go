@@ -1,0 +1,51 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/servingtrace/servingtrace/internal/outfile"
+)
+
+// spanFile writes OTLP/JSON, one object a line.
+type spanFile struct {
+	name  string
+	out   io.Writer
+	file  *outfile.File // nil for standard output
+	spans int
+}
+
+func newSpanFile(path string, stdout io.Writer) (*spanFile, error) {
+	if path == "-" {
+		return &spanFile{name: "standard output", out: stdout}, nil
+	}
+	file, err := outfile.Create(path)
+	return &spanFile{name: path, out: file, file: file}, err
+}
+
+func (f *spanFile) write(_ context.Context, traces ptrace.Traces) error {
+	if traces.SpanCount() == 0 {
+		return nil
+	}
+	line, err := new(ptrace.JSONMarshaler).MarshalTraces(traces)
+	if err != nil {
+		return err
+	}
+	if _, err := f.out.Write(append(line, '\n')); err != nil {
+		return fmt.Errorf("writing %s: %w", f.name, err)
+	}
+	f.spans += traces.SpanCount()
+	return nil
+}
+
+func (f *spanFile) close(_ context.Context, complete bool) (where string, err error) {
+	if f.file != nil && complete {
+		err = f.file.Commit()
+	} else if f.file != nil {
+		f.file.Discard()
+	}
+	return fmt.Sprintf("wrote %s to %s", plural(f.spans, "span"), f.name), err
+}

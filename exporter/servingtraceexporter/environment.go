@@ -1,0 +1,74 @@
+package servingtraceexporter
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"go.opentelemetry.io/collector/config/configopaque"
+)
+
+// EndpointFromEnvironment returns the endpoint that the standard variables name, or "".
+func EndpointFromEnvironment() string {
+	return variable("ENDPOINT")
+}
+
+func variable(name string) string {
+	return cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_TRACES_"+name), os.Getenv("OTEL_EXPORTER_OTLP_"+name))
+}
+
+// readEnvironment fills the empty settings from the OTEL_EXPORTER_OTLP_* variables.
+func (c *Config) readEnvironment() error {
+	endpoint := EndpointFromEnvironment()
+	if c.Endpoint != "" && endpoint != "" && c.Endpoint != endpoint {
+		return nil // They are about another back end, whose credentials must not go to this one.
+	}
+	if c.Endpoint == "" {
+		c.Endpoint, c.tracesURL = endpoint, os.Getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
+	}
+	c.Protocol = cmp.Or(c.Protocol, variable("PROTOCOL"))
+	c.TLS.Insecure = c.TLS.Insecure || strings.EqualFold(variable("INSECURE"), "true")
+	if c.TLS.CAPem == "" {
+		c.TLS.CAFile = cmp.Or(c.TLS.CAFile, variable("CERTIFICATE"))
+	}
+	if c.TLS.CertPem == "" && c.TLS.CertFile == "" {
+		c.TLS.CertFile, c.TLS.KeyFile = variable("CLIENT_CERTIFICATE"), cmp.Or(c.TLS.KeyFile, variable("CLIENT_KEY"))
+	}
+	if text := variable("COMPRESSION"); text != "" && c.Compression == "" {
+		if err := c.Compression.UnmarshalText([]byte(text)); err != nil {
+			return fmt.Errorf("OTEL_EXPORTER_OTLP_COMPRESSION: %w", err)
+		}
+	}
+	if text := variable("TIMEOUT"); text != "" && c.Timeout == 0 {
+		milliseconds, err := strconv.Atoi(text)
+		if err != nil {
+			return fmt.Errorf("OTEL_EXPORTER_OTLP_TIMEOUT: %q is not a number of milliseconds", text)
+		}
+		c.Timeout = time.Duration(milliseconds) * time.Millisecond
+	}
+	return c.addHeaders(variable("HEADERS"))
+}
+
+func (c *Config) addHeaders(list string) error {
+	c.Headers = slices.Clone(c.Headers)
+	for pair := range strings.SplitSeq(list, ",") {
+		if strings.TrimSpace(pair) == "" {
+			continue
+		}
+		name, encoded, found := strings.Cut(pair, "=")
+		value, err := url.PathUnescape(strings.TrimSpace(encoded))
+		if name = strings.TrimSpace(name); !found || name == "" || err != nil {
+			return errors.New("OTEL_EXPORTER_OTLP_HEADERS: expected name=value pairs, separated by commas and percent-encoded")
+		}
+		if !slices.ContainsFunc(c.Headers, func(set configopaque.Pair) bool { return strings.EqualFold(set.Name, name) }) {
+			c.Headers.Set(name, configopaque.String(value))
+		}
+	}
+	return nil
+}

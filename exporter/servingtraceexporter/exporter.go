@@ -1,0 +1,83 @@
+package servingtraceexporter
+
+import (
+	"context"
+	"sync/atomic"
+
+	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/collector/component/componentstatus"
+	"go.opentelemetry.io/collector/exporter"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+	"go.uber.org/zap"
+
+	"github.com/servingtrace/servingtrace/exporter/servingtraceexporter/internal/delivery"
+	"github.com/servingtrace/servingtrace/exporter/servingtraceexporter/internal/metadata"
+)
+
+// jaegerRequestSpans stays well below the 2,000 spans of Jaeger 1's queue, which
+// drops what does not fit and acknowledges it all the same.
+const jaegerRequestSpans = 500
+
+type traceExporter struct {
+	config    *Config
+	logger    *zap.Logger
+	telemetry *metadata.TelemetryBuilder
+	transport transport
+	courier   *delivery.Courier
+	host      component.Host
+	failing   atomic.Bool
+}
+
+func newExporter(ctx context.Context, settings exporter.Settings, config *Config) (*traceExporter, error) {
+	telemetry, err := metadata.NewTelemetryBuilder(settings.TelemetrySettings)
+	if err != nil {
+		return nil, err
+	}
+	e := &traceExporter{config: config, logger: settings.Logger, telemetry: telemetry}
+	if e.transport, err = newTransport(ctx, settings, config); err != nil {
+		return nil, err
+	}
+	e.courier = &delivery.Courier{Send: e.send, Dropped: e.dropped}
+	if config.Protocol == ProtocolJaeger {
+		e.courier.MaxSpans = jaegerRequestSpans
+	}
+	return e, nil
+}
+
+func (e *traceExporter) start(ctx context.Context, host component.Host) error {
+	e.host = host
+	return e.transport.Start(ctx, host)
+}
+
+func (e *traceExporter) shutdown(ctx context.Context) error {
+	e.telemetry.Shutdown()
+	return e.transport.Shutdown(ctx)
+}
+
+func (e *traceExporter) push(ctx context.Context, traces ptrace.Traces) error {
+	traces = e.config.Steps.Apply(traces)
+	if traces.SpanCount() == 0 {
+		return nil
+	}
+	err := e.courier.Deliver(ctx, traces)
+	switch wasFailing := e.failing.Swap(err != nil); {
+	case err != nil && !wasFailing:
+		e.logger.Warn("The back end does not take spans; trying again", zap.Error(err))
+		componentstatus.ReportStatus(e.host, componentstatus.NewRecoverableErrorEvent(err))
+	case err == nil && wasFailing:
+		e.logger.Info("The back end takes spans again")
+		componentstatus.ReportStatus(e.host, componentstatus.NewEvent(componentstatus.StatusOK))
+	}
+	return err
+}
+
+func (e *traceExporter) send(ctx context.Context, traces ptrace.Traces) error {
+	ctx, cancel := context.WithTimeout(ctx, e.config.Timeout)
+	defer cancel()
+	return e.transport.ConsumeTraces(ctx, traces)
+}
+
+func (e *traceExporter) dropped(ctx context.Context, spans int, cause error) {
+	e.telemetry.ServingTraceSpansRejected.Add(ctx, int64(spans))
+	e.logger.Error("The back end rejected spans; they are dropped", zap.Int("spans", spans), zap.Error(cause))
+}

@@ -1,0 +1,52 @@
+package servingtraceexporter
+
+import (
+	"context"
+	"time"
+
+	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/collector/config/configoptional"
+	"go.opentelemetry.io/collector/config/configretry"
+	"go.opentelemetry.io/collector/config/configtls"
+	"go.opentelemetry.io/collector/consumer"
+	"go.opentelemetry.io/collector/exporter"
+	"go.opentelemetry.io/collector/exporter/exporterhelper"
+
+	"github.com/servingtrace/servingtrace/exporter/servingtraceexporter/internal/metadata"
+	"github.com/servingtrace/servingtrace/internal/thin"
+)
+
+// NewFactory returns the factory of the serving_trace exporter.
+func NewFactory() exporter.Factory {
+	return exporter.NewFactory(metadata.Type, createDefaultConfig, exporter.WithTraces(createTraces, metadata.TracesStability))
+}
+
+func createDefaultConfig() component.Config {
+	retry := configretry.NewDefaultBackOffConfig()
+	retry.InitialInterval, retry.MaxInterval = 250*time.Millisecond, 5*time.Second
+	retry.MaxElapsedTime = 0 // For ever: the files are the queue.
+
+	queue := exporterhelper.NewDefaultQueueConfig()
+	queue.BlockOnOverflow = true
+	queue.NumConsumers = 1 // Event batches must stay in order.
+	return &Config{TLS: configtls.NewDefaultClientConfig(), Steps: thin.All, Retry: retry, Queue: configoptional.Default(queue)}
+}
+
+func createTraces(ctx context.Context, settings exporter.Settings, config component.Config) (exporter.Traces, error) {
+	resolved, err := config.(*Config).resolve()
+	if err != nil {
+		return nil, err
+	}
+	e, err := newExporter(ctx, settings, resolved)
+	if err != nil {
+		return nil, err
+	}
+	return exporterhelper.NewTraces(ctx, settings, config, e.push,
+		exporterhelper.WithCapabilities(consumer.Capabilities{}),
+		exporterhelper.WithTimeout(exporterhelper.TimeoutConfig{}), // Each request of a push has its own.
+		exporterhelper.WithRetry(resolved.Retry),
+		exporterhelper.WithQueue(resolved.Queue),
+		exporterhelper.WithStart(e.start),
+		exporterhelper.WithShutdown(e.shutdown),
+	)
+}

@@ -1,0 +1,143 @@
+// Package delivery gets spans to a back end in requests that it takes, and tells
+// data that it rejects from a fault that is worth waiting out.
+package delivery
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"go.opentelemetry.io/collector/consumer/consumererror"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/servingtrace/servingtrace/internal/event"
+	"github.com/servingtrace/servingtrace/internal/thin"
+)
+
+const (
+	// maxBytes leaves a margin below the 4 MiB that gRPC servers take by default.
+	maxBytes = 3 << 20
+	// maxRejectedInARow single spans mean that the fault is not in the spans.
+	maxRejectedInARow = 256
+)
+
+// Courier delivers spans. It is safe for concurrent use.
+type Courier struct {
+	// Send makes one request.
+	Send func(context.Context, ptrace.Traces) error
+	// Dropped hears of spans that were given up.
+	Dropped func(ctx context.Context, spans int, cause error)
+	// MaxSpans bounds a request, unless it is zero.
+	MaxSpans int
+
+	accepted atomic.Bool
+}
+
+// Deliver sends traces in order, and does not change them. Its errors are never
+// permanent, and carry what is still to be sent.
+func (c *Courier) Deliver(ctx context.Context, traces ptrace.Traces) error {
+	todo := []ptrace.Traces{traces}
+	var rejected []ptrace.Traces
+	var cause error
+	inARow, accepted := 0, false
+	for len(todo) > 0 {
+		part := todo[0]
+		if c.tooLarge(part) && divisible(part) {
+			todo = slices.Concat(halve(part), todo[1:])
+			continue
+		}
+		err := c.Send(ctx, part)
+		switch {
+		case err == nil:
+			todo, inARow, accepted = todo[1:], 0, true
+			c.accepted.Store(true)
+		case !rejectsData(err), inARow >= maxRejectedInARow, holdsEvents(part) && !divisible(part):
+			return hold(err, slices.Concat(rejected, todo))
+		case divisible(part):
+			todo = slices.Concat(halve(part), todo[1:])
+		default:
+			rejected, todo, cause = append(rejected, part), todo[1:], err
+			inARow++
+		}
+	}
+	if len(rejected) == 0 {
+		return nil
+	}
+	// A back end that takes nothing, not even an empty request, is set up wrongly.
+	if !accepted && (!c.accepted.Load() || c.Send(ctx, ptrace.NewTraces()) != nil) {
+		return hold(cause, rejected)
+	}
+	c.Dropped(ctx, len(rejected), cause)
+	return nil
+}
+
+func (c *Courier) tooLarge(traces ptrace.Traces) bool {
+	return (c.MaxSpans > 0 && traces.SpanCount() > c.MaxSpans) || new(ptrace.ProtoMarshaler).TracesSize(traces) > maxBytes
+}
+
+// rejectsData reports whether the back end objects to the content or its size.
+func rejectsData(err error) bool {
+	switch status.Code(err) {
+	case codes.InvalidArgument:
+		return true
+	case codes.ResourceExhausted:
+		return strings.Contains(err.Error(), "larger than max") // Otherwise it is throttling.
+	default:
+		// The OTLP/HTTP exporter has no code for this status.
+		return strings.Contains(err.Error(), "HTTP Status Code 413")
+	}
+}
+
+// hold makes the helper try the rest again, also where the wrapped exporter calls
+// the error permanent: a wrong endpoint or credential can be put right.
+func hold(err error, rest []ptrace.Traces) error {
+	if consumererror.IsPermanent(err) {
+		err = errors.New(strings.TrimPrefix(err.Error(), "Permanent error: "))
+	}
+	if len(rest) == 1 {
+		return consumererror.NewTraces(err, rest[0])
+	}
+	merged := ptrace.NewTraces()
+	for _, part := range rest {
+		part.ResourceSpans().MoveAndAppendTo(merged.ResourceSpans())
+	}
+	return consumererror.NewTraces(err, merged)
+}
+
+func holdsEvents(traces ptrace.Traces) bool {
+	for _, rs := range traces.ResourceSpans().All() {
+		if event.IsBatch(rs) {
+			return true
+		}
+	}
+	return false
+}
+
+// divisible is false for one span, and for one event batch, which the processor needs whole.
+func divisible(traces ptrace.Traces) bool {
+	return traces.ResourceSpans().Len() > 1 || (traces.SpanCount() > 1 && !holdsEvents(traces))
+}
+
+// halve returns copies of the two halves of divisible traces.
+func halve(traces ptrace.Traces) []ptrace.Traces {
+	if count := traces.ResourceSpans().Len(); count > 1 {
+		halves := []ptrace.Traces{ptrace.NewTraces(), ptrace.NewTraces()}
+		for i, rs := range traces.ResourceSpans().All() {
+			rs.CopyTo(halves[2*i/count].ResourceSpans().AppendEmpty())
+		}
+		return halves
+	}
+	middle := traces.SpanCount() / 2
+	half := func(first bool) ptrace.Traces {
+		seen := 0
+		return thin.Select(traces, func(ptrace.ScopeSpans, ptrace.Span) bool {
+			seen++
+			return (seen <= middle) == first
+		})
+	}
+	return []ptrace.Traces{half(true), half(false)}
+}

@@ -1,0 +1,74 @@
+// Package outfile writes a file whole or not at all, and never over a recording.
+package outfile
+
+import (
+	"bufio"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+)
+
+// recordingName matches the files that the receiver reads.
+var recordingName = regexp.MustCompile(`\.db(-wal|-shm|-journal)?$`)
+
+// File is an output that takes its name when it is committed.
+type File struct {
+	*bufio.Writer
+	file *os.File
+	// path is empty for a device or pipe, which is written directly.
+	path string
+}
+
+// Create starts to write path. What is there stays until Commit.
+func Create(path string) (*File, error) {
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+	case err != nil:
+		return nil, err
+	case info.IsDir():
+		return nil, fmt.Errorf("%s is a folder", path)
+	case !info.Mode().IsRegular():
+		file, err := os.OpenFile(path, os.O_WRONLY, 0)
+		return &File{Writer: bufio.NewWriter(file), file: file}, err
+	default:
+		if path, err = filepath.EvalSymlinks(path); err != nil {
+			return nil, err
+		}
+	}
+	if recordingName.MatchString(path) {
+		return nil, fmt.Errorf("%s is named like a recording, which is never overwritten", path)
+	}
+	temporary := filepath.Join(filepath.Dir(path), ".servingtrace-"+rand.Text())
+	file, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, fmt.Errorf("cannot create %s: %w", path, pathErr.Err)
+	}
+	if info != nil {
+		_ = file.Chmod(info.Mode().Perm()) // Best effort: some file systems have no modes.
+	}
+	return &File{Writer: bufio.NewWriterSize(file, 64<<10), file: file, path: path}, nil
+}
+
+// Commit gives the file its name.
+func (f *File) Commit() error {
+	err := errors.Join(f.Flush(), f.file.Close())
+	if err == nil && f.path != "" {
+		err = os.Rename(f.file.Name(), f.path)
+	}
+	if err != nil {
+		f.Discard()
+	}
+	return err
+}
+
+// Discard removes what was written. After Commit it does nothing.
+func (f *File) Discard() {
+	if _ = f.file.Close(); f.path != "" {
+		_ = os.Remove(f.file.Name())
+	}
+}
