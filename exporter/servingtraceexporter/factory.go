@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"go.opentelemetry.io/collector/component"
-	"go.opentelemetry.io/collector/config/configoptional"
 	"go.opentelemetry.io/collector/config/configretry"
 	"go.opentelemetry.io/collector/config/configtls"
 	"go.opentelemetry.io/collector/consumer"
@@ -25,11 +24,7 @@ func createDefaultConfig() component.Config {
 	retry := configretry.NewDefaultBackOffConfig()
 	retry.InitialInterval, retry.MaxInterval = 250*time.Millisecond, 5*time.Second
 	retry.MaxElapsedTime = 0 // For ever: the files are the queue.
-
-	queue := exporterhelper.NewDefaultQueueConfig()
-	queue.BlockOnOverflow = true
-	queue.NumConsumers = 1 // Event batches must stay in order.
-	return &Config{TLS: configtls.NewDefaultClientConfig(), Steps: thin.All, Retry: retry, Queue: configoptional.Default(queue)}
+	return &Config{TLS: configtls.NewDefaultClientConfig(), Steps: thin.All, Retry: retry, Queue: metadata.NewDefaultSendingQueueConfig()}
 }
 
 func createTraces(ctx context.Context, settings exporter.Settings, config component.Config) (exporter.Traces, error) {

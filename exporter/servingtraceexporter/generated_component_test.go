@@ -4,6 +4,7 @@ package servingtraceexporter
 
 import (
 	"context"
+	"fmt"
 	"reflect"
 	"strings"
 	"testing"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	internalmetadata "github.com/servingtrace/servingtrace/exporter/servingtraceexporter/internal/metadata"
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/component/componenttest"
 	"go.opentelemetry.io/collector/config/configoptional"
@@ -18,6 +20,7 @@ import (
 	"go.opentelemetry.io/collector/exporter"
 	"go.opentelemetry.io/collector/exporter/exporterhelper"
 	"go.opentelemetry.io/collector/exporter/exportertest"
+	"go.opentelemetry.io/collector/featuregate"
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/plog"
 	"go.opentelemetry.io/collector/pdata/pmetric"
@@ -36,23 +39,47 @@ func TestComponentConfigStruct(t *testing.T) {
 
 func TestComponentDefaultQueueBatchSender(t *testing.T) {
 	optionalQueueType := reflect.TypeOf(configoptional.None[exporterhelper.QueueBatchConfig]())
-	queueType := reflect.TypeOf(exporterhelper.QueueBatchConfig{})
 
 	checkConfig := func(t *testing.T) configoptional.Optional[exporterhelper.QueueBatchConfig] {
 		cfg := reflect.Indirect(reflect.ValueOf(NewFactory().CreateDefaultConfig()))
 		require.Equal(t, reflect.Struct, cfg.Kind(), "exporter default config must be a struct or pointer to a struct")
 
 		var queueConfig configoptional.Optional[exporterhelper.QueueBatchConfig]
+		found := false
 		for i := 0; i < cfg.NumField(); i++ {
 			fieldType := cfg.Type().Field(i)
 			tag := strings.Split(fieldType.Tag.Get("mapstructure"), ",")[0]
-			require.NotEqual(t, "sending_queue", tag, "exporter default config must not define sending_queue")
-			require.NotEqual(t, optionalQueueType, fieldType.Type, "exporter default config must not contain an optional queue config")
-			require.NotEqual(t, queueType, fieldType.Type, "exporter default config must not contain a queue config")
+			if tag != "sending_queue" {
+				continue
+			}
+			require.False(t, found, "exporter default config must define sending_queue exactly once")
+			require.Equal(t, optionalQueueType, fieldType.Type, "sending_queue must have type configoptional.Optional[exporterhelper.QueueBatchConfig]")
+			queueConfig = cfg.Field(i).Interface().(configoptional.Optional[exporterhelper.QueueBatchConfig])
+			found = true
 		}
+		require.True(t, found, "exporter default config must define sending_queue")
 		return queueConfig
 	}
-	checkConfig(t)
+	const queueBatchFeatureGate = "pkg.exporterhelper.queueBatchEnabled"
+
+	var queueBatchGate *featuregate.Gate
+	featuregate.GlobalRegistry().VisitAll(func(gate *featuregate.Gate) {
+		if gate.ID() == queueBatchFeatureGate {
+			queueBatchGate = gate
+		}
+	})
+	require.NotNil(t, queueBatchGate)
+	initialValue := queueBatchGate.IsEnabled()
+	t.Cleanup(func() {
+		require.NoError(t, featuregate.GlobalRegistry().Set(queueBatchFeatureGate, initialValue))
+	})
+
+	for _, enabled := range []bool{false, true} {
+		t.Run(fmt.Sprintf("batch-feature-gate-%v", enabled), func(t *testing.T) {
+			require.NoError(t, featuregate.GlobalRegistry().Set(queueBatchFeatureGate, enabled))
+			require.Equal(t, internalmetadata.NewDefaultSendingQueueConfig(), checkConfig(t))
+		})
+	}
 }
 
 func TestComponentLifecycle(t *testing.T) {

@@ -10,6 +10,16 @@ status:
     alpha: [traces]
   distributions: []
 
+sending_queue:
+  support: has_overrides
+  rationale: The files are the queue. Success must mean that the back end acknowledged, or the receiver's cursors would move past data that can still be lost.
+  overrides:
+    enabled: false
+    block_on_overflow: true
+    num_consumers: 1
+    batch:
+      enabled: false
+
 tests:
   config:
     endpoint: http://127.0.0.1:1

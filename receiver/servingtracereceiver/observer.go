@@ -55,6 +55,10 @@ func (o *observer) FileSkipped(path string, err error) {
 	o.logger.Warn("Skipped a path", zap.String("path", path), zap.Error(err))
 }
 
+func (o *observer) NothingFound(path string) {
+	o.logger.Warn("This path holds no recording so far", zap.String("path", path))
+}
+
 func withCause(cause string) metric.AddOption {
 	return metric.WithAttributes(attribute.String("cause", cause))
 }

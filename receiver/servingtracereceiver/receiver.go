@@ -72,9 +72,6 @@ func (r *traceReceiver) Start(ctx context.Context, host component.Host) (err err
 		return err
 	}
 	follower.Look()
-	if follower.Status().Files == 0 {
-		r.settings.Logger.Warn("No recording was found; waiting for one", zap.Strings("paths", r.config.Paths))
-	}
 	if err := r.telemetry.RegisterServingTraceLagCallback(r.observeLag); err != nil {
 		return err
 	}

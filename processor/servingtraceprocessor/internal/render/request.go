@@ -105,7 +105,7 @@ func putLatencies(attrs pcommon.Map, r *requests.Request, phases []requests.Phas
 	if r.Arrival != 0 && r.FirstToken != 0 {
 		putSeconds(attrs, semconv.TimeToFirstToken, r.FirstToken-r.Arrival)
 	}
-	if r.Arrival != 0 && r.Outcome != semconv.Unfinished {
+	if r.Arrival != 0 && r.Outcome != semconv.Unfinished && r.Outcome != "" {
 		putSeconds(attrs, semconv.EndToEnd, r.End()-r.Arrival)
 	}
 }

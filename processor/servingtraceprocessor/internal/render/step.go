@@ -31,7 +31,7 @@ func (o *Output) Step(step *steps.Step, scheduler event.Process) {
 		link(root, request)
 	}
 
-	var parents stageParents
+	parents := stageParents{root: root}
 	if step.ScheduleEnd != 0 {
 		parents.schedule = t.addChild(root, semconv.Schedule, step.ScheduleStart, step.ScheduleEnd, 1)
 		parents.schedule.Attributes().PutBool(semconv.StepNotable, notable)
@@ -85,7 +85,27 @@ func putEngine(attrs pcommon.Map, step *steps.Step, scheduler event.Process) {
 	}
 }
 
-type stageParents struct{ schedule, execute ptrace.Span }
+type stageParents struct{ root, schedule, execute ptrace.Span }
+
+// choose returns a span that holds the stage in time: Jaeger takes a child that
+// sticks out for clock skew. A slow rank, or a worker that prepares ahead, has
+// stages that do not fit in execute_model, but the parts of them that do fit go there.
+func (p stageParents) choose(step *steps.Step, stage steps.Stage, enclosing []ptrace.Span) ptrace.Span {
+	executing := func(start, end int64) bool { return start >= step.Start && end <= step.End }
+	if len(enclosing) > 0 {
+		inner := enclosing[len(enclosing)-1]
+		if executing(int64(inner.StartTimestamp()), int64(inner.EndTimestamp())) || !executing(stage.Start, stage.End) {
+			return inner
+		}
+	}
+	switch {
+	case executing(stage.Start, stage.End):
+		return p.execute
+	case stage.End <= step.ScheduleEnd:
+		return p.schedule
+	}
+	return p.root
+}
 
 // addStages nests each worker's stages by time.
 func addStages(t *tree, step *steps.Step, host string, parents stageParents, notable bool) {
@@ -103,12 +123,7 @@ func addStages(t *tree, step *steps.Step, host string, parents stageParents, not
 		for len(enclosing) > 0 && int64(enclosing[len(enclosing)-1].EndTimestamp()) < stage.End {
 			enclosing = enclosing[:len(enclosing)-1]
 		}
-		parent := parents.execute
-		if len(enclosing) > 0 {
-			parent = enclosing[len(enclosing)-1]
-		} else if stage.End <= step.ScheduleEnd {
-			parent = parents.schedule
-		}
+		parent := parents.choose(step, stage, enclosing)
 		span := t.addChild(parent, stageName(stage.Name), stage.Start, stage.End, 2)
 		attrs := span.Attributes()
 		for pair := range slices.Chunk(stage.Attributes, 2) {

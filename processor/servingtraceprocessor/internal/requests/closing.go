@@ -98,6 +98,9 @@ func (t *Tracker) close(r *Request) {
 	if r.Arrival == 0 && (r.ExpectsArrival || t.SeenArrival) {
 		r.Gaps.Partial = true
 	}
+	if queued := r.Steps == 0 || r.Progress.PreemptedAt != 0; queued && !r.ended() && !r.Gaps.Tail {
+		r.Seen = max(r.Seen, t.backlog(r))
+	}
 	if at := r.Progress.PreemptedAt; at != 0 {
 		r.addDetail(Detail{Kind: Preemption, Start: at, End: max(at, r.Seen)})
 	}
@@ -125,7 +128,7 @@ func (t *Tracker) outcome(r *Request) string {
 // a time. One that waits is spared while its engine has had a backlog since.
 func (t *Tracker) Expire(before int64) {
 	t.closeWhere(func(r *Request) bool {
-		waits := r.Engine != event.Unknown && r.Engine < len(t.Engines) && t.Engines[r.Engine].Backlog >= before
+		waits := t.backlog(r) >= before
 		return r.Seen < before && r.Deadline == 0 && !r.inFlight() && (!waits || (r.Gaps.Tail && r.Steps > 0))
 	})
 	t.closeArrivals(before)

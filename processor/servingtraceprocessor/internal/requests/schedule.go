@@ -44,6 +44,7 @@ func (t *Tracker) Schedule(e *event.Event, engine int, step *steps.Step) (gap bo
 // it really is its first. The turn alone cannot tell: it runs on when a client
 // uses an id again.
 func (r *Request) scheduleFirst(m event.Member, step *steps.Step) bool {
+	r.Began = min(r.Began, step.Began())
 	fresh := r.Progress.Admitted && r.Queued != 0 && !r.Gaps.Tail
 	if (m.Turn > 0 && !fresh) || r.Preemptions > 0 {
 		r.missSteps()
@@ -80,6 +81,14 @@ func (t *Tracker) noteBacklog(engine int, step *steps.Step, now int64) {
 	if !known || waiting > 0 || int64(running) > step.Shape.Requests {
 		t.Engines[engine].Backlog = now
 	}
+}
+
+// backlog returns the last time at which a request's engine had others waiting, or zero.
+func (t *Tracker) backlog(r *Request) int64 {
+	if r.Engine == event.Unknown || r.Engine >= len(t.Engines) {
+		return 0
+	}
+	return t.Engines[r.Engine].Backlog
 }
 
 // Settle gives a closed step's times to its members.

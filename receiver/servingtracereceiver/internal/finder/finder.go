@@ -5,6 +5,7 @@ package finder
 import (
 	"errors"
 	"io/fs"
+	"iter"
 	"os"
 	"path/filepath"
 	"strings"
@@ -99,6 +100,23 @@ func (f *Finder) enter(path string, named bool, visit func(Found)) {
 	case named:
 		visit(Found{Path: path, Named: true, Err: errors.New("it is neither a file nor a folder")})
 	}
+}
+
+// Unmatched returns the given paths that exist and have none of the files under them.
+func (f *Finder) Unmatched(files iter.Seq[string]) (unmatched []string) {
+	for _, path := range f.paths {
+		root, err := resolve(path)
+		matched := err != nil
+		for file := range files {
+			if matched = matched || file == root || strings.HasPrefix(file, strings.TrimSuffix(root, string(filepath.Separator))+string(filepath.Separator)); matched {
+				break
+			}
+		}
+		if !matched {
+			unmatched = append(unmatched, path)
+		}
+	}
+	return unmatched
 }
 
 func resolve(path string) (string, error) {

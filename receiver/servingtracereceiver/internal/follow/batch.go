@@ -30,7 +30,7 @@ func (in *instance) readAhead(settings *Settings, observer Observer) {
 		if rows, size := in.measure(watermark); behind == nil || rows >= settings.BatchRows || size >= batchBytes {
 			return
 		}
-		if _, err := behind.fill(in.engine, chunk, observer); err != nil {
+		if err := behind.fill(in.engine, chunk, observer); err != nil {
 			behind.file.fail(err)
 			return
 		}

@@ -18,6 +18,7 @@ const (
 // Look finds new files and learns how far the known ones have grown.
 func (f *Follower) Look() {
 	now := time.Now()
+	first := f.looked.IsZero()
 	f.looked = now
 	f.turn += quietPerPoll
 	inTurn := func(i, count int) bool { return (i+f.turn)%count < quietPerPoll }
@@ -41,7 +42,11 @@ func (f *Follower) Look() {
 	}
 	f.replaceGone(f.loose, now)
 	f.discover(now)
-	f.skipExisting = false
+	if f.skipExisting = false; first {
+		for _, path := range f.finder.Unmatched(maps.Keys(f.files)) {
+			f.observer.NothingFound(path)
+		}
+	}
 	for _, in := range f.adopt(now) {
 		in.refresh(now, &f.settings)
 	}
@@ -101,19 +106,18 @@ func (f *Follower) Drained() func() bool {
 	f.Look()
 	began := time.Now()
 	targets := map[*instance]int64{}
-	for _, in := range f.instances {
-		if in.engine != "" {
-			targets[in] = in.newest + int64(event.Linger)
-		}
-	}
 	return func() bool {
+		drained := true
 		for _, in := range f.instances {
-			target, known := targets[in]
-			if known && (in.inFlight || in.header.Watermark < target) || !known && in.owes() {
-				return false
+			if in.engine == "" {
+				continue
 			}
+			if _, set := targets[in]; !set {
+				targets[in] = in.newest + int64(event.Linger)
+			}
+			drained = drained && !in.inFlight && in.header.Watermark >= targets[in]
 		}
 		// A file that has only just appeared is about to found an instance.
-		return !slices.ContainsFunc(f.loose, func(c *file) bool { return c.readable() && !c.described.After(began) })
+		return drained && !slices.ContainsFunc(f.loose, func(c *file) bool { return c.readable() && !c.described.After(began) })
 	}
 }

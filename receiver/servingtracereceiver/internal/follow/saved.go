@@ -56,7 +56,7 @@ func (in *instance) reloadPlan(observer Observer) bool {
 			continue
 		}
 		for s.unread() && s.read.Position < s.Planned.Position {
-			if _, err := s.fill(in.engine, int(s.Planned.Position-s.read.Position), observer); errors.Is(err, source.ErrBusy) {
+			if err := s.fill(in.engine, int(s.Planned.Position-s.read.Position), observer); errors.Is(err, source.ErrBusy) {
 				return false
 			} else if err != nil {
 				s.file.fail(err)

@@ -38,6 +38,8 @@ type Sink func(context.Context, *event.Batch) error
 type Observer interface {
 	RowsRead(count int)
 	RowSkipped(path string, position int64, err error)
+	// NothingFound is called at the start for a path that holds no file of interest.
+	NothingFound(path string)
 	// FileSkipped is called once for each path and cause.
 	FileSkipped(path string, err error)
 }

@@ -50,8 +50,8 @@ func (s *stream) corrected(t int64) int64 {
 	return t + int64(s.file.offset)
 }
 
-// fill reads up to limit more records and returns how many it got.
-func (s *stream) fill(engine string, limit int, observer Observer) (int, error) {
+// fill reads up to limit more records.
+func (s *stream) fill(engine string, limit int, observer Observer) error {
 	count := 0
 	if ahead := s.last.Position - s.read.Position; ahead > 0 {
 		// Records beyond last are newer than the watermark was worked out for.
@@ -67,12 +67,12 @@ func (s *stream) fill(engine string, limit int, observer Observer) (int, error) 
 	})
 	observer.RowsRead(count)
 	if errors.Is(err, source.ErrRewritten) {
-		return count, s.relocate()
+		return s.relocate()
 	}
 	if s.read.Position > s.last.Position || (count == 0 && err == nil) {
 		s.last = s.read
 	}
-	return count, err
+	return err
 }
 
 func (s *stream) add(r source.Record) {

@@ -83,6 +83,8 @@ func (f *File) query(query func(*sqlite3.Conn) error) error {
 			continue
 		case errors.Is(err, snapshot.ErrEmpty):
 			return source.ErrNotYet
+		case errors.Is(err, snapshot.ErrNotDatabase) && !IsNamedAsRecording(f.path):
+			return fmt.Errorf("%w: %w", source.ErrForeign, err)
 		case errors.Is(err, sqlite3.CORRUPT), errors.Is(err, sqlite3.NOTADB):
 			return fmt.Errorf("the database is damaged: %w", err)
 		}

@@ -1,0 +1,63 @@
+package store
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/collector/component"
+
+	"github.com/servingtrace/servingtrace/internal/testkit"
+)
+
+type record struct{ Text string }
+
+func load(t *testing.T, host *testkit.Host) (*Store[record], map[string]*record, error) {
+	t.Helper()
+	s, err := Open[record](t.Context(), host, &testkit.StorageID, component.KindReceiver, component.MustNewID("owner"))
+	require.NoError(t, err)
+	records, err := s.Load(t.Context())
+	return s, records, err
+}
+
+func TestRecordsOutliveTheStore(t *testing.T) {
+	host := testkit.NewHost()
+	s, _, err := load(t, host)
+	require.NoError(t, err)
+	assert.True(t, s.Fresh())
+
+	host.BeforeWrite = func() error { return errors.New("disk full") }
+	require.Error(t, s.Save(t.Context(), "a", &record{"lost"}))
+	host.BeforeWrite = nil
+	require.NoError(t, s.Save(t.Context(), "a", &record{"kept"}))
+	require.NoError(t, s.Save(t.Context(), "b", &record{"deleted"}))
+	require.NoError(t, s.Delete(t.Context(), "b"))
+
+	s, records, err := load(t, host)
+	require.NoError(t, err)
+	assert.False(t, s.Fresh())
+	assert.Equal(t, map[string]*record{"a": {"kept"}}, records)
+}
+
+func TestDamagedOrNewerStateIsRefused(t *testing.T) {
+	for want, damage := range map[string]func([]byte) []byte{
+		"checksum differs":    func(data []byte) []byte { data[len(data)-2] ^= 1; return data },
+		"a record is missing": func([]byte) []byte { return nil },
+		"upgrade":             func(data []byte) []byte { data[0] = Version + 1; return data },
+	} {
+		host := testkit.NewHost()
+		s, _, err := load(t, host)
+		require.NoError(t, err)
+		require.NoError(t, s.Save(t.Context(), "a", &record{"text"}))
+		host.Data["Receiver/instance/a"] = damage(host.Data["Receiver/instance/a"])
+		_, _, err = load(t, host)
+		assert.ErrorContains(t, err, want)
+	}
+}
+
+func TestAnUnknownExtensionIsNamed(t *testing.T) {
+	missing := component.MustNewID("missing")
+	_, err := Open[record](t.Context(), testkit.NewHost(), &missing, component.KindReceiver, missing)
+	assert.ErrorContains(t, err, `"missing" is not a storage extension`)
+}
