@@ -1,0 +1,66 @@
+# ocb's own settings, so that every build shares one cache.
+export CGO_ENABLED := 0
+export GOFLAGS += -trimpath
+
+COLLECTOR_VERSION := v0.165.0
+JAEGER2_VERSION := v1.75.0
+DEMO := testdata/recordings/serve-stall/prof
+
+.PHONY: build demo demo-jaeger test test-race test-e2e test-install test-jaeger2 lint generate check-generated clean
+.PHONY: bin/servingtrace bin/otelcol-servingtrace
+
+build: bin/servingtrace bin/otelcol-servingtrace
+
+bin/servingtrace:
+	go build -o $@ ./cmd/servingtrace
+
+bin/otelcol-servingtrace: build/tools/builder
+	build/tools/builder --config builder-config.yaml
+	mkdir -p bin && mv build/otelcol/otelcol-servingtrace $@
+
+build/tools/builder:
+	env -u GOOS -u GOARCH GOBIN=$(CURDIR)/build/tools go install go.opentelemetry.io/collector/cmd/builder@$(COLLECTOR_VERSION)
+
+demo: bin/servingtrace
+	mkdir -p build/demo
+	bin/servingtrace export $(DEMO) --output build/demo/spans.jsonl
+
+demo-jaeger: bin/servingtrace
+	scripts/demo-jaeger $(DEMO)
+
+test:
+	go test ./...
+
+test-race:
+	CGO_ENABLED=1 go test -race -timeout 30m ./...
+
+# The built binaries against a real Jaeger.
+test-e2e: build
+	scripts/tool jaeger-all-in-one
+	go test -tags e2e -count 1 -v -skip 'Jaeger2|Install' ./test/e2e
+
+# `go install` and an ocb build of the last commit, outside the checkout.
+test-install: build/tools/builder
+	go test -tags e2e -count 1 -v -timeout 30m -run Install ./test/e2e
+
+test-jaeger2: build build/tools/jaeger2/jaeger
+	go test -tags e2e -count 1 -v -run Jaeger2 ./test/e2e
+
+build/tools/jaeger2/jaeger:
+	mkdir -p $(@D) && echo 'module jaeger2' > $(@D)/go.mod
+	cd $(@D) && go get -tool github.com/jaegertracing/jaeger/cmd/jaeger@$(JAEGER2_VERSION) && go build github.com/jaegertracing/jaeger/cmd/jaeger
+
+lint:
+	go vet -tags e2e ./...
+	"$$(scripts/tool golangci-lint=2.12.2)" run
+
+generate:
+	go generate ./...
+
+check-generated: generate
+	go mod tidy -diff
+	@git diff --exit-code -- '*generated_*' '*documentation.md' '*/README.md'
+	@test -z "$$(git ls-files --others --exclude-standard -- '*generated_*')"
+
+clean:
+	rm -rf bin build

@@ -1,0 +1,112 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"encoding/json"
+	"net/http"
+	"net/url"
+	"os/exec"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/servingtrace/servingtrace/internal/testkit"
+)
+
+type jaegerSpan struct {
+	TraceID, SpanID, OperationName string
+	StartTime, Duration            int64
+	References                     []struct{ SpanID string }
+	Warnings                       []string
+}
+
+// search asks Jaeger's query API for all traces that match, of any age.
+func search(address string, query url.Values) ([]jaegerSpan, error) {
+	query.Set("start", "1")
+	query.Set("end", "9000000000000000")
+	query.Set("limit", "10000")
+	response, err := http.Get("http://" + address + "/api/traces?" + query.Encode())
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	var body struct {
+		Data []struct{ Spans []jaegerSpan }
+	}
+	err = json.NewDecoder(response.Body).Decode(&body)
+	var spans []jaegerSpan
+	for _, trace := range body.Data {
+		spans = append(spans, trace.Spans...)
+	}
+	return spans, err
+}
+
+func requireInJaeger(t *testing.T, address, service string, want testkit.Spans) {
+	t.Helper()
+	var got []jaegerSpan
+	require.Eventually(t, func() bool {
+		got, _ = search(address, url.Values{"service": {service}})
+		return len(got) >= len(want)
+	}, patience, tick)
+	require.Len(t, got, len(want))
+
+	byID := map[string]jaegerSpan{}
+	for _, span := range got {
+		byID[span.SpanID] = span
+		assert.Empty(t, span.Warnings)
+	}
+	for _, span := range want {
+		found := byID[span.ID]
+		require.Equal(t, span.Name, found.OperationName)
+		assert.InDelta(t, 0, span.Start/1000-found.StartTime, 1)
+		assert.InDelta(t, (span.End-span.Start)/1000, found.Duration, 1)
+		assert.Len(t, found.References, len(span.Links)+min(len(span.Parent), 1))
+	}
+
+	request := want.Named("request")[0]
+	tags, err := json.Marshal(map[string]any{"serving.request.id": request.Attrs["serving.request.id"]})
+	require.NoError(t, err)
+	found, err := search(address, url.Values{"service": {service}, "tags": {string(tags)}})
+	require.NoError(t, err)
+	assert.Len(t, found, 1+len(request.Descendants()), "a request is found by its id")
+}
+
+// sendBothWays sends one recording with the collector and another with the command line.
+func sendBothWays(t *testing.T, query, endpoint, protocol string) {
+	t.Helper()
+	cli, service := inCheckout(t, "bin/servingtrace"), "collector "+protocol
+	recordings := map[string][]string{
+		"jaeger": {"serve-preempt", "serve-mp"}, "grpc": {"serve-preempt", "serve-mp"}, "http/protobuf": {"serve-async", "serve-chunked"},
+	}[protocol]
+
+	prof := testkit.Prof(t, recordings[0])
+	command := collectorCommand(t, inCheckout(t, "bin/otelcol-servingtrace"), "deploy/collector.yaml",
+		"PROF_DIR="+prof, "OTEL_EXPORTER_OTLP_ENDPOINT="+endpoint, "OTEL_EXPORTER_OTLP_PROTOCOL="+protocol)
+	command.Args = append(command.Args, "--set", "receivers::serving_trace::service_name="+service)
+	collector := start(t, command)
+	want := export(t, cli, prof)
+	testkit.CheckRecording(t, recordings[0], want)
+	requireInJaeger(t, query, service, want)
+	collector.terminate(t)
+
+	service = "command " + protocol
+	requireInJaeger(t, query, service, export(t, cli, testkit.Prof(t, recordings[1]),
+		"--endpoint", endpoint, "--protocol", protocol, "--service-name", service, "--shift-to-now"))
+}
+
+func TestJaeger1(t *testing.T) {
+	query, grpc := testkit.FreeAddress(t), testkit.FreeAddress(t)
+	start(t, exec.Command(inCheckout(t, "scripts/jaeger"), query, grpc))
+	sendBothWays(t, query, "http://"+grpc, "jaeger")
+}
+
+func TestJaeger2(t *testing.T) {
+	query, grpc, overHTTP := testkit.FreeAddress(t), testkit.FreeAddress(t), testkit.FreeAddress(t)
+	command := exec.Command(inCheckout(t, "build/tools/jaeger2/jaeger"), "--config", inCheckout(t, "test/e2e/testdata/jaeger2.yaml"))
+	command.Env = []string{"QUERY=" + query, "OTLP_GRPC=" + grpc, "OTLP_HTTP=" + overHTTP, "OTEL_TRACES_SAMPLER=always_off"}
+	start(t, command)
+	sendBothWays(t, query, "http://"+grpc, "grpc")
+	sendBothWays(t, query, "http://"+overHTTP, "http/protobuf")
+}
