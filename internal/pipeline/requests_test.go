@@ -103,7 +103,7 @@ func TestALongPrefillKeepsItsLongestChunks(t *testing.T) {
 	at := 2.0
 	for chunk := range 300 {
 		end := at + 2 + float64(chunk%100)
-		v.Step(at, end, member("a", chunk, 10, 3000, 10 * chunk))
+		v.Step(at, end, member("a", chunk, 10, 3000, 10*chunk))
 		at = end
 	}
 	v.Complete(at, "a")

@@ -71,7 +71,7 @@ func (r *Request) Phases() (phases []Phase, tiled bool) {
 	case r.LastToken == 0:
 		add(semconv.Prefill, from, workEnd(r.LastWork), finished && r.Scheduled != 0)
 	}
-	if finished && len(phases) > 0 && (at == r.LastToken || at == r.LastWork) {
+	if finished && at < end && len(phases) > 0 && (at == r.LastToken || at == r.LastWork) {
 		add(semconv.Egress, at, end, true)
 	}
 	return phases, tiled && at == end
