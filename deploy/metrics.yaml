@@ -1,0 +1,180 @@
+# Adds Prometheus metrics to sidecar.yaml or gateway/gateway.yaml, as a further
+# --config. See docs/metrics.md.
+connectors:
+  # A disaggregated request has a span on each side. Each figure is taken from the
+  # side that knows it, so the pair counts once. A span with no role passes both tests.
+  signal_to_metrics:
+    spans:
+      - name: gen_ai.server.request.duration
+        description: From a request's arrival to its response
+        unit: s
+        attributes: &outcome
+          - {key: serving.request.outcome, optional: true}
+        conditions:
+          - >-
+            span.name == "request" and span.attributes["serving.request.role"] != "prefill"
+            and span.attributes["gen_ai.latency.e2e"] != nil
+        histogram:
+          value: span.attributes["gen_ai.latency.e2e"]
+          # Here and in the next two: the convention's advised bounds, and more.
+          buckets: [0.001, 0.002, 0.005, 0.01, 0.02, 0.04, 0.08, 0.16, 0.32, 0.48, 0.64, 0.96, 1.28, 1.92, 2.56, 3.84, 5.12,
+            7.68, 10.24, 15.36, 20.48, 30.72, 40.96, 61.44, 81.92, 163.84, 327.68, 655.36]
+      - name: gen_ai.server.time_to_first_token
+        description: From a completed request's arrival to its first token
+        unit: s
+        conditions:
+          - >-
+            span.name == "request" and span.attributes["serving.request.role"] != "decode"
+            and span.attributes["serving.request.outcome"] == "completed"
+            and span.attributes["gen_ai.latency.time_to_first_token"] != nil
+        histogram:
+          value: span.attributes["gen_ai.latency.time_to_first_token"]
+          buckets: &latency [0.001, 0.002, 0.003, 0.005, 0.0075, 0.01, 0.015, 0.02, 0.03, 0.04, 0.06, 0.08, 0.1, 0.15, 0.25, 0.35,
+            0.5, 0.75, 1, 1.5, 2.5, 3.5, 5, 7.5, 10, 15, 30, 60, 120, 300, 600]
+      - name: gen_ai.server.time_per_output_token
+        description: A completed request's time for each token after the first
+        unit: s
+        conditions:
+          - >-
+            span.name == "request" and span.attributes["serving.request.role"] != "prefill"
+            and span.attributes["serving.request.outcome"] == "completed"
+            and span.attributes["serving.request.time_per_output_token"] != nil
+        histogram:
+          value: span.attributes["serving.request.time_per_output_token"]
+          buckets: [0.001, 0.002, 0.003, 0.004, 0.005, 0.006, 0.007, 0.008, 0.009, 0.01, 0.012, 0.014, 0.016, 0.018, 0.02, 0.0225,
+            0.025, 0.03, 0.035, 0.04, 0.05, 0.06, 0.075, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.75, 1, 2.5]
+
+      - name: serving.request.queue_time
+        description: A request's wait for its first scheduling pass
+        unit: s
+        conditions:
+          - >-
+            span.name == "request" and span.attributes["serving.request.role"] != "decode"
+            and span.attributes["gen_ai.latency.time_in_queue"] != nil
+        histogram:
+          value: span.attributes["gen_ai.latency.time_in_queue"]
+          buckets: *latency
+      - name: serving.request.prefill_time
+        description: From a request's first scheduling pass to its first token
+        unit: s
+        conditions:
+          - >-
+            span.name == "request" and span.attributes["serving.request.role"] != "decode"
+            and span.attributes["gen_ai.latency.time_in_model_prefill"] != nil
+        histogram:
+          value: span.attributes["gen_ai.latency.time_in_model_prefill"]
+          buckets: *latency
+      - name: serving.request.decode_time
+        description: From a request's first token to its last
+        unit: s
+        conditions:
+          - >-
+            span.name == "request" and span.attributes["serving.request.role"] != "prefill"
+            and span.attributes["gen_ai.latency.time_in_model_decode"] != nil
+        histogram:
+          value: span.attributes["gen_ai.latency.time_in_model_decode"]
+          buckets: *latency
+      - name: serving.requests
+        description: Requests that have ended
+        attributes: *outcome
+        conditions:
+          - span.name == "request" and span.attributes["serving.request.role"] != "prefill"
+        sum: {value: "1", monotonic: true}
+      # Either side can preempt, and neither sees the other's preemptions.
+      - name: serving.preemptions
+        description: Preemptions of the requests that have ended
+        conditions:
+          - span.name == "request" and span.attributes["serving.request.preemptions"] != nil
+        sum:
+          value: span.attributes["serving.request.preemptions"]
+          monotonic: true
+
+      - name: serving.step.requests
+        description: Requests in a step's batch
+        attributes: &phase
+          - {key: serving.step.phase}
+        conditions:
+          - span.name == "step" and span.attributes["serving.step.requests"] != nil
+        histogram:
+          value: span.attributes["serving.step.requests"]
+          buckets: [1, 2, 4, 8, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 1024]
+      - name: serving.step.tokens
+        description: Tokens in a step's batch
+        attributes: *phase
+        conditions:
+          - span.name == "step" and span.attributes["serving.step.tokens"] != nil
+        histogram:
+          value: span.attributes["serving.step.tokens"]
+          buckets: [1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384, 32768, 65536]
+      - name: serving.waiting_requests
+        description: Length of the waiting queue at the last step
+        attributes: &rank
+          - {key: serving.dp_rank, optional: true}
+        conditions: &step
+          - span.name == "step"
+        gauge:
+          value: span.attributes["serving.step.waiting_requests"]
+      - name: serving.running_requests
+        description: Length of the running queue at the last step
+        attributes: *rank
+        conditions: *step
+        gauge:
+          value: span.attributes["serving.step.running_requests"]
+      - name: serving.kv_cache_usage
+        description: Share of the KV cache in use at the last step
+        unit: "1"
+        attributes: *rank
+        conditions: *step
+        gauge:
+          value: span.attributes["serving.step.kv_cache_usage"]
+
+  # serving.span.duration, by span name. Only this connector makes exemplars.
+  span_metrics:
+    namespace: serving.span
+    dimensions:
+      - name: serving.step.phase
+      - name: serving.request.role
+    exclude_dimensions: [service.name, span.kind, status.code, collector.instance.id]
+    add_resource_attributes: true
+    # Custom spans bring names of their own.
+    aggregation_cardinality_limit: 100
+    metrics_expiration: 24h
+    # Exemplars last for one flush, so this matches the usual scrape interval.
+    metrics_flush_interval: 15s
+    # It keeps the first ones of a flush. With only a few, the slow span would rarely be among them.
+    exemplars: {enabled: true, max_per_data_point: 1000}
+    histogram:
+      unit: s
+      explicit:
+        buckets: [500us, 1ms, 2ms, 3ms, 4ms, 5ms, 6ms, 7ms, 8ms, 9ms, 10ms, 12ms, 14ms, 16ms, 18ms, 20ms, 22ms, 25ms, 28ms, 32ms, 36ms,
+          40ms, 45ms, 50ms, 60ms, 75ms, 100ms, 150ms, 200ms, 300ms, 500ms, 750ms, 1s, 2s, 3s, 5s, 10s, 20s, 40s, 80s, 160s]
+
+processors:
+  # signal_to_metrics gives deltas without a start time, which the prometheus exporter does not add up.
+  delta_to_cumulative:
+    # The default of 5m would reset the counts during an outage or a quiet spell.
+    max_stale: 24h
+  resource/provider:
+    attributes:
+      - {action: insert, key: gen_ai.provider.name, from_attribute: serving.engine}
+
+exporters:
+  prometheus:
+    endpoint: ${env:LISTEN_HOST:-127.0.0.1}:${env:METRICS_PORT:-9464}
+    enable_open_metrics: true
+    metric_expiration: 24h
+    without_scope_info: true
+    translation_strategy: UnderscoreEscapingWithSuffixes
+    resource_constant_labels:
+      included: [service.name, host.name, gen_ai.provider.name, k8s.namespace.name]
+
+service:
+  pipelines:
+    traces:
+      # The connectors stand beside the exporter, which thins and retries by itself.
+      # So they see every span, and see it once.
+      exporters: [serving_trace, signal_to_metrics, span_metrics]
+    metrics:
+      receivers: [signal_to_metrics, span_metrics]
+      processors: [delta_to_cumulative, resource/provider]
+      exporters: [prometheus]
