@@ -4,10 +4,12 @@ export GOFLAGS += -trimpath
 
 COLLECTOR_VERSION := v0.165.0
 JAEGER2_VERSION := v1.75.0
+SEED := 1
+SOAK := go test -tags e2e -count 1 -v -parallel 16 -timeout 40m ./test/soak -seed $(SEED)
 DEMO := testdata/recordings/serve-stall/prof
 
 .PHONY: build demo demo-jaeger test test-race test-e2e test-install test-jaeger2 lint generate check-generated clean
-.PHONY: bin/servingtrace bin/otelcol-servingtrace
+.PHONY: soak soak-short bench-sidecar bin/servingtrace bin/otelcol-servingtrace
 
 build: bin/servingtrace bin/otelcol-servingtrace
 
@@ -34,10 +36,24 @@ test:
 test-race:
 	CGO_ENABLED=1 go test -race -timeout 30m ./...
 
-# The built binaries against a real Jaeger.
+# The built binaries against a real Jaeger and a real Prometheus.
 test-e2e: build
 	scripts/tool jaeger-all-in-one
+	scripts/tool prometheus
 	go test -tags e2e -count 1 -v -skip 'Jaeger2|Install' ./test/e2e
+
+# Kills, outages, a full disk and a gateway, then the benchmark. Linux only; about 25 minutes.
+soak: build
+	scripts/tool prometheus
+	$(SOAK) -bench . -benchtime 1x
+
+soak-short: build
+	scripts/tool prometheus
+	$(SOAK) -bench . -benchtime 1x -short
+
+bench-sidecar: build
+	scripts/tool prometheus
+	$(SOAK) -bench . -benchtime 1x -run '^$$'
 
 # `go install` and an ocb build of the last commit, outside the checkout.
 test-install: build/tools/builder

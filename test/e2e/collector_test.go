@@ -1,5 +1,6 @@
 //go:build e2e
 
+// Package e2e tests the built binaries against real back ends on loopback.
 package e2e
 
 import (
@@ -13,11 +14,20 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/servingtrace/servingtrace/internal/testkit"
+	"github.com/servingtrace/servingtrace/test/internal/rig"
 )
+
+// collectorCommand runs a collector on a config in the checkout, with its own metrics off.
+func collectorCommand(t testing.TB, binary, config string, environment ...string) *exec.Cmd {
+	t.Helper()
+	command := exec.Command(binary, "--config", rig.InCheckout(t, config), "--set", "service::telemetry::metrics::level=none")
+	command.Env = append([]string{"STATE_DIR=" + t.TempDir()}, environment...)
+	return command
+}
 
 // requireMainJob runs a collector on a recording, and holds what the collector's
 // own otlp receiver gets against the ground truth.
-func requireMainJob(t *testing.T, binary, protocol string, adjust func(*exec.Cmd)) *process {
+func requireMainJob(t *testing.T, binary, protocol string, adjust func(*exec.Cmd)) *rig.Process {
 	t.Helper()
 	var sink testkit.Sink
 	address := testkit.FreeAddress(t)
@@ -25,16 +35,16 @@ func requireMainJob(t *testing.T, binary, protocol string, adjust func(*exec.Cmd
 	command := collectorCommand(t, binary, "deploy/collector.yaml",
 		"PROF_DIR="+testkit.Prof(t, "serve-chunked"), "OTEL_EXPORTER_OTLP_ENDPOINT=http://"+address, "OTEL_EXPORTER_OTLP_PROTOCOL="+protocol)
 	adjust(command)
-	collector := start(t, command)
-	require.Eventually(t, func() bool { return sink.Count() > 0 }, patience, tick)
-	collector.terminate(t)
+	collector := rig.Start(t, command)
+	require.Eventually(t, func() bool { return sink.Count() > 0 }, rig.Patience, rig.Tick)
+	collector.Terminate(t)
 	testkit.CheckRecording(t, "serve-chunked", sink.Spans())
 	return collector
 }
 
 func TestTheCollectorSendsOverBothOTLPProtocols(t *testing.T) {
 	for _, protocol := range []string{"grpc", "http/protobuf"} {
-		requireMainJob(t, inCheckout(t, "bin/otelcol-servingtrace"), protocol, func(*exec.Cmd) {})
+		requireMainJob(t, rig.InCheckout(t, "bin/otelcol-servingtrace"), protocol, func(*exec.Cmd) {})
 	}
 }
 
@@ -46,7 +56,7 @@ func TestAUserInTheFilesGroupNeedsOnlyReadAccess(t *testing.T) {
 	dir, err := os.MkdirTemp("", "servingtrace")
 	require.NoError(t, err)
 	defer os.RemoveAll(dir)
-	for name, from := range map[string]string{"bin": inCheckout(t, "bin"), "deploy": inCheckout(t, "deploy"), "prof": testkit.Prof(t, "serve-chunked")} {
+	for name, from := range map[string]string{"bin": rig.InCheckout(t, "bin"), "deploy": rig.InCheckout(t, "deploy"), "prof": testkit.Prof(t, "serve-chunked")} {
 		require.NoError(t, os.CopyFS(filepath.Join(dir, name), os.DirFS(from)))
 	}
 	require.NoError(t, filepath.WalkDir(dir, func(path string, entry os.DirEntry, err error) error {
@@ -67,5 +77,5 @@ func TestAUserInTheFilesGroupNeedsOnlyReadAccess(t *testing.T) {
 		command.Env = append(command.Env, "PROF_DIR="+filepath.Join(dir, "prof"), "STATE_DIR="+state)
 		command.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: user, Gid: user, Groups: []uint32{engineGroup}}}
 	})
-	assert.Regexp(t, "ms_service_private-1.db.*permission denied", collector.log())
+	assert.Regexp(t, "ms_service_private-1.db.*permission denied", collector.Log())
 }

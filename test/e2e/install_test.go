@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/servingtrace/servingtrace/internal/testkit"
+	"github.com/servingtrace/servingtrace/test/internal/rig"
 )
 
 const module = "github.com/servingtrace/servingtrace"
@@ -30,11 +31,11 @@ func TestInstall(t *testing.T) {
 	run("git", "clone", "--bare", testkit.Root(t), "origin.git")
 
 	run("go", "install", module+"/cmd/servingtrace@main")
-	testkit.CheckRecording(t, "serve-basic", export(t, filepath.Join(dir, "servingtrace"), testkit.Prof(t, "serve-basic")))
+	testkit.CheckRecording(t, "serve-basic", rig.Export(t, filepath.Join(dir, "servingtrace"), testkit.Prof(t, "serve-basic")))
 
-	snippet, err := os.ReadFile(inCheckout(t, "deploy/builder-snippet.yaml"))
+	snippet, err := os.ReadFile(rig.InCheckout(t, "deploy/builder-snippet.yaml"))
 	require.NoError(t, err)
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "manifest.yaml"), append(snippet, "dist: {name: mine, output_path: dist}\n"...), 0o600))
-	run(inCheckout(t, "build/tools/builder"), "--config", "manifest.yaml")
+	run(rig.InCheckout(t, "build/tools/builder"), "--config", "manifest.yaml")
 	requireMainJob(t, filepath.Join(dir, "dist", "mine"), "grpc", func(*exec.Cmd) {})
 }

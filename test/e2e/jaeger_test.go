@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/servingtrace/servingtrace/internal/testkit"
+	"github.com/servingtrace/servingtrace/test/internal/rig"
 )
 
 type jaegerSpan struct {
@@ -49,7 +50,7 @@ func requireInJaeger(t *testing.T, address, service string, want testkit.Spans) 
 	require.Eventually(t, func() bool {
 		got, _ = search(address, url.Values{"service": {service}})
 		return len(got) >= len(want)
-	}, patience, tick)
+	}, rig.Patience, rig.Tick)
 	require.Len(t, got, len(want))
 
 	byID := map[string]jaegerSpan{}
@@ -76,37 +77,37 @@ func requireInJaeger(t *testing.T, address, service string, want testkit.Spans) 
 // sendBothWays sends one recording with the collector and another with the command line.
 func sendBothWays(t *testing.T, query, endpoint, protocol string) {
 	t.Helper()
-	cli, service := inCheckout(t, "bin/servingtrace"), "collector "+protocol
+	cli, service := rig.InCheckout(t, "bin/servingtrace"), "collector "+protocol
 	recordings := map[string][]string{
 		"jaeger": {"serve-preempt", "serve-mp"}, "grpc": {"serve-preempt", "serve-mp"}, "http/protobuf": {"serve-async", "serve-chunked"},
 	}[protocol]
 
 	prof := testkit.Prof(t, recordings[0])
-	command := collectorCommand(t, inCheckout(t, "bin/otelcol-servingtrace"), "deploy/collector.yaml",
+	command := collectorCommand(t, rig.InCheckout(t, "bin/otelcol-servingtrace"), "deploy/collector.yaml",
 		"PROF_DIR="+prof, "OTEL_EXPORTER_OTLP_ENDPOINT="+endpoint, "OTEL_EXPORTER_OTLP_PROTOCOL="+protocol)
 	command.Args = append(command.Args, "--set", "receivers::serving_trace::service_name="+service)
-	collector := start(t, command)
-	want := export(t, cli, prof)
+	collector := rig.Start(t, command)
+	want := rig.Export(t, cli, prof)
 	testkit.CheckRecording(t, recordings[0], want)
 	requireInJaeger(t, query, service, want)
-	collector.terminate(t)
+	collector.Terminate(t)
 
 	service = "command " + protocol
-	requireInJaeger(t, query, service, export(t, cli, testkit.Prof(t, recordings[1]),
+	requireInJaeger(t, query, service, rig.Export(t, cli, testkit.Prof(t, recordings[1]),
 		"--endpoint", endpoint, "--protocol", protocol, "--service-name", service, "--shift-to-now"))
 }
 
 func TestJaeger1(t *testing.T) {
 	query, grpc := testkit.FreeAddress(t), testkit.FreeAddress(t)
-	start(t, exec.Command(inCheckout(t, "scripts/jaeger"), query, grpc))
+	rig.Start(t, exec.Command(rig.InCheckout(t, "scripts/jaeger"), query, grpc))
 	sendBothWays(t, query, "http://"+grpc, "jaeger")
 }
 
 func TestJaeger2(t *testing.T) {
 	query, grpc, overHTTP := testkit.FreeAddress(t), testkit.FreeAddress(t), testkit.FreeAddress(t)
-	command := exec.Command(inCheckout(t, "build/tools/jaeger2/jaeger"), "--config", inCheckout(t, "test/e2e/testdata/jaeger2.yaml"))
+	command := exec.Command(rig.InCheckout(t, "build/tools/jaeger2/jaeger"), "--config", rig.InCheckout(t, "test/e2e/testdata/jaeger2.yaml"))
 	command.Env = []string{"QUERY=" + query, "OTLP_GRPC=" + grpc, "OTLP_HTTP=" + overHTTP, "OTEL_TRACES_SAMPLER=always_off"}
-	start(t, command)
+	rig.Start(t, command)
 	sendBothWays(t, query, "http://"+grpc, "grpc")
 	sendBothWays(t, query, "http://"+overHTTP, "http/protobuf")
 }
