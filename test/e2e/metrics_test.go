@@ -1,0 +1,112 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+	"go.opentelemetry.io/collector/pdata/ptrace/ptraceotlp"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+
+	"github.com/servingtrace/servingtrace/internal/semconv"
+	"github.com/servingtrace/servingtrace/internal/testkit"
+	"github.com/servingtrace/servingtrace/test/internal/rig"
+)
+
+// startWithMetrics starts a back end and a Prometheus for a collector, which it leaves to the caller to start.
+func startWithMetrics(t *testing.T, profDir, config string) (*rig.Collector, *rig.Prometheus, *testkit.Sink) {
+	t.Helper()
+	sink, address := new(testkit.Sink), testkit.FreeAddress(t)
+	testkit.StartOTLP(t, "grpc", map[string]any{"endpoint": address}, sink)
+	collector := rig.NewCollector(t, profDir, address, config, "metrics.yaml")
+	collector.Command = append(collector.Command, "--set", "connectors::span_metrics::metrics_flush_interval=1s")
+	return collector, rig.StartPrometheus(t, collector, 500*time.Millisecond), sink
+}
+
+func TestMetricsCountTheSpansThatThinningDrops(t *testing.T) {
+	dir := testkit.Copy(t, "serve-preempt")
+	testkit.WriteInto(t, dir+"/parallel", testkit.Load(t, "serve-dp")...)
+	collector, prometheus, sink := startWithMetrics(t, dir, "sidecar.yaml")
+	collector.Environment = append(collector.Environment, "STEPS=none")
+	collector.Start(t)
+	spans := rig.Export(t, rig.InCheckout(t, "bin/servingtrace"), dir)
+	prometheus.RequireTotals(t, spans)
+	assert.Empty(t, sink.Spans().Named(semconv.Step))
+	assert.Len(t, sink.Spans().Named(semconv.Request), len(spans.Named(semconv.Request)))
+
+	for gauge, attribute := range map[string]string{
+		"serving_waiting_requests": semconv.StepWaiting, "serving_running_requests": semconv.StepRunning, "serving_kv_cache_usage_ratio": semconv.StepCacheUsage,
+	} {
+		// Only the data-parallel recording has this rank.
+		steps := slices.DeleteFunc(spans.Named(semconv.Step), func(s *testkit.Span) bool { return s.Attrs[semconv.DataParallelRank] != "1" })
+		assert.Equal(t, steps[len(steps)-1].Number(attribute), prometheus.Sum(t, gauge+`{serving_dp_rank="1"}`), gauge)
+	}
+
+	series, err := prometheus.Query(`{__name__=~"gen_ai_.*|serving_.*"}`)
+	require.NoError(t, err)
+	require.NotEmpty(t, series)
+	for _, sample := range series {
+		require.Equal(t, "vllm", sample.Labels["gen_ai_provider_name"])
+		for label := range sample.Labels {
+			require.Contains(t, []string{
+				"__name__", "job", "exported_job", "instance", "le", "service_name", "host_name", "gen_ai_provider_name",
+				"span_name", "serving_request_outcome", "serving_step_phase", "serving_dp_rank",
+			}, label, "a label that may be unbounded")
+		}
+	}
+	assert.NotRegexp(t, `\t(warn|error)\t`, collector.Log())
+}
+
+// The gateway passes finished spans on, so the test can choose their attributes.
+func TestADisaggregatedRequestCountsOnce(t *testing.T) {
+	collector, prometheus, _ := startWithMetrics(t, "", "gateway/gateway.yaml")
+	collector.Start(t).AwaitStatus(t, rig.OK)
+
+	// Each span has all figures, and a value by which it can be told in a sum.
+	const whole, prefill, decode, stopped = 1.0, 10.0, 100.0, 1000.0
+	traces := ptrace.NewTraces()
+	for value, attrs := range map[float64]map[string]any{
+		whole:   {semconv.Outcome: semconv.Completed},
+		prefill: {semconv.Outcome: semconv.Completed, "serving.request.role": "prefill"},
+		decode:  {semconv.Outcome: semconv.Completed, "serving.request.role": "decode"},
+		stopped: {semconv.Outcome: semconv.Stopped},
+	} {
+		for _, figure := range []string{
+			semconv.EndToEnd, semconv.TimeToFirstToken, semconv.TimePerOutputToken, semconv.TimeInQueue, semconv.TimeInPrefill, semconv.TimeInDecode,
+		} {
+			attrs[figure] = value
+		}
+		rs := traces.ResourceSpans().AppendEmpty()
+		rs.Resource().Attributes().PutStr(semconv.ServiceName, "mindie")
+		rs.Resource().Attributes().PutStr(semconv.HostName, fmt.Sprint("host-", value))
+		span := rs.ScopeSpans().AppendEmpty().Spans().AppendEmpty()
+		span.SetName(semconv.Request)
+		require.NoError(t, span.Attributes().FromRaw(attrs))
+	}
+	connection, err := grpc.NewClient(collector.OTLP, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	require.NoError(t, err)
+	defer connection.Close()
+	_, err = ptraceotlp.NewGRPCClient(connection).Export(t.Context(), ptraceotlp.NewExportRequestFromTraces(traces))
+	require.NoError(t, err)
+
+	require.EventuallyWithT(t, func(t *assert.CollectT) {
+		for query, want := range map[string]float64{
+			"serving_requests_total":                          3,
+			"gen_ai_server_request_duration_seconds_sum":      whole + decode + stopped,
+			"gen_ai_server_time_to_first_token_seconds_sum":   whole + prefill,
+			"gen_ai_server_time_per_output_token_seconds_sum": whole + decode,
+			"serving_request_queue_time_seconds_sum":          whole + prefill + stopped,
+			"serving_request_prefill_time_seconds_sum":        whole + prefill + stopped,
+			"serving_request_decode_time_seconds_sum":         whole + decode + stopped,
+		} {
+			assert.Equal(t, want, prometheus.Sum(t, query), query)
+		}
+	}, rig.Patience, rig.Tick)
+}
