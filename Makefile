@@ -9,7 +9,7 @@ SOAK := go test -tags e2e -count 1 -v -parallel 16 -timeout 40m ./test/soak -see
 DEMO := testdata/recordings/serve-stall/prof
 
 .PHONY: build demo demo-jaeger test test-race test-e2e test-install test-jaeger2 lint generate check-generated clean
-.PHONY: soak soak-short bench-sidecar bin/servingtrace bin/otelcol-servingtrace
+.PHONY: test-kubernetes soak soak-short bench-sidecar bin/servingtrace bin/otelcol-servingtrace
 
 build: bin/servingtrace bin/otelcol-servingtrace
 
@@ -40,7 +40,11 @@ test-race:
 test-e2e: build
 	scripts/tool jaeger-all-in-one
 	scripts/tool prometheus
+	scripts/tool docker-compose
 	go test -tags e2e -count 1 -v -skip 'Jaeger2|Install' ./test/e2e
+
+test-kubernetes:
+	go -C test/kubernetes test -count 1 ./...
 
 # Kills, outages, a full disk and a gateway, then the benchmark. Linux only; about 25 minutes.
 soak: build
@@ -69,12 +73,14 @@ build/tools/jaeger2/jaeger:
 lint:
 	go vet -tags e2e ./...
 	"$$(scripts/tool golangci-lint=2.12.2)" run
+	linter="$$(scripts/tool golangci-lint=2.12.2)" && cd test/kubernetes && "$$linter" run
 
 generate:
 	go generate ./...
 
 check-generated: generate
 	go mod tidy -diff
+	go -C test/kubernetes mod tidy -diff
 	@git diff --exit-code -- '*generated_*' '*documentation.md' '*/README.md'
 	@test -z "$$(git ls-files --others --exclude-standard -- '*generated_*')"
 

@@ -55,11 +55,16 @@ type Collector struct {
 // NewCollector prepares a collector that sends to an OTLP/gRPC address. Configs are named from deploy/.
 func NewCollector(t testing.TB, profDir, destination string, configs ...string) *Collector {
 	t.Helper()
+	return NewCollectorOn(t, Loopback(), profDir, destination, configs...)
+}
+
+// NewCollectorOn is NewCollector for a given host.
+func NewCollectorOn(t testing.TB, host, profDir, destination string, configs ...string) *Collector {
+	t.Helper()
 	c := &Collector{Command: []string{InCheckout(t, "bin/otelcol-servingtrace"), StatusGate}, StateDir: t.TempDir()}
 	for _, config := range configs {
 		c.Command = append(c.Command, "--config", InCheckout(t, "deploy/"+config))
 	}
-	host := Loopback()
 	c.Environment = []string{
 		"PROF_DIR=" + profDir, "STATE_DIR=" + c.StateDir, "OTEL_EXPORTER_OTLP_ENDPOINT=http://" + destination, "LISTEN_HOST=" + host,
 	}
