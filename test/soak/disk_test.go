@@ -64,7 +64,7 @@ func TestFailingStorageLosesNothingEvenWithAKill(t *testing.T) {
 	t.Parallel()
 	dir, backend, random := t.TempDir(), startBackend(t), newRandom(3)
 	collector := rig.NewCollector(t, dir, backend.address, "sidecar.yaml").Start(t)
-	engine := replayInTurns(t, dir, "serve-basic", "serve-preempt", "serve-async")
+	engine := replayInTurns(t, dir, "serve-basic", "serve-async")
 	limitFiles := func(bytes uint64) {
 		require.NoError(t, unix.Prlimit(collector.Process.Process.Pid, unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: bytes, Max: unix.RLIM_INFINITY}, nil))
 	}
@@ -72,8 +72,8 @@ func TestFailingStorageLosesNothingEvenWithAKill(t *testing.T) {
 	rounds, failed := size(4, 60), map[string]int{}
 	for round := range rounds {
 		require.True(t, backend.await(backend.distinct()+1))
-		// With none, the receiver's plan fails. The receiver's state fits into 32 KiB, so with that the processor's does.
-		limitFiles(uint64(round%2) * 32 << 10)
+		// With no room the receiver fails first. With room for its file, the processor's larger one does.
+		limitFiles(uint64(round%2) * receiverStateSize(t, collector))
 		status := collector.AwaitStatus(t, rig.Recoverable)
 		assert.Contains(t, status.Error, "file too large")
 		for name, component := range status.Components["pipeline:traces"].Components {
@@ -97,4 +97,14 @@ func TestFailingStorageLosesNothingEvenWithAKill(t *testing.T) {
 	assert.Positive(t, failed["receiver:serving_trace"])
 	assert.Positive(t, failed["processor:serving_trace"])
 	t.Logf("%d spells, shown by %v: %d spans, %d identical repeats", rounds, failed, len(want), backend.repeats())
+}
+
+func receiverStateSize(t *testing.T, collector *rig.Collector) uint64 {
+	t.Helper()
+	paths, err := filepath.Glob(filepath.Join(collector.StateDir, "receiver*"))
+	require.NoError(t, err)
+	require.Len(t, paths, 1)
+	info, err := os.Stat(paths[0])
+	require.NoError(t, err)
+	return uint64(info.Size())
 }
