@@ -89,6 +89,9 @@ func (o *exportOptions) export(ctx context.Context, paths []string, stdout, stde
 		return errors.Join(err, closeAll(ctx, destinations, false, io.Discard))
 	}
 
+	for _, warning := range table.Warnings() {
+		console.warn(warning)
+	}
 	_, err = io.WriteString(stdout, table.String())
 	if reading.Shift != 0 {
 		_, _ = fmt.Fprintf(stdout, "moved by    %s\n", reading.Shift)

@@ -61,6 +61,16 @@ execute_model decode         12        9.00        9.00        9.00
 	assert.Regexp(t, `time range  2026-09-2\d .* \(300ms\)`, got.stdout)
 }
 
+func TestADisaggregatedRequestCountsOnceAndSkewIsReported(t *testing.T) {
+	got := servingtrace(t, "export", testkit.Prof(t, "mindie-pd")).requireSuccess(t)
+	assert.Contains(t, got.stdout, "requests  24: 24 completed\n")
+	assert.Regexp(t, `(?s)queue +24 .*prefill +24 .*decode +24 .*first token +24 `, got.stdout)
+	assert.Empty(t, got.stderr)
+
+	skewed := servingtrace(t, "export", testkit.Prof(t, "mindie-pd"), "--clock-offset", "mindie-d0=-100ms").requireSuccess(t)
+	assert.Regexp(t, `clock of mindie-d0 is at least 9\d\.\d+ms behind that of mindie-p0`, skewed.stderr)
+}
+
 func TestOutputFile(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "out.jsonl")
 	servingtrace(t, "export", testkit.Prof(t, "serve-ids"), "--output", path).requireSuccess(t)

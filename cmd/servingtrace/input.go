@@ -20,6 +20,7 @@ type input struct {
 	serviceName    string
 	instance       string
 	clockOffsets   map[string]string
+	roles          map[string]string
 	spanAttributes []string
 	shiftToNow     bool
 }
@@ -28,6 +29,7 @@ func (in *input) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&in.serviceName, "service-name", os.Getenv("OTEL_SERVICE_NAME"), "service.name of the spans (default: the engine)")
 	flags.StringVar(&in.instance, "instance", "", "treat the newest run of every host as one engine with this `name`")
 	flags.StringToStringVar(&in.clockOffsets, "clock-offset", nil, "add a duration to one host's times, as `HOST=-12ms`")
+	flags.StringToStringVar(&in.roles, "role", nil, "say which side of a disaggregated vLLM a host is, as `HOST=prefill` or HOST=decode")
 	flags.StringSliceVar(&in.spanAttributes, "span-attribute", nil, "keep the attribute with this `name` on custom spans")
 }
 
@@ -36,7 +38,7 @@ func (in *input) read(ctx context.Context, paths []string, console *console, sin
 	job := pipeline.NewJob(paths...)
 	job.Logger = console.logger()
 	job.Receiver.ServiceName, job.Receiver.Instance, job.Receiver.SpanAttributes = in.serviceName, in.instance, in.spanAttributes
-	job.Receiver.ClockOffsets = map[string]time.Duration{}
+	job.Receiver.Roles, job.Receiver.ClockOffsets = in.roles, map[string]time.Duration{}
 	for host, text := range in.clockOffsets {
 		offset, err := time.ParseDuration(text)
 		if err != nil {

@@ -50,7 +50,10 @@ func Decode(rs ptrace.ResourceSpans) (Batch, error) {
 }
 
 func decodeProcess(attrs pcommon.Map) *Process {
-	return &Process{Host: text(attrs, keyHost), PID: integer(attrs, keyPID), Parent: integer(attrs, keyParent), Rank: text(attrs, keyRank)}
+	return &Process{
+		Host: text(attrs, keyHost), PID: integer(attrs, keyPID), Parent: integer(attrs, keyParent),
+		Rank: text(attrs, keyRank), Side: text(attrs, keySide),
+	}
 }
 
 func (e *Event) decode(span ptrace.Span) error {
@@ -74,16 +77,10 @@ func (e *Event) decode(span ptrace.Span) error {
 			if value.Type() == pcommon.ValueTypeBytes {
 				e.Members = value.Bytes().AsRaw()
 			}
-		case keyResponseID:
-			e.details().ResponseID = value.Str()
-		case keyFamily:
-			e.details().Family = value.Str()
-		case keyServed:
-			e.details().Served = value.Bool()
-		case keyOrigins:
-			e.details().Origins = texts(value)
-		case keyAttributes:
-			e.details().Attributes = texts(value)
+		case keyDetails:
+			if value.Type() == pcommon.ValueTypeMap {
+				e.Details = decodeDetails(value.Map())
+			}
 		default:
 			if figure := slices.Index(figureNames, key); figure >= 0 {
 				e.Figures.Set(Figure(figure), value.Double())
@@ -94,13 +91,6 @@ func (e *Event) decode(span ptrace.Span) error {
 		return fmt.Errorf("event %q has a damaged member list", span.Name())
 	}
 	return nil
-}
-
-func (e *Event) details() *Details {
-	if e.Details == nil {
-		e.Details = &Details{}
-	}
-	return e.Details
 }
 
 func text(attrs pcommon.Map, key string) string {
@@ -120,15 +110,4 @@ func integer(attrs pcommon.Map, key string) int64 {
 func flag(attrs pcommon.Map, key string) bool {
 	value, ok := attrs.Get(key)
 	return ok && value.Bool()
-}
-
-func texts(value pcommon.Value) []string {
-	if value.Type() != pcommon.ValueTypeSlice {
-		return nil
-	}
-	var list []string
-	for _, v := range value.Slice().All() {
-		list = append(list, v.Str())
-	}
-	return list
 }

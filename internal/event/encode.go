@@ -27,17 +27,14 @@ const (
 	keyHost   = "host"
 	keyPID    = "pid"
 	keyParent = "parent"
+	keySide   = "side"
 	keyRank   = "rank"
 
-	keyName       = "name"
-	keyRole       = "role"
-	keyThread     = "thread"
-	keyMembers    = "members"
-	keyResponseID = "response_id"
-	keyOrigins    = "origins"
-	keyServed     = "served"
-	keyFamily     = "family"
-	keyAttributes = "attributes"
+	keyName    = "name"
+	keyRole    = "role"
+	keyThread  = "thread"
+	keyMembers = "members"
+	keyDetails = "details"
 )
 
 // IsBatch reports whether the spans are engine events.
@@ -103,6 +100,7 @@ func (p *Process) encode(attrs pcommon.Map) {
 	attrs.PutInt(keyPID, p.PID)
 	attrs.PutInt(keyParent, p.Parent)
 	attrs.PutStr(keyRank, p.Rank)
+	attrs.PutStr(keySide, p.Side)
 }
 
 func (e *Event) encode(span ptrace.Span) {
@@ -126,21 +124,7 @@ func (e *Event) encode(span ptrace.Span) {
 	for _, r := range e.Figures {
 		attrs.PutDouble(figureNames[r.Figure], r.Value)
 	}
-	if d := e.Details; d != nil {
-		attrs.PutStr(keyResponseID, d.ResponseID)
-		attrs.PutStr(keyFamily, d.Family)
-		attrs.PutBool(keyServed, d.Served)
-		putStrings(attrs, keyOrigins, d.Origins)
-		putStrings(attrs, keyAttributes, d.Attributes)
-	}
-}
-
-func putStrings(attrs pcommon.Map, key string, values []string) {
-	if len(values) == 0 {
-		return
-	}
-	list := attrs.PutEmptySlice(key)
-	for _, v := range values {
-		list.AppendEmpty().SetStr(v)
+	if e.Details != nil {
+		e.Details.encode(attrs.PutEmptyMap(keyDetails))
 	}
 }

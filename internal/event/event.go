@@ -13,13 +13,13 @@ const (
 	Arrived Kind = iota + 1
 	// Queued: request Name entered the scheduler's queue.
 	Queued
-	// Admitted: Members left the queue, to run in the pass under way.
+	// Admitted: Members left the queue and were given KV cache.
 	Admitted
 	// Preempted: Members were put back in the queue.
 	Preempted
 	// Released: the engine freed request Name. It has ended, unless Preempted follows.
 	Released
-	// Delivered: the front end received one step's output for each of Members.
+	// Delivered: the front end received one step's output for each of Members, or for Name.
 	Delivered
 	// Responded: the front end finished request Name.
 	Responded
@@ -33,12 +33,29 @@ const (
 	Load
 	// Lost: a row that may have been a response could not be read.
 	Lost
+	// Noted: only Details of request Name, which has arrived.
+	Noted
+	// Ready: request Name can run without a prefill of its own: its KV cache has come.
+	Ready
+	// HandedOver: Members were sent to the workers. The step's result is theirs to tell.
+	HandedOver
+	// Replied: an answer of the workers reached the scheduler's process, on Thread.
+	Replied
+	// LastDelivered: the last response for request Name. On a Thread that delivers
+	// no other output it holds no token, and is an abort.
+	LastDelivered
+	// Ended: the engine says that request Name is over, with Details.Outcome if it knows.
+	Ended
+	// Dispatched: a coordinator sent request Name to the instances that serve it.
+	Dispatched
 )
 
 var kindNames = []string{
 	Arrived: "arrived", Queued: "queued", Admitted: "admitted", Preempted: "preempted",
 	Released: "released", Delivered: "delivered", Responded: "responded",
 	Scheduled: "scheduled", Executed: "executed", Stage: "stage", Load: "load", Lost: "lost",
+	Noted: "noted", Ready: "ready", HandedOver: "handed_over", Replied: "replied",
+	LastDelivered: "last_delivered", Ended: "ended", Dispatched: "dispatched",
 }
 
 func (k Kind) String() string { return kindNames[k] }
@@ -57,6 +74,10 @@ const (
 	Sample
 	// After stages follow Forward on its thread and are part of the result.
 	After
+	// ForwardAhead is a Forward of a worker that answers before it has the result.
+	ForwardAhead
+	// Report marks the one worker whose result the scheduler gets. It is not shown.
+	Report
 )
 
 // Process is the operating system process that recorded an event.
@@ -66,6 +87,8 @@ type Process struct {
 	Parent int64
 	// Rank is the data-parallel rank, or empty.
 	Rank string
+	// Side is semconv.Prefill or semconv.Decode on a disaggregated instance, or empty.
+	Side string
 }
 
 // Event is one thing that an engine did. Times are Unix nanoseconds, and an
@@ -75,29 +98,15 @@ type Event struct {
 	Role       Role
 	Start, End int64
 	Process    *Process
-	Thread     int64
+	// Thread tells a process's schedulers apart, and a worker's threads. It is
+	// zero where that is not needed.
+	Thread int64
 	// Name is the engine's id of the request, or the name of a stage.
 	Name    string
 	Members Members
 	Figures Figures
 	// Details is nil on the frequent kinds.
 	Details *Details
-}
-
-// Details holds what only a few events carry.
-type Details struct {
-	// ResponseID is the id that the client saw.
-	ResponseID string
-	// Origins lists the ids that a Queued request may have arrived under,
-	// likeliest first, where they can differ from Name.
-	Origins []string
-	// Family is the id that a Queued request shares with the other choices of
-	// one call, or empty if it is not such a choice.
-	Family string
-	// Served is whether a Queued request's id shows that it came through a front end.
-	Served bool
-	// Attributes are key and value in turn, to be copied to the span.
-	Attributes []string
 }
 
 // Linger is how long after a request's last event the processor may still

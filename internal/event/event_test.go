@@ -17,9 +17,9 @@ func sampleBatch() Batch {
 		Resource: pcommon.NewMap(),
 		Events: []Event{
 			{Kind: Queued, Start: 1, End: 1, Process: engine, Name: "0_a", Details: &Details{Origins: []string{"a"}, Family: "a", Served: true}},
-			{Kind: Executed, End: 9, Process: engine, Members: Members{}.Append(Member{[]byte("a"), 0, 8, 8, 0}).Append(Bare([]byte("é")))},
+			{Kind: Executed, End: 9, Process: engine, Members: Members{}.Append(Member{[]byte("a"), Chunk, 0, 8, 8, 0}).Append(Bare([]byte("é")))},
 			{Kind: Load, Start: 9, End: 9, Process: engine, Figures: Figures{{Waiting, 0}, {CacheUsage, 0.5}}},
-			{Kind: Stage, Role: Forward, Start: 2, End: 8, Process: worker, Thread: 3, Name: "forward", Details: &Details{Attributes: []string{"k", "v"}}},
+			{Kind: Stage, Role: Forward, Start: 2, End: 8, Process: worker, Thread: 3, Name: "forward", Details: &Details{Attributes: []Attribute{{"k", "v"}, {"n", int64(3)}}}},
 		},
 	}
 	batch.Resource.PutStr("service.name", "vllm")

@@ -19,11 +19,13 @@ const (
 	CacheUsage
 	// FreeBlocks is the number of unused KV cache blocks.
 	FreeBlocks
+	// Swapped is the number of requests whose KV cache was moved to the host.
+	Swapped
 )
 
 var figureNames = []string{
 	InputTokens: "input_tokens", OutputTokens: "output_tokens", MinOutputTokens: "min_output_tokens",
-	Waiting: "waiting", Running: "running", CacheUsage: "cache_usage", FreeBlocks: "free_blocks",
+	Waiting: "waiting", Running: "running", CacheUsage: "cache_usage", FreeBlocks: "free_blocks", Swapped: "swapped",
 }
 
 // Reading is the value of one figure.

@@ -8,11 +8,27 @@ import (
 // Unknown stands for a count that the source does not give.
 const Unknown = -1
 
+// Work says what a step does for a member, where the counts cannot.
+type Work int64
+
+const (
+	// Counted work follows from Prompt and Computed.
+	Counted Work = iota
+	// Prefill is a whole prompt or recomputation, and yields a token.
+	Prefill
+	// Chunk is part of one, and yields a token only if it is the last.
+	Chunk
+	// Decoding yields at least one token.
+	Decoding
+)
+
 // Member is one request's part in a step. Lists of bare ids leave the counts Unknown.
 type Member struct {
 	// ID points into the packed list: copy it to keep it.
-	ID []byte
-	// Turn rises by one with each step that lists the request.
+	ID   []byte
+	Work Work
+	// Turn rises by one with each step that lists the request. If Work is not
+	// Counted, it is instead the length of the output, drafts included.
 	Turn int64
 	// Scheduled is the number of tokens that the step works on.
 	Scheduled int64
@@ -36,7 +52,7 @@ type Members []byte
 func (m Members) Append(member Member) Members {
 	m = binary.AppendUvarint(m, uint64(len(member.ID)))
 	m = append(m, member.ID...)
-	for _, count := range [...]int64{member.Turn, member.Scheduled, member.Prompt, member.Computed} {
+	for _, count := range [...]int64{member.Turn, member.Scheduled, member.Prompt, member.Computed, int64(member.Work)} {
 		m = binary.AppendVarint(m, count)
 	}
 	return m
@@ -76,12 +92,12 @@ func (m Members) cut() (member Member, rest Members, ok bool) {
 		return Member{}, nil, false
 	}
 	id, rest := m[n:][:length], m[n:][length:]
-	var counts [4]int64
+	var counts [5]int64
 	for i := range counts {
 		if counts[i], n = binary.Varint(rest); n <= 0 {
 			return Member{}, nil, false
 		}
 		rest = rest[n:]
 	}
-	return Member{ID: id, Turn: counts[0], Scheduled: counts[1], Prompt: counts[2], Computed: counts[3]}, rest, true
+	return Member{ID: id, Turn: counts[0], Scheduled: counts[1], Prompt: counts[2], Computed: counts[3], Work: Work(counts[4])}, rest, true
 }

@@ -23,6 +23,8 @@ const (
 	Decode       = "decode"
 	Preempted    = "preempted"
 	Egress       = "egress"
+	KVTransfer   = "kv_transfer"
+	Dispatch     = "dispatch"
 	Step         = "step"
 	Schedule     = "schedule"
 	ExecuteModel = "execute_model"
@@ -33,6 +35,9 @@ const (
 	RequestID          = "serving.request.id"
 	ResponseID         = "gen_ai.response.id"
 	Outcome            = "serving.request.outcome"
+	Role               = "serving.request.role"
+	PrefillAddress     = "serving.dispatch.prefill_address"
+	DecodeAddress      = "serving.dispatch.decode_address"
 	Partial            = "serving.request.partial"
 	InputTokens        = "gen_ai.usage.input_tokens"
 	OutputTokens       = "gen_ai.usage.output_tokens"
@@ -68,6 +73,7 @@ const (
 	StepInFlight      = "serving.step.in_flight_time"
 	StepWaiting       = "serving.step.waiting_requests"
 	StepRunning       = "serving.step.running_requests"
+	StepSwapped       = "serving.step.swapped_requests"
 	StepCacheUsage    = "serving.step.kv_cache_usage"
 	StepFreeBlocks    = "serving.step.kv_cache_free_blocks"
 	DataParallelRank  = "serving.dp_rank"
@@ -83,7 +89,7 @@ const Mixed = "mixed"
 // IsDerivedName reports whether a span name is one of those above.
 func IsDerivedName(name string) bool {
 	switch name {
-	case Request, Ingress, Queue, Prefill, PrefillStep, Decode, Preempted, Egress, Step, Schedule, ExecuteModel:
+	case Request, Ingress, Queue, Prefill, PrefillStep, Decode, Preempted, Egress, KVTransfer, Dispatch, Step, Schedule, ExecuteModel:
 		return true
 	}
 	return false

@@ -23,19 +23,20 @@ type Summary struct {
 	// durations holds seconds by attribute, and for execute_model by phase.
 	durations   map[string][]float32
 	first, last pcommon.Timestamp
+	pairs       pairs
 }
 
 // New returns an empty summary.
 func New() *Summary {
-	return &Summary{outcomes: map[string]int{}, durations: map[string][]float32{}}
+	return &Summary{outcomes: map[string]int{}, durations: map[string][]float32{}, pairs: newPairs()}
 }
 
 // Add takes in the derived spans among traces.
 func (s *Summary) Add(traces ptrace.Traces) {
-	for _, span := range semconv.Derived(traces) {
+	for resource, span := range semconv.Derived(traces) {
 		switch span.Name() {
 		case semconv.Request:
-			s.addRequest(span.Attributes())
+			s.addRequest(resource, span)
 		case semconv.ExecuteModel:
 			s.steps++
 			s.observe(semconv.Text(span.Attributes(), semconv.StepPhase), semconv.Seconds(span))
@@ -53,15 +54,27 @@ func (s *Summary) Add(traces ptrace.Traces) {
 // Empty reports whether there was no request and no step.
 func (s *Summary) Empty() bool { return s.first == 0 }
 
-func (s *Summary) addRequest(attrs pcommon.Map) {
-	s.outcomes[cmp.Or(semconv.Text(attrs, semconv.Outcome), unknownOutcome)]++
-	if semconv.Flag(attrs, semconv.Partial) {
-		s.partial++
+// addRequest counts a disaggregated request once: by its decode half if both
+// were recorded. Each half gives the figures of its own work.
+func (s *Summary) addRequest(resource pcommon.Map, span ptrace.Span) {
+	attrs := span.Attributes()
+	h := newHalf(resource, span)
+	s.count(h, 1)
+	if prefill, paired := s.pairs.add(span.TraceID(), h); paired {
+		s.count(prefill, -1)
 	}
 	for _, row := range requestRows {
-		if seconds, ok := semconv.Number(attrs, row.key); ok {
+		own := h.role == "" || (h.role == semconv.Decode) == (row.key == semconv.TimeInDecode)
+		if seconds, ok := semconv.Number(attrs, row.key); ok && own {
 			s.observe(row.key, seconds)
 		}
+	}
+}
+
+func (s *Summary) count(h half, by int) {
+	s.outcomes[cmp.Or(h.outcome, unknownOutcome)] += by
+	if h.partial {
+		s.partial += by
 	}
 }
 

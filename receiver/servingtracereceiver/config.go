@@ -7,6 +7,9 @@ import (
 	"time"
 
 	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/collector/config/configoptional"
+
+	"github.com/servingtrace/servingtrace/internal/semconv"
 )
 
 const (
@@ -28,6 +31,10 @@ type Config struct {
 	Instance string `mapstructure:"instance"`
 	// ClockOffsets are added to the times that each host recorded.
 	ClockOffsets map[string]time.Duration `mapstructure:"clock_offsets"`
+	// Roles says which side of a disaggregated engine each host is, where its files do not.
+	Roles map[string]string `mapstructure:"roles"`
+	// Socket configures the listener for MindIE's live spans.
+	Socket configoptional.Optional[SocketConfig] `mapstructure:"mindie_socket"`
 	// SpanAttributes lists the attributes of custom spans that may leave the files.
 	SpanAttributes []string `mapstructure:"span_attributes"`
 	// PollInterval is the time between looks at the files.
@@ -45,11 +52,16 @@ type Config struct {
 // Validate implements confmap.Validator.
 func (c *Config) Validate() error {
 	var errs []error
-	if len(c.Paths) == 0 || slices.Contains(c.Paths, "") {
+	if (len(c.Paths) == 0 && !c.Socket.HasValue()) || slices.Contains(c.Paths, "") {
 		errs = append(errs, errors.New("paths: name at least one file or folder, and no empty one"))
 	}
 	if c.StartAt != startAtBeginning && c.StartAt != startAtEnd {
 		errs = append(errs, fmt.Errorf("start_at: %q is neither %q nor %q", c.StartAt, startAtBeginning, startAtEnd))
+	}
+	for host, role := range c.Roles {
+		if role != semconv.Prefill && role != semconv.Decode {
+			errs = append(errs, fmt.Errorf("roles: %q of %s is neither %q nor %q", role, host, semconv.Prefill, semconv.Decode))
+		}
 	}
 	if c.PollInterval <= 0 {
 		errs = append(errs, errors.New("poll_interval: must be positive"))
@@ -64,4 +76,22 @@ func (c *Config) Validate() error {
 		errs = append(errs, errors.New("shutdown_timeout: must not be negative"))
 	}
 	return errors.Join(errs...)
+}
+
+// SocketConfig configures the listener that replaces msServiceProfiler's trace forwarder.
+type SocketConfig struct {
+	// Name is that of the abstract socket. MindIE knows only the default.
+	Name string `mapstructure:"name"`
+	// AllowedUIDs may connect, besides the collector's own user.
+	AllowedUIDs []uint32 `mapstructure:"allowed_uids"`
+
+	_ struct{} // Prevents unkeyed literals.
+}
+
+// Validate implements confmap.Validator.
+func (c *SocketConfig) Validate() error {
+	if c.Name == "" {
+		return errors.New("name: must not be empty")
+	}
+	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/collector/config/configoptional"
 	"go.opentelemetry.io/collector/consumer"
 	"go.opentelemetry.io/collector/receiver"
 
@@ -19,6 +20,7 @@ func NewFactory() receiver.Factory {
 func createDefaultConfig() component.Config {
 	return &Config{
 		StartAt:         startAtBeginning,
+		Socket:          configoptional.Default(SocketConfig{Name: "OTLP_SOCKET"}),
 		PollInterval:    250 * time.Millisecond,
 		Lateness:        time.Second,
 		BatchRows:       4096,

@@ -12,7 +12,7 @@ import (
 func (c *Config) followSettings() follow.Settings {
 	return follow.Settings{
 		Paths: c.Paths, Open: c.open, StartAtEnd: c.StartAt == startAtEnd,
-		Instance: c.Instance, ServiceName: c.ServiceName, ClockOffsets: c.ClockOffsets,
+		Instance: c.Instance, ServiceName: c.ServiceName, ClockOffsets: c.ClockOffsets, Roles: c.Roles,
 		PollInterval: c.PollInterval, Lateness: c.Lateness, BatchRows: c.BatchRows,
 	}
 }

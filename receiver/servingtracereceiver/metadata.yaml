@@ -14,7 +14,7 @@ attributes:
   cause:
     description: Why it was skipped.
     type: string
-    enum: [malformed, oversize, missing, unreadable, damaged, foreign, unsupported]
+    enum: [malformed, oversize, missing, unreadable, damaged, foreign, unsupported, refused, overflow]
 
 tests:
   config:
@@ -59,6 +59,15 @@ telemetry:
       description: Rows that were left out.
       stability: alpha
       unit: "{row}"
+      attributes: [cause]
+      sum:
+        value_type: int
+        monotonic: true
+    serving_trace_socket_drops:
+      enabled: true
+      description: Frames and connections of MindIE's socket that were dropped.
+      stability: alpha
+      unit: "{frame}"
       attributes: [cause]
       sum:
         value_type: int

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"sync"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
@@ -15,9 +16,10 @@ import (
 
 // observer counts what the follower reads and skips, and logs each cause once.
 type observer struct {
-	logger    *zap.Logger
-	telemetry *metadata.TelemetryBuilder
-	logged    map[skippedRows]bool
+	logger       *zap.Logger
+	telemetry    *metadata.TelemetryBuilder
+	logged       map[skippedRows]bool
+	socketCauses sync.Map
 
 	rowsRead, rowsSkipped int64
 	// filesLost counts the skipped files that should have been recordings.
@@ -57,6 +59,14 @@ func (o *observer) FileSkipped(path string, err error) {
 
 func (o *observer) NothingFound(path string) {
 	o.logger.Warn("This path holds no recording so far", zap.String("path", path))
+}
+
+// socketDrop is called from the socket's goroutines.
+func (o *observer) socketDrop(cause string, err error) {
+	o.telemetry.ServingTraceSocketDrops.Add(context.Background(), 1, withCause(cause))
+	if _, logged := o.socketCauses.LoadOrStore(cause, true); !logged {
+		o.logger.Warn("Dropped input of MindIE's socket; more of its kind is only counted", zap.String("cause", cause), zap.Error(err))
+	}
 }
 
 func withCause(cause string) metric.AddOption {

@@ -2,6 +2,7 @@ package servingtracereceiver
 
 import (
 	"context"
+	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	"go.opentelemetry.io/collector/component/componentstatus"
 	"go.opentelemetry.io/collector/consumer"
 	"go.opentelemetry.io/collector/consumer/consumererror"
+	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/collector/receiver"
 	"go.opentelemetry.io/collector/receiver/receiverhelper"
 	"go.opentelemetry.io/otel/metric"
@@ -18,6 +20,7 @@ import (
 	"github.com/servingtrace/servingtrace/internal/store"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/follow"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/metadata"
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/socket"
 )
 
 // traceReceiver polls the files on one goroutine, and sends what it reads down
@@ -30,8 +33,9 @@ type traceReceiver struct {
 	telemetry *metadata.TelemetryBuilder
 	observer  *observer
 
-	host  component.Host
-	store *store.Store[follow.Saved]
+	socket *socket.Listener
+	host   component.Host
+	store  *store.Store[follow.Saved]
 	// stopping asks the goroutine to drain, and abort to give up.
 	stopping, done chan struct{}
 	abort          context.CancelFunc
@@ -58,6 +62,15 @@ func newReceiver(settings receiver.Settings, config *Config, next consumer.Trace
 
 func (r *traceReceiver) Start(ctx context.Context, host component.Host) (err error) {
 	r.host = host
+	if config := r.config.Socket.Get(); config != nil {
+		settings := socket.Settings{Name: config.Name, AllowedUIDs: config.AllowedUIDs, Send: r.forward, Dropped: r.observer.socketDrop}
+		if r.socket, err = socket.Listen(ctx, settings); err != nil {
+			return fmt.Errorf("mindie_socket: %w", err)
+		}
+	}
+	if len(r.config.Paths) == 0 {
+		return nil
+	}
 	if r.store, err = store.Open[follow.Saved](ctx, host, r.config.Storage, component.KindReceiver, r.settings.ID); err != nil {
 		return err
 	}
@@ -109,11 +122,16 @@ func (r *traceReceiver) send(ctx context.Context, batch *event.Batch) error {
 	if len(batch.Events) > 0 {
 		r.oldestUnsent.CompareAndSwap(0, time.Now().Add(-r.config.Lateness).UnixNano())
 	}
+	return r.forward(ctx, batch.Encode())
+}
+
+func (r *traceReceiver) forward(ctx context.Context, traces ptrace.Traces) error {
+	count := traces.SpanCount()
 	ctx = r.report.StartTracesOp(ctx)
-	err := r.next.ConsumeTraces(ctx, batch.Encode())
-	r.report.EndTracesOp(ctx, metadata.Type.String(), len(batch.Events), err)
+	err := r.next.ConsumeTraces(ctx, traces)
+	r.report.EndTracesOp(ctx, metadata.Type.String(), count, err)
 	if consumererror.IsPermanent(err) {
-		r.settings.Logger.Error("The pipeline refused a batch for good; it is dropped", zap.Int("events", len(batch.Events)), zap.Error(err))
+		r.settings.Logger.Error("The pipeline refused a batch for good; it is dropped", zap.Int("spans", count), zap.Error(err))
 		return nil
 	}
 	return err
@@ -150,16 +168,20 @@ func (r *traceReceiver) observeLag(_ context.Context, o metric.Float64Observer) 
 // Shutdown delivers what the engine last wrote. The collector sets no deadline,
 // so it sets its own.
 func (r *traceReceiver) Shutdown(ctx context.Context) error {
+	limited, cancel := context.WithTimeout(ctx, r.config.ShutdownTimeout)
+	defer cancel()
 	if r.done != nil {
 		close(r.stopping)
 		select {
 		case <-r.done:
-		case <-ctx.Done():
-		case <-time.After(r.config.ShutdownTimeout):
+		case <-limited.Done():
 		}
 		r.abort()
 		<-r.done
 		r.done = nil
+	}
+	if r.socket != nil {
+		r.socket.Close(limited)
 	}
 	r.telemetry.Shutdown()
 	return r.store.Close(ctx)

@@ -5,7 +5,9 @@ package ids
 import (
 	"crypto/sha256"
 	"encoding/binary"
+	"encoding/hex"
 	"regexp"
+	"strconv"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 )
@@ -71,4 +73,18 @@ func (s Source) hash(kind, id, host string, at, pid int64) Ref {
 	}
 	sum := sha256.Sum256(data)
 	return Ref{Trace: pcommon.TraceID(sum[:16]), Span: binary.BigEndian.Uint64(sum[16:])}
+}
+
+var traceParent = regexp.MustCompile(`^[0-9a-f]{2}-([0-9a-f]{32})-([0-9a-f]{16})-[0-9a-f]{2}`)
+
+// ParseTraceParent returns the span that a W3C traceparent names.
+func ParseTraceParent(header string) (ref Ref, ok bool) {
+	match := traceParent.FindStringSubmatch(header)
+	if match == nil {
+		return ref, false
+	}
+	// The pattern lets only hex digits through.
+	_, _ = hex.Decode(ref.Trace[:], []byte(match[1]))
+	ref.Span, _ = strconv.ParseUint(match[2], 16, 64)
+	return ref, !ref.Trace.IsEmpty() && ref.Span != 0
 }

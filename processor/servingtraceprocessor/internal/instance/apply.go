@@ -15,8 +15,24 @@ func (in *Instance) apply(e *event.Event) {
 	switch e.Kind {
 	case event.Arrived:
 		in.Requests.Arrive(e)
+	case event.Noted:
+		in.Requests.Note(e)
+	case event.Dispatched:
+		in.Requests.Dispatch(e)
+	case event.Queued:
+		in.Requests.Queue(e)
+	case event.Ready:
+		in.Requests.MakeReady(e)
+	case event.Replied:
+		in.reply(e)
 	case event.Delivered:
-		in.Requests.Deliver(e)
+		in.deliver(e)
+	case event.LastDelivered:
+		in.Requests.DeliverLast(e)
+	case event.Ended:
+		if !in.Requests.End(e) {
+			in.tally.Unmatched++
+		}
 	case event.Responded:
 		if !in.Requests.Respond(e) {
 			in.tally.Unmatched++
@@ -30,7 +46,7 @@ func (in *Instance) apply(e *event.Event) {
 			in.tally.Unmatched++
 		}
 	default:
-		in.applyToScheduler(e, in.scheduler(e.Process))
+		in.applyToScheduler(e, in.scheduler(e))
 	}
 	if e.End < in.Clock {
 		in.tally.Late++
@@ -49,9 +65,10 @@ func (in *Instance) apply(e *event.Event) {
 func (in *Instance) applyToScheduler(e *event.Event, index int) {
 	engine := in.Engines[index]
 	switch e.Kind {
-	case event.Queued:
-		in.Requests.Queue(e, index)
 	case event.Admitted:
+		if e.Details != nil {
+			engine.Rank = e.Details.Rank
+		}
 		in.Requests.Admit(e, index)
 	case event.Preempted:
 		in.Requests.Preempt(e, index)
@@ -63,11 +80,12 @@ func (in *Instance) applyToScheduler(e *event.Event, index int) {
 			engine.Load.Set(left, max(length-1, 0))
 		}
 	case event.Scheduled:
-		in.list(e, index, engine.Schedule(e, in.Source))
+		idle := engine.Idle(e.Start)
+		in.list(e, index, engine.Schedule(e, in.Source), idle)
 	case event.Executed:
-		if step := engine.Execute(e, in.Source); step != nil {
-			in.list(e, index, step)
-		}
+		in.list(e, index, engine.Execute(e, in.Source), 0)
+	case event.HandedOver:
+		in.list(e, index, engine.HandOver(e, in.Source), 0)
 	case event.Load:
 		for _, reading := range e.Figures {
 			engine.Load.Set(reading.Figure, reading.Value)
@@ -76,41 +94,12 @@ func (in *Instance) applyToScheduler(e *event.Event, index int) {
 	}
 }
 
-func (in *Instance) list(e *event.Event, index int, step *steps.Step) {
-	if gap := in.Requests.Schedule(e, index, step); gap {
+// list gives a newly opened step, if there is one, its members.
+func (in *Instance) list(e *event.Event, index int, step *steps.Step, idle int64) {
+	if step != nil && in.Requests.Schedule(e, index, step, idle) {
 		// The last readings are from before the gap.
 		step.Load, in.Engines[index].Load = nil, nil
 	}
-}
-
-// scheduler returns the index of the engine that a process schedules for.
-func (in *Instance) scheduler(process *event.Process) int {
-	for i, engine := range in.Engines {
-		if engine.Process.PID == process.PID && engine.Process.Host == process.Host {
-			return i
-		}
-	}
-	in.Engines = append(in.Engines, &steps.Engine{Process: *process})
-	return len(in.Engines) - 1
-}
-
-// engineOfWorker returns the engine that a process is or works for, or nil.
-func (in *Instance) engineOfWorker(e *event.Event) *steps.Engine {
-	worker := e.Process
-	var sameRank *steps.Engine
-	for _, engine := range in.Engines {
-		scheduler := engine.Process
-		if scheduler.Host == worker.Host && (scheduler.PID == worker.PID || scheduler.PID == worker.Parent) {
-			return engine
-		}
-		if scheduler.Parent == worker.PID && scheduler.Host == worker.Host {
-			return nil // The front end.
-		}
-		if len(in.Engines) == 1 || (worker.Rank != "" && scheduler.Rank == worker.Rank) {
-			sameRank = engine
-		}
-	}
-	return sameRank
 }
 
 // advance does what falls due up to a time, in the order of its deadlines.

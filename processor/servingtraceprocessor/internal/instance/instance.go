@@ -55,8 +55,11 @@ type Instance struct {
 	// Gathering is how long it has waited for its senders to show up.
 	Gathering time.Duration
 
-	Engines  []*steps.Engine
-	Requests requests.Tracker
+	Engines []*steps.Engine
+	// Workers and ReplyThreads give the index of the engine that each belongs to, where an event showed it.
+	Workers      map[steps.Worker]int
+	ReplyThreads map[int64]int
+	Requests     requests.Tracker
 
 	limits    Limits
 	tally     *Tally
@@ -67,13 +70,17 @@ type Instance struct {
 // Attach prepares a new or loaded instance.
 func (in *Instance) Attach(limits Limits, tally *Tally) {
 	in.limits, in.tally, in.lastHeard = limits, tally, time.Now()
-	if in.Senders == nil {
-		in.Senders = map[string]*sender{}
-	}
-	if in.Resources == nil {
-		in.Resources = map[string][]byte{}
-	}
+	// A stored map that was empty comes back as nil.
+	in.Senders, in.Resources = orEmpty(in.Senders), orEmpty(in.Resources)
+	in.Workers, in.ReplyThreads = orEmpty(in.Workers), orEmpty(in.ReplyThreads)
 	in.Requests.Attach(in.Source, func(r *requests.Request) { in.output.Request(r) })
+}
+
+func orEmpty[K comparable, V any](m map[K]V) map[K]V {
+	if m == nil {
+		return map[K]V{}
+	}
+	return m
 }
 
 // Receive takes a batch and appends the spans that it completes to out. It

@@ -6,6 +6,7 @@ import (
 
 	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/internal/semconv"
+	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/ids"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/requests"
 )
 
@@ -14,8 +15,19 @@ func (o *Output) Request(r *requests.Request) {
 	t := &tree{spans: o.spans(r.Host), root: r.Ref}
 	root := t.addRoot(semconv.Request, r.Began, r.End(), 24)
 	root.SetKind(ptrace.SpanKindServer)
-	phases, tiled := r.Phases()
+	if r.Caller != 0 {
+		root.SetParentSpanID(ids.Ref{Span: r.Caller}.SpanID())
+	}
+	event.PutAttributes(root.Attributes(), r.Attributes)
 	putIdentity(root.Attributes(), r)
+	if r.Side == semconv.Dispatch {
+		root.SetName(semconv.Dispatch)
+		return
+	}
+	if r.Side != "" {
+		root.Attributes().PutStr(semconv.Role, r.Side)
+	}
+	phases, tiled := r.Phases()
 	putCounts(root.Attributes(), r)
 	putLatencies(root.Attributes(), r, phases)
 

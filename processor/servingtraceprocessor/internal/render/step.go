@@ -73,6 +73,8 @@ func putEngine(attrs pcommon.Map, step *steps.Step, scheduler event.Process) {
 			attrs.PutInt(semconv.StepWaiting, int64(reading.Value))
 		case event.Running:
 			attrs.PutInt(semconv.StepRunning, int64(reading.Value))
+		case event.Swapped:
+			attrs.PutInt(semconv.StepSwapped, int64(reading.Value))
 		case event.FreeBlocks:
 			attrs.PutInt(semconv.StepFreeBlocks, int64(reading.Value))
 		case event.CacheUsage:
@@ -126,9 +128,7 @@ func addStages(t *tree, step *steps.Step, host string, parents stageParents, not
 		parent := parents.choose(step, stage, enclosing)
 		span := t.addChild(parent, stageName(stage.Name), stage.Start, stage.End, 2)
 		attrs := span.Attributes()
-		for pair := range slices.Chunk(stage.Attributes, 2) {
-			attrs.PutStr(pair[0], pair[len(pair)-1])
-		}
+		event.PutAttributes(attrs, stage.Attributes)
 		attrs.PutInt(semconv.ProcessID, stage.Worker.PID)
 		attrs.PutBool(semconv.StepNotable, notable)
 		if stage.Worker.Host != host {

@@ -1,6 +1,7 @@
 package requests
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -22,40 +23,63 @@ type call struct {
 	// Arrival is zero if the front end did not record it, and Began its first event.
 	Arrival, Began int64
 	InputTokens    int64
+	// Reported is when its arrival was last reported.
+	Reported          int64
+	Side, TraceParent string
+	Attributes        []event.Attribute
 	// Repeated is whether its arrival has been reported for the second time.
 	Repeated bool
 	// Choices lists the requests that have been made of it.
 	Choices []string
 }
 
-func (c *call) trace(source ids.Source) pcommon.TraceID {
-	if ids.IsGlobal(c.ID) {
-		return source.GlobalTrace(c.ID)
+// trace returns the call's trace, and the caller's span in it or zero.
+func (c *call) trace(source ids.Source) (pcommon.TraceID, uint64) {
+	// A moved recording does not belong in the caller's trace.
+	if caller, ok := ids.ParseTraceParent(c.TraceParent); ok && source.Shift == 0 {
+		return caller.Trace, caller.Span
 	}
-	return source.LocalTrace(c.ID, c.Host, c.Began)
+	if c.Side != "" || ids.IsGlobal(c.ID) {
+		return source.GlobalTrace(c.ID), 0
+	}
+	return source.LocalTrace(c.ID, c.Host, c.Began), 0
+}
+
+func (c *call) note(e *event.Event) {
+	c.Side = cmp.Or(c.Side, e.Process.Side)
+	c.InputTokens = max(c.InputTokens, count(e, event.InputTokens))
+	if d := e.Details; d != nil {
+		c.ResponseID, c.Side, c.TraceParent = cmp.Or(d.ResponseID, c.ResponseID), cmp.Or(d.Side, c.Side), cmp.Or(c.TraceParent, d.TraceParent)
+	}
 }
 
 // Arrive notes that the front end received a request.
 func (t *Tracker) Arrive(e *event.Event) {
 	t.SeenArrival = true
 	waiting := t.Arrivals[e.Name]
-	if n := len(waiting); n > 0 && !waiting[n-1].Repeated && e.End-waiting[n-1].Arrival < concurrentWithin {
-		waiting[n-1].Repeated = true
-		return
+	var c *call
+	if n := len(waiting); n > 0 && !waiting[n-1].Repeated && e.End-waiting[n-1].Reported < concurrentWithin {
+		c = waiting[n-1]
+		c.Repeated, c.Arrival = true, min(c.Arrival, e.Start)
+	} else {
+		c = &call{ID: e.Name, Host: e.Process.Host, Arrival: e.Start, Reported: e.End, InputTokens: event.Unknown}
+		t.Arrivals[e.Name] = append(waiting, c)
+		t.arrivals++
 	}
-	c := &call{ID: e.Name, Host: e.Process.Host, Arrival: e.Start, Began: e.Start, InputTokens: count(e, event.InputTokens)}
-	if e.Details != nil {
-		c.ResponseID = e.Details.ResponseID
+	c.Began = c.Arrival
+	if c.note(e); e.Details != nil && e.Details.Attributes != nil {
+		c.Attributes = e.Details.Attributes
 	}
-	t.Arrivals[e.Name] = append(waiting, c)
-	t.arrivals++
 }
 
-// callOf returns the call that a request first met at a time belongs to.
-func (t *Tracker) callOf(id string, details *event.Details, host string, at int64) *call {
-	if details == nil {
-		details = &event.Details{}
-	}
+// callOf returns the call that a request belongs to, given the first event seen of it.
+func (t *Tracker) callOf(id string, e *event.Event) *call {
+	c := t.findCall(id, cmp.Or(e.Details, &event.Details{}), e)
+	c.note(e)
+	return c
+}
+
+func (t *Tracker) findCall(id string, details *event.Details, e *event.Event) *call {
 	if c := t.claim(id, false); c != nil {
 		return c
 	}
@@ -64,10 +88,10 @@ func (t *Tracker) callOf(id string, details *event.Details, host string, at int6
 		c = t.claimOrigin(details.Origins)
 	}
 	if c == nil {
-		c = &call{ID: id, Host: host, Began: at, InputTokens: event.Unknown}
+		c = &call{ID: id, Host: e.Process.Host, Began: cmp.Or(e.Start, e.End), InputTokens: event.Unknown}
 		if n := len(details.Origins); n > 0 {
 			// Without its random suffix the id is the same on every instance.
-			if c.ID = details.Origins[n-1]; !ids.IsGlobal(c.ID) {
+			if c.ID = details.Origins[n-1]; !ids.IsGlobal(c.ID) && e.Process.Side == "" {
 				c.ID = details.Origins[0]
 			}
 		}

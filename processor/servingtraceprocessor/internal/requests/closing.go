@@ -71,7 +71,7 @@ func (t *Tracker) CloseNext() {
 // frontEndBehind reports whether the front end has yet to record the last output
 // of a request that the engine has freed. Its response may then be missing too.
 func (t *Tracker) frontEndBehind(r *Request) bool {
-	if r.Released == 0 || r.Responded != 0 || !t.SeenOutput {
+	if r.Released == 0 || r.Responded != 0 || r.Final || !t.SeenOutput {
 		return false
 	}
 	expected := r.Progress.Yields
@@ -83,7 +83,7 @@ func (t *Tracker) frontEndBehind(r *Request) bool {
 
 // engineBehind reports whether the front end got output from steps that were not seen.
 func (r *Request) engineBehind() bool {
-	return r.Responded != 0 && r.Released == 0 && (r.Steps == 0 || r.Progress.Deliveries > r.Progress.Yields)
+	return r.Responded != 0 && r.Released == 0 && r.Side != semconv.Dispatch && (r.Steps == 0 || r.Progress.Deliveries > r.Progress.Yields)
 }
 
 func (t *Tracker) close(r *Request) {
@@ -95,26 +95,33 @@ func (t *Tracker) close(r *Request) {
 	if r.Tokens != event.Unknown && r.MinTokens > r.Tokens+r.ExtraTokens+1 {
 		r.Gaps.Partial, r.Gaps.Tail = true, true
 	}
-	if r.Arrival == 0 && (r.ExpectsArrival || t.SeenArrival) {
+	if r.Arrival == 0 && r.Side != semconv.Dispatch && (r.ExpectsArrival || r.MayBeProbe || t.SeenArrival) {
 		r.Gaps.Partial = true
 	}
-	if queued := r.Steps == 0 || r.Progress.PreemptedAt != 0; queued && !r.ended() && !r.Gaps.Tail {
-		r.Seen = max(r.Seen, t.backlog(r))
+	if queued := r.Steps == 0 || r.Progress.PreemptedAt != 0; queued && r.Queued != 0 && !r.ended() && !r.Gaps.Tail {
+		r.Seen = max(r.Seen, t.Backlog)
 	}
 	if at := r.Progress.PreemptedAt; at != 0 {
-		r.addDetail(Detail{Kind: Preemption, Start: at, End: max(at, r.Seen)})
+		r.addPreemption(at, max(at, r.Seen))
 	}
 	r.Outcome = t.outcome(r)
 	delete(t.Open, r.Serial)
 	if t.byID[r.ID] == r {
 		delete(t.byID, r.ID)
 	}
-	t.emit(r)
+	// A health probe asks for one token, and no front end knows of it.
+	if probe := r.MayBeProbe && r.Responded == 0 && r.Progress.Deliveries <= 1 && r.Steps <= 2; !probe {
+		t.emit(r)
+	}
 }
 
 func (t *Tracker) outcome(r *Request) string {
 	switch {
-	case r.Responded != 0:
+	case r.Outcome == semconv.Aborted && r.Responded != 0:
+		return semconv.Stopped // The front end ended it, and answered the client.
+	case r.Outcome != "":
+		return r.Outcome
+	case r.Responded != 0 || r.Final:
 		return semconv.Completed
 	case r.Released == 0 || r.Gaps.Tail || t.frontEndBehind(r):
 		return semconv.Unfinished
@@ -128,7 +135,7 @@ func (t *Tracker) outcome(r *Request) string {
 // a time. One that waits is spared while its engine has had a backlog since.
 func (t *Tracker) Expire(before int64) {
 	t.closeWhere(func(r *Request) bool {
-		waits := t.backlog(r) >= before
+		waits := t.Backlog >= before && (r.Queued != 0 || r.Steps > 0)
 		return r.Seen < before && r.Deadline == 0 && !r.inFlight() && (!waits || (r.Gaps.Tail && r.Steps > 0))
 	})
 	t.closeArrivals(before)

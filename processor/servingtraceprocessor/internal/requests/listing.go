@@ -2,6 +2,7 @@ package requests
 
 import (
 	"slices"
+	"time"
 
 	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/ids"
@@ -39,6 +40,10 @@ type listing struct {
 	Step      ids.Ref
 	Prefill   bool
 	Scheduled int64
+	// Began is the start of the step's scheduling pass.
+	Began int64
+	// PreemptedAt is when the request was put back in the queue before this step, or zero.
+	PreemptedAt int64
 	// Yield numbers its steps with output from 1, and is zero on the others.
 	Yield int64
 	// Tokens is the length of its output after a step that yields.
@@ -49,9 +54,21 @@ type listing struct {
 	Closed bool
 }
 
-// continues reports whether a step follows directly on the last one that listed the request.
-func (r *Request) continues(m event.Member) bool {
+const (
+	// mostDrafts bounds how far speculation moves a request's output in one step.
+	mostDrafts = 16
+	// shortestHole is the least time for which profiling can be switched off.
+	shortestHole = int64(900 * time.Millisecond)
+)
+
+// continues reports whether a step follows directly on the last one that listed
+// the request. The engine was idle for so long before it.
+func (r *Request) continues(m event.Member, idle int64) bool {
 	p := &r.Progress
+	if m.Work != event.Counted {
+		advance := m.Turn - p.Turn
+		return advance <= 1 || (advance <= mostDrafts && idle < shortestHole)
+	}
 	if m.Turn != event.Unknown && m.Turn != p.Turn+1 {
 		return false
 	}
@@ -59,17 +76,12 @@ func (r *Request) continues(m event.Member) bool {
 	return p.Recomputing || m.Computed == event.Unknown || (m.Computed > p.Computed && m.Computed <= p.Computed+p.Scheduled)
 }
 
-// list adds the request to a step that has just been scheduled.
-func (r *Request) list(m event.Member, step *steps.Step) listing {
+// classifyCounted works out a step's part in a request from its token counts.
+func (r *Request) classifyCounted(m event.Member, l *listing) {
 	p := &r.Progress
 	if m.Prompt != event.Unknown {
 		r.InputTokens = m.Prompt
 	}
-	if p.PreemptedAt != 0 {
-		r.addDetail(Detail{Kind: Preemption, Start: p.PreemptedAt, End: max(p.PreemptedAt, step.Began())})
-	}
-	l := listing{Step: step.Ref, Scheduled: m.Scheduled, Tokens: event.Unknown}
-	context := max(p.Context, m.Prompt)
 	l.Prefill = p.Recomputing || m.Computed < m.Prompt
 	reached := m.Computed + 1
 	if l.Prefill {
@@ -77,7 +89,7 @@ func (r *Request) list(m event.Member, step *steps.Step) listing {
 	} else if m.Scheduled > 1 {
 		p.Drafted = true
 	}
-	if !l.Prefill || reached >= context {
+	if !l.Prefill || reached >= max(p.Context, m.Prompt) {
 		p.Yields++
 		l.Yield, p.Context, p.Recomputing = p.Yields, reached+1, false
 		if m.Prompt != event.Unknown {
@@ -87,6 +99,55 @@ func (r *Request) list(m event.Member, step *steps.Step) listing {
 	if r.Steps == 0 {
 		p.BeganDecoding = m.Prompt == event.Unknown || reached > m.Prompt
 	}
+}
+
+// classifyNamed is for a source that names the work and gives no positions.
+func (r *Request) classifyNamed(m event.Member, l *listing) {
+	p := &r.Progress
+	l.Prefill = m.Work != event.Decoding
+	if r.Steps == 0 {
+		p.BeganDecoding = !l.Prefill || m.Turn > 0
+	} else if last := r.Recent[len(r.Recent)-1]; l.Prefill && last.Yield != 0 && p.PreemptedAt == 0 {
+		r.preempt(last.Began) // Only a recomputation prefills after a token.
+	}
+	if !l.Prefill {
+		r.confirmChunk()
+		p.Drafted = p.Drafted || m.Scheduled > 1 || (r.Steps > 0 && m.Turn > p.Turn+1 && !r.Gaps.Steps)
+	}
+	if m.Work != event.Chunk {
+		r.countYield(l)
+	}
+	p.Context = max(r.InputTokens, 0) + p.Yields
+}
+
+// confirmChunk notes that the request's last step, if it was a chunk, was the last chunk.
+func (r *Request) confirmChunk() {
+	if n := len(r.Recent); n > 0 && r.Recent[n-1].Yield == 0 && r.Progress.Computed == event.Unknown && !r.Progress.Admitted {
+		r.countYield(&r.Recent[n-1])
+	}
+}
+
+func (r *Request) countYield(l *listing) {
+	p := &r.Progress
+	p.Yields++
+	if l.Yield = p.Yields; !p.Drafted && !r.Gaps.Steps {
+		l.Tokens = p.Yields
+		if p.BeganDecoding {
+			l.Tokens++ // The prefill instance made the first.
+		}
+	}
+}
+
+// list adds the request to a step that has just been scheduled.
+func (r *Request) list(m event.Member, step *steps.Step) listing {
+	p := &r.Progress
+	l := listing{Step: step.Ref, Began: step.Began(), Scheduled: m.Scheduled, Tokens: event.Unknown}
+	if m.Work == event.Counted {
+		r.classifyCounted(m, &l)
+	} else {
+		r.classifyNamed(m, &l)
+	}
+	l.PreemptedAt = p.PreemptedAt
 	r.Steps++
 	r.Gaps.Tail = false
 	p.Turn, p.Computed, p.Scheduled, p.Admitted, p.PreemptedAt = m.Turn, m.Computed, m.Scheduled, false, 0
@@ -112,66 +173,4 @@ func (r *Request) settle(step *steps.Step) {
 
 func (r *Request) inFlight() bool {
 	return slices.ContainsFunc(r.Recent, func(l listing) bool { return !l.Closed })
-}
-
-// fold adds a step that is known not to be surplus to the request's totals.
-func (r *Request) fold(l listing) {
-	if l.End == 0 {
-		r.missSteps()
-		return
-	}
-	if l.Prefill && r.LastToken == 0 && !r.Progress.BeganDecoding {
-		r.addDetail(Detail{Kind: PrefillStep, Start: l.Start, End: l.End, Step: l.Step, Tokens: l.Scheduled})
-	}
-	r.LastWork = l.End
-	if l.Yield == 0 {
-		return
-	}
-	if l.Yield == 1 && l.Tokens == 1 {
-		r.FirstToken = l.End
-	}
-	r.LastToken, r.Tokens, r.ExtraTokens = l.End, l.Tokens, 0
-	if !l.Prefill {
-		r.ExtraTokens = l.Scheduled - 1
-	}
-}
-
-// foldRest folds the last steps, and leaves out those after the last token.
-func (r *Request) foldRest() {
-	rest := r.Recent[:r.withoutSurplus()]
-	if !r.ended() {
-		// The steps in flight when the recording ended.
-		for len(rest) > 0 && rest[len(rest)-1].End == 0 {
-			rest = rest[:len(rest)-1]
-		}
-	} else if len(rest) > 0 && rest[len(rest)-1].End == 0 {
-		r.Gaps.Tail = true
-	}
-	for _, l := range rest {
-		r.fold(l)
-	}
-	r.Recent = nil
-}
-
-// withoutSurplus returns how many of the recent steps count. The n-th output
-// that the front end got comes from the n-th step that yields. Where that count
-// is incomplete, a step that ended after the request did is surplus.
-func (r *Request) withoutSurplus() int {
-	if !r.Progress.Overlapped || !r.ended() {
-		return len(r.Recent)
-	}
-	if r.Responded != 0 && !r.Gaps.Steps {
-		if at := slices.IndexFunc(r.Recent, func(l listing) bool { return l.Yield == r.Progress.Deliveries }); at >= 0 {
-			return at + 1
-		}
-	}
-	end := r.Released
-	if end == 0 {
-		end = r.Responded
-	}
-	count := len(r.Recent)
-	for count > 1 && (r.Recent[count-1].End == 0 || r.Recent[count-1].End > end) {
-		count--
-	}
-	return count
 }

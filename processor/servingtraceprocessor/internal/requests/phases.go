@@ -1,7 +1,7 @@
 package requests
 
 import (
-	"slices"
+	"cmp"
 
 	"github.com/servingtrace/servingtrace/internal/semconv"
 )
@@ -43,13 +43,20 @@ func (r *Request) Phases() (phases []Phase, tiled bool) {
 	}
 
 	add(semconv.Ingress, r.Arrival, r.Queued, true)
+	waitsFrom := r.Queued
+	if r.Ready != 0 && r.Queued != 0 {
+		// The scheduler allocates the cache and has it pulled. Old engines do not record when.
+		add(semconv.Queue, r.Queued, r.Admitted, true)
+		add(semconv.KVTransfer, cmp.Or(r.Admitted, r.Queued), r.Ready, true)
+		waitsFrom = r.Ready
+	}
 	if r.Steps == 0 {
 		if !r.Gaps.Tail {
-			add(semconv.Queue, r.Queued, end, finished)
+			add(semconv.Queue, waitsFrom, end, finished)
 		}
 		return phases, tiled && at == end
 	}
-	add(semconv.Queue, r.Queued, r.Scheduled, true)
+	add(semconv.Queue, waitsFrom, r.Scheduled, true)
 	from := r.Scheduled
 	if from == 0 && r.Arrival == 0 && r.Queued == 0 {
 		from = r.Began
@@ -62,7 +69,7 @@ func (r *Request) Phases() (phases []Phase, tiled bool) {
 	}
 	switch {
 	case r.Progress.BeganDecoding:
-		add(semconv.Decode, from, workEnd(r.LastToken), false)
+		add(semconv.Decode, from, workEnd(r.LastToken), finished && r.Ready != 0 && r.Scheduled != 0)
 	case r.FirstToken != 0:
 		add(semconv.Prefill, from, r.FirstToken, r.Scheduled != 0)
 		if last := workEnd(r.LastToken); last > r.FirstToken {
@@ -77,11 +84,12 @@ func (r *Request) Phases() (phases []Phase, tiled bool) {
 	return phases, tiled && at == end
 }
 
-// Latency returns the length of a phase in nanoseconds, if it was recorded whole.
-func Latency(phases []Phase, name string) (int64, bool) {
-	at := slices.IndexFunc(phases, func(p Phase) bool { return p.Name == name })
-	if at < 0 || !phases[at].Whole {
-		return 0, false
+// Latency returns the nanoseconds spent in a phase, if it was recorded whole.
+func Latency(phases []Phase, name string) (total int64, whole bool) {
+	for _, phase := range phases {
+		if phase.Name == name {
+			total, whole = total+phase.End-phase.Start, phase.Whole
+		}
 	}
-	return phases[at].End - phases[at].Start, true
+	return total, whole
 }

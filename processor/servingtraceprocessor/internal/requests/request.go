@@ -23,16 +23,27 @@ type Request struct {
 	Engine int
 	// ExpectsArrival is whether its id shows that a front end received it.
 	ExpectsArrival bool
+	// MayBeProbe is whether it is the engine's own unless it proves otherwise.
+	MayBeProbe bool
+	// Side is its role in a disaggregated engine, or semconv.Dispatch on the coordinator.
+	Side string
+	// Caller is the span that it is a child of, or zero.
+	Caller     uint64
+	Attributes []event.Attribute
 
 	// Began is its first event and Seen its last.
 	Began, Seen int64
 	Arrival     int64
 	Queued      int64
+	// Admitted is when it was first given KV cache, and Ready when that had been filled from another instance.
+	Admitted, Ready int64
 	// Scheduled is the start of the first pass that took it.
 	Scheduled int64
 	// FirstToken and LastToken are ends of steps, and LastWork that of its last step.
 	FirstToken, LastToken, LastWork int64
 	Released, Responded             int64
+	// Final is whether Released is known to be its end, and not a preemption.
+	Final bool
 
 	InputTokens, CachedTokens int64
 	// Tokens counts the output by its steps. Speculation can add up to ExtraTokens.
@@ -51,7 +62,7 @@ type Request struct {
 
 	// Deadline is when it is next considered for closing, or zero.
 	Deadline int64
-	// Outcome is set when it closes, and stays empty if the files cannot tell.
+	// Outcome is the source's own word until it closes, and then stays empty only if the files cannot tell.
 	Outcome string
 }
 

@@ -10,26 +10,24 @@ const maxLinks = 128
 
 // Schedule adds a step's members to it and fills in its shape. It reports
 // whether the members show that steps before this one were not recorded.
-func (t *Tracker) Schedule(e *event.Event, engine int, step *steps.Step) (gap bool) {
+func (t *Tracker) Schedule(e *event.Event, engine int, step *steps.Step, idle int64) (gap bool) {
 	continued, jumped := false, false
 	for m := range e.Members.All() {
 		r := t.find(m.ID, e, engine)
 		switch {
 		case r.Steps == 0:
 			jumped = !r.scheduleFirst(m, step) || jumped
-		case r.continues(m):
+		case r.continues(m, idle):
 			continued = true
 		default:
 			jumped = true
 			r.missSteps()
 			r.Progress.Recomputing, r.Progress.PreemptedAt = r.Progress.Admitted, 0
 		}
-		if r.Responded == 0 {
-			r.Released, r.Deadline = 0, 0
-		}
+		r.revive()
 		t.addMember(step, r, r.list(m, step))
 	}
-	t.noteBacklog(engine, step, e.End)
+	t.noteBacklog(step, e.End)
 	// One member that jumps while another goes on says nothing of the engine.
 	if gap = jumped && !continued; gap {
 		t.MarkGap(engine)
@@ -45,8 +43,12 @@ func (t *Tracker) Schedule(e *event.Event, engine int, step *steps.Step) (gap bo
 // uses an id again.
 func (r *Request) scheduleFirst(m event.Member, step *steps.Step) bool {
 	r.Began = min(r.Began, step.Began())
-	fresh := r.Progress.Admitted && r.Queued != 0 && !r.Gaps.Tail
-	if (m.Turn > 0 && !fresh) || r.Preemptions > 0 {
+	fresh := m.Turn <= 0 || (r.Progress.Admitted && r.Queued != 0 && !r.Gaps.Tail)
+	if m.Work != event.Counted {
+		// Every chunk has turn 0, and so has the first step after a transfer.
+		fresh = m.Turn == 0 && (r.Progress.Admitted || r.Ready != 0 || (r.Queued != 0 && !r.Gaps.Tail))
+	}
+	if !fresh || r.Preemptions > 0 {
 		r.missSteps()
 		r.Progress.Recomputing = r.Progress.Admitted
 		return r.Progress.Admitted
@@ -65,30 +67,20 @@ func (t *Tracker) addMember(step *steps.Step, r *Request, l listing) {
 	if l.Prefill {
 		step.Shape.PrefillRequests++
 		step.Shape.PrefillTokens += l.Scheduled
-		if len(step.Prefilled) < maxLinks {
+		if len(step.Prefilled) < maxLinks && !r.MayBeProbe {
 			step.Prefilled = append(step.Prefilled, r.Ref)
 		}
 	}
 }
 
 // noteBacklog keeps requests from timing out while the engine may be busy with others.
-func (t *Tracker) noteBacklog(engine int, step *steps.Step, now int64) {
-	for len(t.Engines) <= engine {
-		t.Engines = append(t.Engines, engineState{})
-	}
+func (t *Tracker) noteBacklog(step *steps.Step, now int64) {
 	waiting, known := step.Load.Get(event.Waiting)
 	running, _ := step.Load.Get(event.Running)
-	if !known || waiting > 0 || int64(running) > step.Shape.Requests {
-		t.Engines[engine].Backlog = now
+	swapped, _ := step.Load.Get(event.Swapped)
+	if !known || waiting+swapped > 0 || int64(running) > step.Shape.Requests {
+		t.Backlog = now
 	}
-}
-
-// backlog returns the last time at which a request's engine had others waiting, or zero.
-func (t *Tracker) backlog(r *Request) int64 {
-	if r.Engine == event.Unknown || r.Engine >= len(t.Engines) {
-		return 0
-	}
-	return t.Engines[r.Engine].Backlog
 }
 
 // Settle gives a closed step's times to its members.

@@ -1,6 +1,9 @@
 package requests
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/ids"
 )
@@ -16,10 +19,12 @@ type Tracker struct {
 	Families map[string]*call
 	// Closing lists the requests that have ended, soonest deadline first.
 	Closing []closing
-	// Engines holds what is known of each scheduler, by its index.
-	Engines []engineState
+	// Backlog is the last time at which a step ran while other requests waited.
+	Backlog int64
 	// SeenArrival and SeenOutput are whether a front end records such events at all.
 	SeenArrival, SeenOutput bool
+	// OutputThreads holds the threads on which an engine hands out results.
+	OutputThreads map[int64]bool
 	// LastLoss is when a response may have been lost.
 	LastLoss int64
 
@@ -28,11 +33,6 @@ type Tracker struct {
 	// byID holds the latest request with each id.
 	byID     map[string]*Request
 	arrivals int
-}
-
-type engineState struct {
-	// Backlog is the last time at which it ran a step while others waited.
-	Backlog int64
 }
 
 // Attach prepares the tracker. It hands each request that it closes to emit.
@@ -46,6 +46,9 @@ func (t *Tracker) Attach(source ids.Source, emit func(*Request)) {
 	}
 	if t.Families == nil {
 		t.Families = map[string]*call{}
+	}
+	if t.OutputThreads == nil {
+		t.OutputThreads = map[int64]bool{}
 	}
 	for _, r := range t.Open {
 		if other := t.byID[r.ID]; other == nil || other.Serial < r.Serial {
@@ -62,9 +65,10 @@ func (t *Tracker) Count() int { return len(t.Open) + t.arrivals }
 
 func (t *Tracker) create(id string, c *call, host string, engine int) *Request {
 	t.LastSerial++
+	trace, caller := c.trace(t.source)
 	r := &Request{
-		Serial: t.LastSerial, ID: id, ResponseID: c.ResponseID, Host: host, Engine: engine,
-		Ref:   t.source.Request(c.trace(t.source), id, host, c.Began),
+		Serial: t.LastSerial, ID: id, ResponseID: c.ResponseID, Host: host, Engine: engine, Side: c.Side,
+		Ref: t.source.Request(trace, id, host, c.Began), Caller: caller, Attributes: slices.Clone(c.Attributes),
 		Began: c.Began, Seen: c.Began, Arrival: c.Arrival, InputTokens: c.InputTokens,
 		CachedTokens: event.Unknown, ReportedTokens: event.Unknown, MinTokens: event.Unknown,
 	}
@@ -72,111 +76,48 @@ func (t *Tracker) create(id string, c *call, host string, engine int) *Request {
 	return r
 }
 
-// Queue notes that a request entered an engine's queue.
-func (t *Tracker) Queue(e *event.Event, engine int) {
-	if earlier := t.byID[e.Name]; earlier != nil && !earlier.ended() {
+// begin opens a request at the first event that an engine recorded of it.
+func (t *Tracker) begin(id string, e *event.Event, engine int) *Request {
+	if earlier := t.byID[id]; earlier != nil && !earlier.ended() {
 		// An engine runs one request under an id at a time, so this one's end was missed.
 		earlier.Gaps.Partial, earlier.Gaps.Tail = true, true
 		t.arm(earlier, e.End)
 	}
-	r := t.create(e.Name, t.callOf(e.Name, e.Details, e.Process.Host, e.End), e.Process.Host, engine)
-	if r.Arrival == 0 {
-		r.Began = e.End
+	r := t.create(id, t.callOf(id, e), e.Process.Host, engine)
+	if r.Seen = e.End; r.Arrival == 0 {
+		r.Began = cmp.Or(e.Start, e.End)
 	}
-	r.Queued, r.Seen, r.ExpectsArrival = e.End, e.End, e.Details != nil && e.Details.Served
-	t.byID[r.ID] = r
-}
-
-// Admit notes that requests left the queue.
-func (t *Tracker) Admit(e *event.Event, engine int) {
-	for m := range e.Members.All() {
-		r := t.find(m.ID, e, engine)
-		if r.Steps > 0 && r.Progress.PreemptedAt == 0 {
-			// Only the row that put it back in the queue is missing.
-			r.preempt(max(r.Released, r.Seen))
-		}
-		r.Progress.Admitted = true
+	if e.Details != nil {
+		r.ExpectsArrival, r.MayBeProbe = e.Details.Served, e.Details.MayBeProbe && r.Arrival == 0
+		r.Attributes = append(r.Attributes, e.Details.Attributes...)
 	}
+	t.byID[id] = r
+	return r
 }
 
 // find returns the request with an id, which may be one whose beginning was missed.
 func (t *Tracker) find(id []byte, e *event.Event, engine int) *Request {
 	r := t.byID[string(id)]
-	if r == nil || r.Responded != 0 && r.Released != 0 {
-		began := e.Start
-		if began == 0 {
-			began = e.End
-		}
-		name := string(id)
-		r = t.create(name, t.callOf(name, nil, e.Process.Host, began), e.Process.Host, engine)
+	if r == nil || (r.Responded != 0 && r.Released != 0 && !r.Final) {
+		r = t.begin(string(id), e, engine)
 		r.Gaps.Partial = true
-		t.byID[name] = r
 	}
-	r.Seen = max(r.Seen, e.End)
+	r.Engine, r.Seen = engine, max(r.Seen, e.End)
 	return r
 }
 
-// Preempt notes that requests were put back in the queue.
-func (t *Tracker) Preempt(e *event.Event, engine int) {
-	for m := range e.Members.All() {
-		t.find(m.ID, e, engine).preempt(e.End)
+// EngineOf returns the index of the scheduler that runs a request, or event.Unknown.
+func (t *Tracker) EngineOf(id string) int {
+	if r := t.byID[id]; r != nil && r.Steps > 0 {
+		return r.Engine
 	}
+	return event.Unknown
 }
 
-func (r *Request) preempt(at int64) {
-	r.Preemptions++
-	r.Progress.PreemptedAt, r.Progress.Recomputing = at, true
-	if r.Released = 0; r.Responded == 0 {
-		r.Deadline = 0
-	}
-}
-
-// Release notes that the engine freed a request, and returns which of its
-// queues lost one. It reports false for a request that it does not know.
-func (t *Tracker) Release(e *event.Event) (left event.Figure, ok bool) {
-	r := t.byID[e.Name]
-	if r == nil || r.Released != 0 {
-		return 0, false
-	}
-	r.Released, r.Seen = e.End, max(r.Seen, e.End)
-	t.armEnded(r, e.End)
-	if r.Steps == 0 || r.Progress.PreemptedAt != 0 {
-		return event.Waiting, true
-	}
-	return event.Running, true
-}
-
-// Deliver notes that the front end got one step's output.
-func (t *Tracker) Deliver(e *event.Event) {
-	t.SeenOutput = true
-	for m := range e.Members.All() {
-		// Before its first step, the output is that of an earlier request with its id.
-		if r := t.byID[string(m.ID)]; r != nil && r.Steps > 0 {
-			r.Progress.Deliveries++
-		}
-	}
-}
-
-// Respond notes that the front end finished a request. It reports false for one
-// of which nothing else was recorded.
-func (t *Tracker) Respond(e *event.Event) bool {
-	t.SeenOutput = true
-	r := t.byID[e.Name]
-	if r == nil || r.Responded != 0 {
-		c := t.claim(e.Name, true)
-		if c == nil {
-			return false
-		}
-		r = t.create(e.Name, c, c.Host, event.Unknown)
-		t.byID[r.ID] = r
-	}
-	r.Responded, r.Seen = e.End, max(r.Seen, e.End)
-	r.ReportedTokens, r.MinTokens = count(e, event.OutputTokens), count(e, event.MinOutputTokens)
-	if r.InputTokens == event.Unknown {
-		r.InputTokens = count(e, event.InputTokens)
-	}
-	t.armEnded(r, e.End)
-	return true
+// AwaitsFirstStep reports whether a request is known and has not run yet.
+func (t *Tracker) AwaitsFirstStep(id string) bool {
+	r := t.byID[id]
+	return r != nil && r.Steps == 0
 }
 
 // MarkLate marks the requests of an event that came after later ones were applied.
@@ -195,7 +136,7 @@ func (t *Tracker) MarkLate(e *event.Event) {
 // of all if engine is event.Unknown.
 func (t *Tracker) MarkGap(engine int) {
 	for _, r := range t.Open {
-		if (engine == event.Unknown || r.Engine == engine) && (r.Released == 0 || r.Responded == 0 || r.MinTokens == event.Unknown) {
+		if (engine == event.Unknown || r.Engine == engine || r.Steps == 0) && !r.Final && (r.Released == 0 || r.Responded == 0 || r.MinTokens == event.Unknown) {
 			r.Gaps.Partial, r.Gaps.Tail = true, true
 		}
 	}

@@ -23,8 +23,13 @@ func (g *Engine) AddStage(e *event.Event) (outside int) {
 		stage.Attributes = e.Details.Attributes
 	}
 	var step *Step
+	g.HasWorkers = g.HasWorkers || (e.Role != event.Anywhere && e.Process.Host == g.Process.Host)
 	switch e.Role {
-	case event.Forward:
+	case event.Report:
+		g.Reporter = stage.Worker
+		return 0
+	case event.Forward, event.ForwardAhead:
+		g.RepliesEarly = g.RepliesEarly || e.Role == event.ForwardAhead
 		step = g.beginRun(stage, e.Thread)
 	case event.Sample, event.After:
 		step = g.continueRun(stage, e.Thread)
@@ -49,9 +54,8 @@ func (g *Engine) AddStage(e *event.Event) (outside int) {
 // beginRun pairs a forward pass with the oldest step that it can belong to. The
 // check of times keeps a warm-up pass or a dropped row from shifting later pairs.
 func (g *Engine) beginRun(forward Stage, thread int64) *Step {
-	for _, step := range g.Open {
-		over := step.Returned != 0 && step.Returned < forward.Start
-		if step.run(forward.Worker) != nil || over || step.ScheduleEnd > forward.Start {
+	for i, step := range g.Open {
+		if step.run(forward.Worker) != nil || g.overBy(i, forward.Start) || step.ScheduleEnd > forward.Start {
 			continue
 		}
 		step.Runs = append(step.Runs, Run{Worker: forward.Worker, Thread: thread, ForwardStart: forward.Start, ForwardEnd: forward.End})
@@ -67,6 +71,19 @@ func (g *Engine) beginRun(forward Stage, thread int64) *Step {
 		return step
 	}
 	return nil
+}
+
+// overBy reports whether the scheduler had the i-th open step's result by a time.
+func (g *Engine) overBy(i int, at int64) bool {
+	answered := g.Open[i].Returned
+	if g.RepliesEarly {
+		// The next step's answer carries this one's result.
+		i++
+	}
+	if answered == 0 && i < len(g.Open) {
+		answered = g.Open[i].Replied
+	}
+	return answered != 0 && answered < at
 }
 
 func (g *Engine) lastRun(worker Worker) (*Step, *Run) {
@@ -113,11 +130,11 @@ func (g *Engine) movedOn(stage Stage, run *Run) bool {
 // latestBefore returns the step that a worker's sampling is of when no forward
 // pass tells: the oldest that still runs, or else the last that returned.
 func (g *Engine) latestBefore(stage Stage) (found *Step) {
-	for _, step := range g.Open {
+	for i, step := range g.Open {
 		if step.run(stage.Worker) != nil || step.ScheduleEnd > stage.Start {
 			continue
 		}
-		if found = step; step.Returned == 0 {
+		if found = step; step.Returned == 0 && !g.overBy(i, stage.Start) {
 			break
 		}
 	}

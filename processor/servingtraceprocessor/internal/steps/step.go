@@ -17,7 +17,10 @@ type Step struct {
 	// HandOver is when the batch was given to the executor.
 	HandOver int64
 	// Returned is when the executor's call ended.
-	Returned int64
+	Returned   int64
+	HandedOver bool
+	// Replied is when the workers' answer came, where the batch was merely handed over.
+	Replied int64
 	// Start and End are those of execute_model, and are set when the step settles.
 	Start, End int64
 	// Overlapped is whether it was handed over before the previous step had ended.
@@ -59,7 +62,7 @@ type Stage struct {
 	Role       event.Role
 	Start, End int64
 	Worker     Worker
-	Attributes []string
+	Attributes []event.Attribute
 }
 
 // Run is one worker's share of a step.
@@ -99,16 +102,4 @@ func (s *Step) attach(stage Stage) {
 	} else {
 		s.OmittedStages++
 	}
-}
-
-// sampled returns when the first worker on host had its tokens ready, or zero.
-// The engine waits for one worker only, so a straggler does not count; nor does
-// another host's clock.
-func (s *Step) sampled(host string) (at int64) {
-	for _, run := range s.Runs {
-		if run.Sampled && run.Worker.Host == host && (at == 0 || run.Done < at) {
-			at = run.Done
-		}
-	}
-	return at
 }

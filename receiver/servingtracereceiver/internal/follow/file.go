@@ -78,6 +78,7 @@ func (f *file) refresh(now time.Time, settings *Settings) {
 		s.First, s.last = description.Streams[i].First, description.Streams[i].Last
 	}
 	f.process, f.run, f.engine = description.Process, description.Run, description.Engine
+	f.process.Side = cmp.Or(settings.Roles[f.process.Host], settings.Roles["*"], f.process.Side)
 	f.offset = settings.ClockOffsets[f.process.Host]
 }
 

@@ -29,6 +29,8 @@ type Settings struct {
 	BatchRows    int
 	// ClockOffsets are added to the times of each host.
 	ClockOffsets map[string]time.Duration
+	// Roles says which side of a disaggregated engine each host is; "*" stands for any.
+	Roles map[string]string
 }
 
 // Sink takes a batch. After an error it is given the same batch again.

@@ -33,6 +33,7 @@ type TelemetryBuilder struct {
 	ServingTraceLag          metric.Float64ObservableGauge
 	ServingTraceRowsRead     metric.Int64Counter
 	ServingTraceRowsSkipped  metric.Int64Counter
+	ServingTraceSocketDrops  metric.Int64Counter
 }
 
 // TelemetryBuilderOption applies changes to default builder.
@@ -117,6 +118,12 @@ func NewTelemetryBuilder(settings component.TelemetrySettings, options ...Teleme
 		"otelcol_serving_trace_rows_skipped",
 		metric.WithDescription("Rows that were left out. [Alpha]"),
 		metric.WithUnit("{row}"),
+	)
+	errs = errors.Join(errs, err)
+	builder.ServingTraceSocketDrops, err = builder.meter.Int64Counter(
+		"otelcol_serving_trace_socket_drops",
+		metric.WithDescription("Frames and connections of MindIE's socket that were dropped. [Alpha]"),
+		metric.WithUnit("{frame}"),
 	)
 	errs = errors.Join(errs, err)
 	return &builder, errs

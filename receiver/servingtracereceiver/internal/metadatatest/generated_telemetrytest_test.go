@@ -28,6 +28,7 @@ func TestSetupTelemetry(t *testing.T) {
 	tb.ServingTraceFilesSkipped.Add(context.Background(), 1)
 	tb.ServingTraceRowsRead.Add(context.Background(), 1)
 	tb.ServingTraceRowsSkipped.Add(context.Background(), 1)
+	tb.ServingTraceSocketDrops.Add(context.Background(), 1)
 	AssertEqualServingTraceFiles(t, testTel,
 		[]metricdata.DataPoint[int64]{{Value: 1}},
 		metricdatatest.IgnoreTimestamp())
@@ -41,6 +42,9 @@ func TestSetupTelemetry(t *testing.T) {
 		[]metricdata.DataPoint[int64]{{Value: 1}},
 		metricdatatest.IgnoreTimestamp())
 	AssertEqualServingTraceRowsSkipped(t, testTel,
+		[]metricdata.DataPoint[int64]{{Value: 1}},
+		metricdatatest.IgnoreTimestamp())
+	AssertEqualServingTraceSocketDrops(t, testTel,
 		[]metricdata.DataPoint[int64]{{Value: 1}},
 		metricdatatest.IgnoreTimestamp())
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ncruces/go-sqlite3"
 
+	"github.com/servingtrace/servingtrace/internal/semconv"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/msprof/row"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/msprof/vocabulary"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
@@ -50,7 +51,7 @@ func (f *File) describe(conn *sqlite3.Conn) (source.Description, error) {
 		return d, err
 	}
 	if present["Meta"] {
-		if err := readMeta(conn, &d); err != nil {
+		if err := f.readMeta(conn, &d); err != nil {
 			return d, err
 		}
 	}
@@ -97,10 +98,10 @@ func (f *File) refuseOtherKinds(present map[string]bool) error {
 	return nil
 }
 
-func readMeta(conn *sqlite3.Conn, d *source.Description) error {
+func (f *File) readMeta(conn *sqlite3.Conn, d *source.Description) error {
 	// Rows are written again each time profiling starts: the last ones hold.
 	const statement = `SELECT name, value FROM Meta
-		WHERE name IN ('hostname', 'ppid', 'dpRankId', 'service_type') AND octet_length(value) < 256`
+		WHERE name IN ('hostname', 'ppid', 'dpRankId', 'service_type', 'Role', 'npuBlockNum') AND octet_length(value) < 256`
 	simulated := false
 	err := eachRow(conn, statement, func(stmt *sqlite3.Stmt) bool {
 		switch value := stmt.ColumnText(1); stmt.ColumnText(0) {
@@ -110,6 +111,11 @@ func readMeta(conn *sqlite3.Conn, d *source.Description) error {
 			d.Process.Parent = stmt.ColumnInt64(1)
 		case "dpRankId":
 			d.Process.Rank = value
+		case "Role":
+			// A flexible instance's requests each say which side they are on.
+			d.Process.Side = map[string]string{"1": semconv.Prefill, "2": semconv.Decode}[value]
+		case "npuBlockNum":
+			f.options.CacheBlocks = stmt.ColumnFloat(1)
 		case "service_type":
 			simulated = value == "liuren_simulation"
 		}

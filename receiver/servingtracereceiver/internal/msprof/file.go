@@ -25,8 +25,7 @@ const (
 type File struct {
 	path     string
 	database *snapshot.File
-	// spanAttributes lists the attributes of custom spans that may be passed on.
-	spanAttributes []string
+	options  vocabulary.Options
 
 	engine string
 	// examined is how far each table has been searched for the engine.
@@ -35,7 +34,7 @@ type File struct {
 
 // Open returns the database at path. It does not touch the disk.
 func Open(path string, spanAttributes []string) *File {
-	return &File{path: path, database: snapshot.NewFile(path), spanAttributes: spanAttributes}
+	return &File{path: path, database: snapshot.NewFile(path), options: vocabulary.Options{SpanAttributes: spanAttributes}}
 }
 
 // Companions implements source.File.
@@ -45,7 +44,7 @@ func (f *File) Companions() []string {
 
 // Read implements source.File.
 func (f *File) Read(request source.Request, visit func(source.Record)) error {
-	translator := vocabulary.New(request.Engine, f.spanAttributes)
+	translator := vocabulary.New(request.Engine, f.options)
 	size := 0
 	return f.query(func(conn *sqlite3.Conn) error {
 		return tables[request.Stream].scan(conn, request.After, func(at source.Cursor, r *row.Row, length int, err error) bool {

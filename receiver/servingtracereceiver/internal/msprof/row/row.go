@@ -34,28 +34,39 @@ func (r *Row) ParseSlice(name, args []byte) error {
 	if len(args) == 0 {
 		return nil
 	}
-	return r.parseObject(args)
+	err := r.parseObject(args)
+	if err != nil && r.parseObject(escapeIDs(args, '"')) == nil {
+		return nil
+	}
+	return err
 }
 
 // ParseMstx reads a message of the Mstx table, in any of its four forms.
 func (r *Row) ParseMstx(message []byte) error {
 	r.Name, r.fields = nil, r.fields[:0]
 	// The first quote tells the forms apart. In valid JSON a ^ is a client's text.
+	var err error
 	switch {
 	case bytes.HasPrefix(message, []byte("^")):
-		r.text = append(append(append(r.text[:0], '{'), bytes.TrimSuffix(message, []byte(","))...), '}')
-		message = requote(r.text)
+		braced := func() []byte {
+			r.text = append(append(append(r.text[:0], '{'), bytes.TrimSuffix(message, []byte(","))...), '}')
+			return r.text
+		}
+		if err = r.parseObject(requote(braced())); err != nil && r.parseObject(requote(escapeIDs(braced(), '^'))) == nil {
+			err = nil
+		}
 	case bytes.HasPrefix(message, []byte("{^")):
 		r.text = append(r.text[:0], message...)
-		message = requote(r.text)
+		err = r.parseObject(requote(r.text))
+	default:
+		err = r.parseObject(message)
 	}
-	if err := r.parseObject(message); err != nil {
+	if err != nil {
 		return err
 	}
 	r.Name, _ = r.Bytes("name")
 	if raw := r.Raw("msg"); len(r.fields) == 3 && raw.Type() == jx.String {
 		r.decoder.ResetBytes(raw)
-		var err error
 		if r.nested, err = r.decoder.StrAppend(r.nested[:0]); err != nil {
 			return err
 		}

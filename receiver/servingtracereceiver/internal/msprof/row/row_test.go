@@ -36,8 +36,20 @@ func TestIDsKeepEveryCharacter(t *testing.T) {
 	}
 }
 
+func TestIDsThatCPlusPlusDidNotEscape(t *testing.T) {
+	for _, id := range []string{`a"b`, `end\`, "line\nbreak", `"`, `a^b"c`, `x"},{"y`} {
+		var r Row
+		require.NoError(t, r.ParseSlice([]byte("Enqueue"), []byte(`{"rid":"`+id+`","QueueSize=":1}`)), id)
+		assert.True(t, r.Is("rid", id), id)
+		require.NoError(t, r.ParseSlice([]byte("httpReq"), []byte(`{"type":2,"rid":"`+id+`"}`)), id)
+		assert.True(t, r.Is("rid", id), id)
+		require.NoError(t, r.ParseMstx([]byte(`^name^:^httpReq^,^rid^:^`+id+`^,`)), id)
+		assert.True(t, r.Is("rid", id), id)
+	}
+}
+
 func TestBrokenMessages(t *testing.T) {
-	for _, message := range []string{``, `{"a": `, `[1]`, `{"a": 1} {"b": 2}`, `^rid^:^a"b^,`, `{"name": "x", "domain": "y", "msg": "{"}`} {
+	for _, message := range []string{``, `{"a": `, `[1]`, `{"a": 1} {"b": 2}`, `^other^:^a"b^,`, `{"name": "x", "domain": "y", "msg": "{"}`} {
 		var r Row
 		require.ErrorContains(t, r.ParseMstx([]byte(message)), "broken JSON", message)
 		assert.False(t, r.Has("a"))

@@ -25,6 +25,7 @@ var engines = []engine{
 	{"SGLang", isSGLang, nil},
 	{"MindIE 2.x or older", isOldMindIE, nil},
 	{"vllm", isVLLM, (*Translator).vllm},
+	{"mindie", isMindIE, (*Translator).mindie},
 }
 
 // Detect returns the engine that wrote a row, or "" if several could have.
@@ -51,23 +52,30 @@ func find(name string) engine {
 
 // MayBeResponse reports whether an unreadable row may have ended a request.
 func MayBeResponse(r *row.Row) bool {
-	return len(r.Name) == 0 || string(r.Name) == "httpRes"
+	return len(r.Name) == 0 || string(r.Name) == "httpRes" || string(r.Name) == "DecodeEnd"
 }
 
 // Translator translates one engine's rows. The events of a row depend on that
 // row alone, so it does not matter where a read starts.
 type Translator struct {
-	engine         engine
-	spanAttributes []string
-	events         []event.Event
-	lists          listParser
-	stageNames     map[string]string
+	engine engine
+	Options
+	events     []event.Event
+	lists      listParser
+	stageNames map[string]string
 }
 
-// New returns a translator for a supported engine. A custom span keeps only the
-// attributes named in spanAttributes.
-func New(engineName string, spanAttributes []string) *Translator {
-	return &Translator{engine: find(engineName), spanAttributes: spanAttributes, stageNames: map[string]string{}}
+// Options is what a translator knows besides the rows.
+type Options struct {
+	// SpanAttributes lists the attributes that a custom span keeps.
+	SpanAttributes []string
+	// CacheBlocks is the size of the KV cache, if the file's Meta table gives it.
+	CacheBlocks float64
+}
+
+// New returns a translator for a supported engine.
+func New(engineName string, options Options) *Translator {
+	return &Translator{engine: find(engineName), Options: options, stageNames: map[string]string{}}
 }
 
 // Translate returns a row's events, which are valid until the next call.
@@ -128,14 +136,14 @@ func (t *Translator) addCustom(r *row.Row) {
 		return
 	}
 	e := t.addStage(event.Anywhere, r)
-	var attributes []string
-	for _, key := range t.spanAttributes {
+	var attributes []event.Attribute
+	for _, key := range t.SpanAttributes {
 		value := []byte(r.Raw(key))
 		if r.Raw(key).Type() == jx.String {
 			value, _ = r.Bytes(key)
 		}
 		if value != nil {
-			attributes = append(attributes, key, validText(value[:min(len(value), maxAttributeSize)]))
+			attributes = append(attributes, event.Attribute{Key: key, Value: validText(value[:min(len(value), maxAttributeSize)])})
 		}
 	}
 	if attributes != nil {

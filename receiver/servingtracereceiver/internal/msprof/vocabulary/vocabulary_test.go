@@ -21,6 +21,11 @@ var detectionCases = []struct {
 	{"vllm", "modelExec", `{"rid": [{"rid": "a", "iter": 0, "num_scheduled_tokens": 8}], "batch_type": "Prefill"}`, true},
 	{"", "tokenize", `{"rid": "a", "type": 2}`, true},
 	{"", "Enqueue", `{"rid": "a", "scope#QueueName": "WAITING", "type": 0}`, false},
+	{"", "httpReq", `{"type":2,"rid":"endpoint_common_7"}`, true},
+	{"", "BatchSchedule", `{"type":2,"rid":[{"rid":0,"iter":0}]}`, true},
+	{"mindie", "BatchSchedule", `{"type":2,"rid":[{"rid":"a","iter":0,"num_scheduled_tokens=":5}],"batchType":0}`, true},
+	{"mindie", "Enqueue", `{"rid":"a","QueueSize=":1,"status":"waiting","type":3}`, false},
+	{"mindie", "RequestDispatch", `{"rid":"9051731846620417731","PrefillAddress":"p:1","DecodeAddress":"d:1","type":3}`, false},
 	{"SGLang", "httpReq", `{"rid": "a", "bootstrap_room": null, "type": 0}`, false},
 	{"SGLang", "batchFrameworkProcessing", `{"type": 2, "batch_type": "prefill", "rid": ["a"]}`, true},
 	{"MindIE 2.x or older", "batchFrameworkProcessing", `{"type":2,"rid":[{"rid":0,"iter":0}]}`, true},
@@ -58,7 +63,7 @@ func FuzzTranslate(f *testing.F) {
 			if engine.translate == nil {
 				continue
 			}
-			events, _ := New(engine.name, []string{"rid"}).Translate(r)
+			events, _ := New(engine.name, Options{SpanAttributes: []string{"rid"}}).Translate(r)
 			for _, e := range events {
 				assert.True(t, e.Members.Valid() && utf8.ValidString(e.Name))
 				for m := range e.Members.All() {

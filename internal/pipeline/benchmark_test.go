@@ -1,0 +1,47 @@
+//go:build unix
+
+package pipeline_test
+
+import (
+	"context"
+	"fmt"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/servingtrace/servingtrace/internal/pipeline"
+	"github.com/servingtrace/servingtrace/internal/testkit"
+)
+
+func cpuTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	require.NoError(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+// cpuSeconds returns what one reading of a folder costs, garbage collection included.
+func cpuSeconds(b *testing.B, dir string) float64 {
+	before := cpuTime(b)
+	_, err := pipeline.NewJob(dir).Run(b.Context(), func(context.Context, ptrace.Traces) error { return nil })
+	require.NoError(b, err)
+	return (cpuTime(b) - before).Seconds()
+}
+
+func BenchmarkMindIEBatchOf256(b *testing.B) {
+	m := testkit.NewMindIE(1)
+	ids := make([]string, 256)
+	for i := range ids {
+		ids[i] = fmt.Sprint("endpoint_common_", i)
+	}
+	m.Serve(0, 0, 20, 300, ids...)
+	dir, rows := testkit.Write(b, m.Processes()...), len(m.Daemon.Rows)+len(m.Workers[0].Rows)
+	*m = testkit.MindIE{}
+	seconds := 0.0
+	for b.Loop() {
+		seconds += cpuSeconds(b, dir)
+	}
+	b.ReportMetric(float64(rows*b.N)/seconds, "rows/cpu-s")
+}

@@ -1,0 +1,78 @@
+package requests
+
+import "slices"
+
+// fold adds a step that is known not to be surplus to the request's totals.
+func (r *Request) fold(l listing) {
+	if l.PreemptedAt != 0 {
+		r.addPreemption(l.PreemptedAt, l.Began)
+	}
+	if l.End == 0 {
+		r.missSteps()
+		return
+	}
+	if l.Prefill && r.LastToken == 0 && !r.Progress.BeganDecoding {
+		r.addDetail(Detail{Kind: PrefillStep, Start: l.Start, End: l.End, Step: l.Step, Tokens: l.Scheduled})
+	}
+	r.LastWork = l.End
+	if l.Yield == 0 {
+		return
+	}
+	if l.Yield == 1 && l.Tokens == 1 && !r.Progress.BeganDecoding {
+		r.FirstToken = l.End
+	}
+	r.LastToken, r.Tokens, r.ExtraTokens = l.End, l.Tokens, 0
+	if !l.Prefill {
+		r.ExtraTokens = l.Scheduled - 1
+	}
+}
+
+// addPreemption starts no earlier than the end of the request's last step. That is
+// also all there is to go by where the source does not record the moment.
+func (r *Request) addPreemption(from, to int64) {
+	r.addDetail(Detail{Kind: Preemption, Start: min(max(from, r.LastWork), to), End: to})
+}
+
+// foldRest folds the last steps, and leaves out those after the last token.
+func (r *Request) foldRest() {
+	rest := r.Recent[:r.withoutSurplus()]
+	if !r.ended() {
+		// The steps in flight when the recording ended.
+		for len(rest) > 0 && rest[len(rest)-1].End == 0 {
+			rest = rest[:len(rest)-1]
+		}
+	} else if len(rest) > 0 && rest[len(rest)-1].End == 0 {
+		r.Gaps.Tail = true
+	}
+	for i, l := range r.Recent {
+		if i < len(rest) {
+			r.fold(l)
+		} else if l.PreemptedAt != 0 {
+			r.addPreemption(l.PreemptedAt, l.Began)
+		}
+	}
+	r.Recent = nil
+}
+
+// withoutSurplus returns how many of the recent steps count. The n-th output
+// that the front end got comes from the n-th step that yields. Where that count
+// is incomplete, a step that ended after the request did is surplus.
+func (r *Request) withoutSurplus() int {
+	if !r.ended() || (!r.Progress.Overlapped && !r.Final) {
+		return len(r.Recent)
+	}
+	if (r.Responded != 0 || r.Final) && r.Outcome == "" && !r.Gaps.Steps && r.Progress.Deliveries > 0 {
+		if at := slices.IndexFunc(r.Recent, func(l listing) bool { return l.Yield == r.Progress.Deliveries }); at >= 0 {
+			return at + 1
+		}
+	}
+	end := r.Released
+	if end == 0 {
+		end = r.Responded
+	}
+	count := len(r.Recent)
+	for count > 1 && (r.Recent[count-1].End == 0 || r.Recent[count-1].End > end) {
+		count--
+	}
+	return count
+}

@@ -1,0 +1,246 @@
+package vocabulary
+
+import (
+	"strconv"
+
+	"github.com/servingtrace/servingtrace/internal/event"
+	"github.com/servingtrace/servingtrace/internal/semconv"
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/msprof/row"
+)
+
+// The values of batchType, and of execute_type.
+const (
+	batchPrefill = 0
+	batchDecode  = 1
+	batchDummy   = 4
+	inference    = 1
+)
+
+// mostDrafts bounds what a speculative decode step schedules for one request.
+const mostDrafts = 16
+
+var mindieStages = map[string]event.Role{
+	"GetInputMetadata":     event.Before,
+	"convert_request":      event.Before,
+	"preprocess":           event.Before,
+	"prepare_model_inputs": event.Before,
+	"sample":               event.Sample,
+	"postprocess":          event.After,
+	"GenerateOutput":       event.Report,
+}
+
+// mindieIgnored lists the spans that must not pass as custom ones: those written
+// for each request in each step, hand-offs, and waits. "decode" is detokenizing.
+var mindieIgnored = map[string]bool{
+	"decode": true, "ConvertOutputToResponse": true, "HandleGreedySampling": true, "HandleParallelSampling": true, "HandleResponse": true,
+	"SerializeRequests": true, "SendRequestToLocal": true, "SendRequestToRemote": true, "ExecuteDummy": true,
+	"SerializeResponses": true, "parse_generate": true, "parse_generate_cpp": true, "PullKVCache": true,
+	"get_from_input_queue": true, "get_from_output_queue": true, "put_into_input_queue": true, "wait_to_postprocess": true,
+	"fill_in_model_result": true, "synchronize_processing_stream": true, "put_prefix_kvcache_to_mempool": true, "verify": true,
+	"BuildDecodeParameters": true, "handleDecodeRequest": true, "decodeReCompute": true,
+}
+
+func isMindIE(r *row.Row) bool {
+	switch string(r.Name) {
+	case "DeserializeRequests", "GetInputMetadata", "SerializeRequests", "RequestDispatch":
+		return true
+	case "Enqueue", "Queue":
+		return r.Has("status")
+	case "BatchSchedule":
+		return r.Has("batchType")
+	}
+	return false
+}
+
+func (t *Translator) mindie(r *row.Row) (err error) {
+	switch string(r.Name) {
+	case "sendResponse":
+		err = t.mindieResponse(r)
+	case "AppendSlot":
+		t.mindieFreeBlocks(r, "deviceBlock=", t.CacheBlocks)
+	case "KVCacheStatus":
+		total, _ := r.Number("TotalBlocks=")
+		t.mindieFreeBlocks(r, "FreeBlocksAfter=", total)
+	case "Allocate":
+		t.mindieFreeBlocks(r, "deviceBlock=", t.CacheBlocks)
+		err = t.mindieAllocate(r)
+	case "SwapOut":
+		_, err = t.addSchedulerList(event.Preempted, r)
+	case "Queue":
+		t.mindieQueueLength(r)
+	case "BatchSchedule":
+		err = t.mindieBatch(event.Scheduled, r)
+	case "Execute": // A hand-off of microseconds, not the model's work.
+		err = t.mindieBatch(event.HandedOver, r)
+	case "deserializeResponses":
+		t.add(event.Replied, r).Thread = r.Thread
+	case "forward":
+		t.mindieForward(r)
+	case "DeserializeRequests":
+		if kind, _ := r.Number("execute_type"); kind == inference {
+			t.addStage(event.Before, r)
+		}
+	default:
+		if role, ok := mindieStages[string(r.Name)]; ok {
+			t.addStage(role, r)
+		} else if !mindieIgnored[string(r.Name)] {
+			err = t.mindieRequest(r)
+		}
+	}
+	return err
+}
+
+// mindieRequest translates the rows of the endpoint and of the coordinator.
+func (t *Translator) mindieRequest(r *row.Row) error {
+	var kinds []event.Kind
+	details := &event.Details{}
+	switch string(r.Name) {
+	case "httpReq", "encode":
+		if !r.Has("rid") || r.Start == 0 {
+			return nil // The body could not be parsed, or recording began in the middle of it.
+		}
+		kinds = []event.Kind{event.Arrived}
+	case "decodeReq":
+		kinds, details.Side = []event.Kind{event.Arrived}, semconv.Decode
+	case "receiveReq":
+		kinds, details.Side = []event.Kind{event.Noted}, semconv.Prefill
+	case "Enqueue":
+		kinds, details.MayBeProbe = []event.Kind{event.Queued}, true
+		if r.Is("status", "running") {
+			kinds[0] = event.Ready
+		}
+	case "DecodeEnd":
+		kinds = []event.Kind{event.Responded}
+	case "httpRes":
+		// Only a decode instance's ends the request. A streaming one comes before the first token.
+		if r.Has("replyTokenSize=") {
+			kinds = []event.Kind{event.Responded}
+		}
+	case "prefillRes", "ReqFinish":
+		kinds = []event.Kind{event.Ended, event.Responded}
+	case "RequestDispatch":
+		kinds, details.Attributes = []event.Kind{event.Dispatched}, mindieAddresses(r)
+	case "GenerateToken":
+		if kinds = []event.Kind{event.Noted}; r.Is("IsLast", "true") {
+			kinds[0] = event.Responded
+		}
+	default:
+		t.addCustom(r)
+	}
+	for _, kind := range kinds {
+		e, err := t.addRequest(kind, r)
+		if err != nil {
+			return err
+		}
+		e.Details = details
+		copyFigure(e, event.InputTokens, r, "recvTokenSize=")
+		copyFigure(e, event.OutputTokens, r, "replyTokenSize=")
+	}
+	return nil
+}
+
+func mindieAddresses(r *row.Row) (attributes []event.Attribute) {
+	for _, name := range [][2]string{{"PrefillAddress", semconv.PrefillAddress}, {"DecodeAddress", semconv.DecodeAddress}} {
+		if address, ok := r.Bytes(name[0]); ok {
+			attributes = append(attributes, event.Attribute{Key: name[1], Value: validText(address)})
+		}
+	}
+	return attributes
+}
+
+func (t *Translator) mindieResponse(r *row.Row) error {
+	kind := event.Delivered
+	if last, _ := r.Number("endFlag"); last != 0 {
+		kind = event.LastDelivered
+	}
+	e, err := t.addRequest(kind, r)
+	if err == nil {
+		e.Thread = r.Thread
+	}
+	return err
+}
+
+// addSchedulerList adds an event of one scheduler: a daemon has a thread for each
+// data-parallel rank.
+func (t *Translator) addSchedulerList(kind event.Kind, r *row.Row) (*event.Event, error) {
+	e, err := t.addList(kind, r)
+	e.Thread = r.Thread
+	return e, err
+}
+
+func (t *Translator) mindieAllocate(r *row.Row) error {
+	e, err := t.addSchedulerList(event.Admitted, r)
+	if rank, ok := r.Number("scope#dp"); ok {
+		e.Details = &event.Details{Rank: strconv.Itoa(int(rank))}
+	}
+	return err
+}
+
+func (t *Translator) mindieFreeBlocks(r *row.Row, key string, total float64) {
+	free, ok := r.Number(key)
+	if !ok {
+		return
+	}
+	e := t.add(event.Load, r)
+	e.Thread, e.Figures = r.Thread, append(make(event.Figures, 0, 2), event.Reading{Figure: event.FreeBlocks, Value: free})
+	if total > 0 && free <= total {
+		e.Figures.Set(event.CacheUsage, 1-free/total)
+	}
+}
+
+func (t *Translator) mindieQueueLength(r *row.Row) {
+	status, _ := r.Bytes("status")
+	if figure, ok := mindieQueues[string(status)]; ok {
+		e := t.add(event.Load, r)
+		e.Thread = r.Thread
+		copyFigure(e, figure, r, "QueueSize=")
+	}
+}
+
+var mindieQueues = map[string]event.Figure{"waiting": event.Waiting, "running": event.Running, "swapped": event.Swapped}
+
+func (t *Translator) mindieBatch(kind event.Kind, r *row.Row) error {
+	batchType, typed := r.Number("batchType")
+	if typed && batchType == batchDummy {
+		return nil
+	}
+	e, err := t.addSchedulerList(kind, r)
+	members := make(event.Members, 0, len(e.Members))
+	for m := range e.Members.All() {
+		switch {
+		case typed && batchType == batchPrefill:
+			m.Work = event.Prefill
+		case typed && batchType == batchDecode:
+			m.Work = event.Decoding
+		case m.Turn == 0:
+			// Under SplitFuse every batch is of the mixed type, and every chunk has iter 0.
+			m.Work = event.Chunk
+		case m.Scheduled > mostDrafts:
+			m.Work = event.Prefill
+		default:
+			m.Work = event.Decoding
+		}
+		members = members.Append(m)
+	}
+	e.Members = members
+	return err
+}
+
+// mindieForward keeps the rank and one request, by which the worker's scheduler is found.
+func (t *Translator) mindieForward(r *row.Row) {
+	role := event.Forward
+	if r.Has("async") {
+		role = event.ForwardAhead
+	}
+	members, _ := t.lists.parse(r.Raw("rid")) // A dummy batch lists none.
+	e := t.addStage(role, r)
+	for m := range members.All() {
+		if string(m.ID) != "None" {
+			e.Members = event.Members{}.Append(m)
+			break
+		}
+	}
+	if rank, ok := r.Bytes("dp_rank"); ok {
+		e.Details = &event.Details{Rank: validText(rank)}
+	}
+}
