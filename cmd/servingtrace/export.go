@@ -114,7 +114,7 @@ func (o *exportOptions) open(ctx context.Context, stdout io.Writer, console *con
 	} else if o.backend.endpoint == "" {
 		o.backend.endpoint, o.backend.fromEnvironment = servingtraceexporter.EndpointFromEnvironment(), true
 	}
-	if o.backend.endpoint != "" {
+	if o.backend.endpoint != "" || o.backend.protocol != "" {
 		backend, err := o.backend.connect(ctx, console.logger())
 		if err != nil {
 			return nil, errors.Join(err, closeAll(ctx, destinations, false, io.Discard))
@@ -128,7 +128,8 @@ func closeAll(ctx context.Context, destinations []destination, complete bool, ou
 	var errs []error
 	for _, d := range destinations {
 		where, err := d.close(ctx, complete)
-		if errs = append(errs, err); err == nil {
+		errs = append(errs, err)
+		if err == nil {
 			_, _ = fmt.Fprintln(out, where)
 		}
 	}

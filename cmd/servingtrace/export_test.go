@@ -2,6 +2,10 @@ package main
 
 import (
 	"bytes"
+	"io"
+	"math"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -120,6 +124,26 @@ func TestABackEndThatStaysDown(t *testing.T) {
 	}
 }
 
+func TestSpansThatTheBackEndRefusesAreAFailure(t *testing.T) {
+	for _, refuse := range []func(http.ResponseWriter){
+		func(w http.ResponseWriter) { w.WriteHeader(http.StatusBadRequest) },
+		func(w http.ResponseWriter) {
+			w.Header().Set("Content-Type", "application/json")
+			_, _ = io.WriteString(w, `{"partialSuccess": {"rejectedSpans": "1"}}`)
+		},
+	} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if body, _ := io.ReadAll(r.Body); bytes.Contains(body, []byte("engine-rejects")) {
+				refuse(w)
+			}
+		}))
+		got := servingtrace(t, "export", testkit.Prof(t, "serve-ids"), "--endpoint", server.URL+"/v1/traces")
+		server.Close()
+		assert.NotZero(t, got.status)
+		assert.Contains(t, got.stderr, "did not accept all")
+	}
+}
+
 func database(t *testing.T, path, statements string) {
 	t.Helper()
 	conn, err := sqlite3.OpenFlags(path, sqlite3.OPEN_READWRITE|sqlite3.OPEN_CREATE)
@@ -204,9 +228,10 @@ func TestABadRowCostsOnlyItself(t *testing.T) {
 	v.Engine.Add("Enqueue", 0, 0, `{"rid": "broken`)
 	v.Engine.Add("Enqueue", 0, 0, `{"rid": "%s"}`, strings.Repeat("x", 16<<20))
 	v.Serve(1, "a", "a", 3)
+	v.Engine.Rows = append(v.Engine.Rows, testkit.Row{Name: "Free", Start: 1, End: math.MaxInt64 - 1, Text: `{"rid": "a"}`})
 	got := servingtrace(t, "export", testkit.Write(t, v.Processes()...)).requireSuccess(t)
 	assert.Contains(t, got.stdout, "requests  1: 1 completed\nsteps     3\n")
 	assert.Contains(t, got.stderr, "ms_service_pod-11.db: row 1: malformed: broken JSON")
 	assert.Contains(t, got.stderr, "ms_service_pod-11.db: row 2: larger than 16 MiB")
-	assert.Contains(t, got.stderr, "skipped 2 rows")
+	assert.Contains(t, got.stderr, "skipped 3 rows")
 }

@@ -10,9 +10,13 @@ import (
 // EndOfTime is the watermark of a sender that has nothing more to send.
 const EndOfTime = math.MaxInt64
 
+// LatestTime, in the year 2128, bounds the times of events, so that sums of them do not overflow.
+const LatestTime = 5_000_000_000_000_000_000
+
 // Header identifies a batch and says how far its sender has come.
 type Header struct {
-	// Instance names the engine whose events the processor merges.
+	// Instance names the engine whose events the processor merges. It is the
+	// Sender unless a name was configured.
 	Instance string
 	// Sender names one stream of batches. An instance that spans hosts has several.
 	Sender string

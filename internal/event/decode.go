@@ -62,8 +62,8 @@ func (e *Event) decode(span ptrace.Span) error {
 		return fmt.Errorf("unknown event %q", span.Name())
 	}
 	e.Kind, e.Start, e.End = Kind(kind), int64(span.StartTimestamp()), int64(span.EndTimestamp())
-	if e.Start < 0 || e.End < e.Start {
-		return fmt.Errorf("event %q ends before it starts", span.Name())
+	if e.Start < 0 || e.End < e.Start || e.End > LatestTime {
+		return fmt.Errorf("event %q has impossible times", span.Name())
 	}
 	for key, value := range span.Attributes().All() {
 		switch key {

@@ -31,7 +31,7 @@ const (
 	Stage
 	// Load: only Figures of the engine's queues and cache.
 	Load
-	// Lost: a row that may have been a response could not be read.
+	// Lost: a row that may have been a Delivered or a Responded could not be read.
 	Lost
 	// Noted: only Details of request Name, which has arrived.
 	Noted
@@ -115,7 +115,8 @@ const Linger = 2 * time.Second
 
 // Move shifts the event in time. A lost start stays lost.
 func (e *Event) Move(by time.Duration) {
-	if e.End += int64(by); e.Start != 0 {
+	e.End += int64(by)
+	if e.Start != 0 {
 		e.Start += int64(by)
 	}
 }

@@ -68,7 +68,8 @@ func (f *File) Commit() error {
 
 // Discard removes what was written. After Commit it does nothing.
 func (f *File) Discard() {
-	if _ = f.file.Close(); f.path != "" {
+	_ = f.file.Close()
+	if f.path != "" {
 		_ = os.Remove(f.file.Name())
 	}
 }

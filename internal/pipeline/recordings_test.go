@@ -68,6 +68,11 @@ func TestACopyOfARecordingCountsOnce(t *testing.T) {
 	alone := derive(t, testkit.Prof(t, "serve-ids"))
 	twice := derive(t, testkit.Prof(t, "serve-ids"), testkit.Copy(t, "serve-ids"), testkit.Prof(t, "serve-ids"))
 	assert.Len(t, twice.Names(), len(alone))
+
+	backup := testkit.Load(t, "serve-ids")
+	backup[1].Rows = backup[1].Rows[:len(backup[1].Rows)-3]
+	assert.Len(t, derive(t, testkit.Write(t, backup...), testkit.Prof(t, "serve-ids")).Names(), len(alone))
+	assert.Len(t, derive(t, testkit.Write(t, backup[1]), testkit.Prof(t, "serve-ids")).Names(), len(alone))
 }
 
 func TestKilledRecordingsReadAsSQLiteRecoversThem(t *testing.T) {

@@ -52,7 +52,7 @@ func (s *Summary) Add(traces ptrace.Traces) {
 }
 
 // Empty reports whether there was no request and no step.
-func (s *Summary) Empty() bool { return s.first == 0 }
+func (s *Summary) Empty() bool { return s.steps == 0 && len(s.outcomes) == 0 }
 
 // addRequest counts a disaggregated request once: by its decode half if both
 // were recorded. Each half gives the figures of its own work.

@@ -23,7 +23,7 @@ func CheckStructure(t testing.TB, spans Spans) {
 		byID[span.ID] = span
 	}
 	for _, span := range spans {
-		assert.LessOrEqual(t, span.Start, span.End, span)
+		assert.True(t, 0 < span.Start && span.Start <= span.End, span)
 		for _, link := range span.Links {
 			assert.NotNil(t, byID[link], "a link leads nowhere: %v", span)
 		}

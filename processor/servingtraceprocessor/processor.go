@@ -6,16 +6,13 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/component/componentstatus"
 	"go.opentelemetry.io/collector/consumer"
-	"go.opentelemetry.io/collector/consumer/consumererror"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/collector/processor"
-	"go.uber.org/zap"
 
 	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/internal/store"
@@ -36,16 +33,15 @@ type traceProcessor struct {
 	reporter *reporter
 	host     component.Host
 
-	mutex     sync.Mutex
+	// turn is held while the fields below are used. It is a channel so that a caller can give up waiting.
+	turn      chan struct{}
 	store     *store.Store[instance.Instance]
 	instances map[string]*instance.Instance
-	// unsent is output that the next consumer has not taken. The state is never
-	// rolled back: this goes out before anything new is applied.
-	unsent ptrace.Traces
+	// The state is never rolled back: what the outbox holds goes out before anything new is applied.
+	outbox *outbox
 	// unsaved names the instances that the store lags behind.
-	unsaved map[string]bool
-	// blocked is whether the last attempt to send or save failed.
-	blocked, storageFailed bool
+	unsaved       map[string]bool
+	storageFailed bool
 }
 
 func newProcessor(settings processor.Settings, config *Config, next consumer.Traces) (*traceProcessor, error) {
@@ -55,7 +51,7 @@ func newProcessor(settings processor.Settings, config *Config, next consumer.Tra
 	}
 	return &traceProcessor{
 		settings: settings, config: config, next: next, reporter: reporter,
-		instances: map[string]*instance.Instance{}, unsent: ptrace.NewTraces(), unsaved: map[string]bool{},
+		instances: map[string]*instance.Instance{}, turn: make(chan struct{}, 1), outbox: newOutbox(next, reporter), unsaved: map[string]bool{},
 	}, nil
 }
 
@@ -126,20 +122,24 @@ func (p *traceProcessor) consumeBatch(ctx context.Context, rs ptrace.ResourceSpa
 		p.reporter.invalidBatch(ctx)
 		return err
 	}
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
+	select {
+	case p.turn <- struct{}{}:
+		defer func() { <-p.turn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 	if err := p.flush(ctx); err != nil {
 		return err
 	}
 	if p.instances[batch.Instance] == nil {
-		p.attach(batch.Instance, &instance.Instance{Source: ids.Source{Shift: batch.Shift}})
+		p.attach(batch.Instance, &instance.Instance{Source: ids.Source{Shift: batch.Shift}, Named: batch.Instance != batch.Sender})
 	}
-	refusal := p.instances[batch.Instance].Receive(&batch, p.unsent)
+	refusal := p.instances[batch.Instance].Receive(&batch, p.outbox.spans)
 	p.unsaved[batch.Instance] = true
 	open := 0
 	for name, in := range p.instances {
 		if in.Requests.Count() > 0 && in.Silence() > abandonAfter {
-			in.End(p.unsent)
+			in.End(p.outbox.spans)
 			p.unsaved[name] = true
 		}
 		open += in.Requests.Count()
@@ -151,28 +151,14 @@ func (p *traceProcessor) consumeBatch(ctx context.Context, rs ptrace.ResourceSpa
 // flush sends the output and then saves the state. A crash between the two
 // makes the receiver repeat its batch, which gives the same output again.
 func (p *traceProcessor) flush(ctx context.Context) error {
-	p.blocked = true
-	if count := p.unsent.SpanCount(); count > 0 {
-		output := p.unsent
-		if p.next.Capabilities().MutatesData {
-			output = ptrace.NewTraces()
-			p.unsent.CopyTo(output)
-		}
-		switch err := p.next.ConsumeTraces(ctx, output); {
-		case consumererror.IsPermanent(err):
-			p.settings.Logger.Error("The pipeline refused spans for good; they are dropped", zap.Int("spans", count), zap.Error(err))
-		case err != nil:
-			return err
-		default:
-			p.reporter.spansOut(ctx, count)
-		}
-		p.unsent = ptrace.NewTraces()
+	if err := p.outbox.flush(ctx); err != nil {
+		return err
 	}
-	p.blocked = false
 	err := p.save(ctx)
 	if failed := err != nil; failed != p.storageFailed {
 		status := componentstatus.NewEvent(componentstatus.StatusOK)
-		if p.storageFailed = failed; failed {
+		p.storageFailed = failed
+		if failed {
 			status = componentstatus.NewRecoverableErrorEvent(err)
 		}
 		componentstatus.ReportStatus(p.host, status)
@@ -191,7 +177,8 @@ func (p *traceProcessor) save(ctx context.Context) (err error) {
 		if err != nil {
 			return fmt.Errorf("saving the open requests: %w", err)
 		}
-		if delete(p.unsaved, name); in.Ended() {
+		delete(p.unsaved, name)
+		if in.Ended() {
 			delete(p.instances, name)
 		}
 	}
@@ -200,16 +187,17 @@ func (p *traceProcessor) save(ctx context.Context) (err error) {
 
 // Shutdown sends what is open as unfinished, unless it is stored for the next start.
 func (p *traceProcessor) Shutdown(ctx context.Context) error {
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
+	p.turn <- struct{}{}
+	defer func() { <-p.turn }()
 	defer p.reporter.shutdown()
-	if p.blocked {
+	defer p.outbox.close()
+	if p.outbox.blocked {
 		// The receiver has just spent its timeout on this back end, and kept its cursors.
 		return p.store.Close(ctx)
 	}
 	if p.store == nil {
 		for _, name := range slices.Sorted(maps.Keys(p.instances)) {
-			p.instances[name].End(p.unsent)
+			p.instances[name].End(p.outbox.spans)
 		}
 	}
 	limited, cancel := context.WithTimeout(ctx, p.config.ShutdownTimeout)

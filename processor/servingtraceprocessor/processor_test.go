@@ -39,6 +39,8 @@ type fixture struct {
 	sequences map[string]int64
 	shared    bool
 	failure   error
+	// delay is how long the next consumer takes.
+	delay time.Duration
 }
 
 func newFixture(t *testing.T) *fixture {
@@ -53,6 +55,7 @@ func (f *fixture) start() *fixture {
 				traces.MoveTo(ptrace.NewTraces())
 			}
 		}()
+		time.Sleep(f.delay)
 		if f.failure != nil {
 			return f.failure
 		}
@@ -153,6 +156,21 @@ func TestOutputThatFailedIsSentOnceWhenTheBatchIsRepeated(t *testing.T) {
 	}
 }
 
+func TestASendOutlivesACallerThatGivesUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t).start()
+		f.delay = 25 * time.Second
+		batch, attempts := f.batch("s", 9, served()...), 0
+		for err := context.DeadlineExceeded; err != nil; attempts++ {
+			ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+			err = f.running.ConsumeTraces(ctx, batch)
+			cancel()
+		}
+		assert.Equal(t, 3, attempts)
+		assert.Len(t, f.Spans().Named("request"), 1)
+	})
+}
+
 func TestOnlyARequestThatShowsNoLifeTimesOut(t *testing.T) {
 	f := newFixture(t).start()
 	f.send(0, instant(event.Arrived, 0, "rejected"), instant(event.Queued, 0, "decodes"), instant(event.Queued, 0, "waits"), waiting(0, 1))
@@ -189,7 +207,7 @@ func TestTheOldestRequestsAreEvictedAndCounted(t *testing.T) {
 func TestALateEventMarksItsRequest(t *testing.T) {
 	f := newFixture(t).start()
 	f.send(5, instant(event.Queued, 0, "late"), instant(event.Queued, 4, "other"))
-	f.send(20, slices.Concat(step(1, 2, "late", 0), finish(3, "late"), step(6, 7, "other", 0), finish(8, "other"))...)
+	f.send(20, slices.Concat(step(1, 2, "late", 0), finish(2.1, "late"), step(6, 7, "other", 0), finish(7.1, "other"))...)
 	assert.Equal(t, true, f.Spans().Requests("late")[0].Attrs[semconv.Partial])
 	assert.NotContains(t, f.Spans().Requests("other")[0].Attrs, semconv.Partial)
 	assert.EqualValues(t, 4, f.anomalies("late_event"))

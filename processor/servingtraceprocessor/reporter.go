@@ -12,6 +12,9 @@ import (
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/metadata"
 )
 
+// manyCutSteps at once are more than the edges of a recording explain.
+const manyCutSteps = 16
+
 // reporter counts anomalies in the collector's own metrics, and logs each cause once.
 type reporter struct {
 	logger    *zap.Logger
@@ -35,19 +38,19 @@ func (r *reporter) publish(ctx context.Context, openRequests int) {
 		{r.tally.Late, "late_event", "Rows came later than the receiver's lateness; their requests are marked partial", false},
 		{r.tally.Evicted, "evicted_request", "More than max_open_requests were open; the oldest went out as unfinished", false},
 		{r.tally.MissedBatches, "missed_batch", "Event batches were lost on their way; open requests are marked partial", false},
-		{r.tally.CutSteps, "cut_step", "A step's start or result was not recorded; it is left out", true},
+		{r.tally.CutSteps, "cut_step", "Steps whose start or result was not recorded are left out. Are the workers' files missing?", r.tally.CutSteps < manyCutSteps},
 		{r.tally.Unmatched, "unmatched_event", "Rows lie outside every request and step; they are left out", true},
 	} {
 		if anomaly.count == 0 {
 			continue
 		}
 		r.count(ctx, anomaly.cause, anomaly.count)
-		if !r.logged[anomaly.cause] {
-			r.logged[anomaly.cause] = true
-			level := zap.WarnLevel
-			if anomaly.expected {
-				level = zap.InfoLevel
-			}
+		level := zap.WarnLevel
+		if anomaly.expected {
+			level = zap.InfoLevel
+		}
+		if key := anomaly.cause + level.String(); !r.logged[key] {
+			r.logged[key] = true
 			r.logger.Log(level, anomaly.message)
 		}
 	}

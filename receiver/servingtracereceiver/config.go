@@ -58,6 +58,11 @@ func (c *Config) Validate() error {
 	if c.StartAt != startAtBeginning && c.StartAt != startAtEnd {
 		errs = append(errs, fmt.Errorf("start_at: %q is neither %q nor %q", c.StartAt, startAtBeginning, startAtEnd))
 	}
+	for host, offset := range c.ClockOffsets {
+		if offset.Abs() > 10*365*24*time.Hour {
+			errs = append(errs, fmt.Errorf("clock_offsets: that of %s is more than ten years", host))
+		}
+	}
 	for host, role := range c.Roles {
 		if role != semconv.Prefill && role != semconv.Decode {
 			errs = append(errs, fmt.Errorf("roles: %q of %s is neither %q nor %q", role, host, semconv.Prefill, semconv.Decode))

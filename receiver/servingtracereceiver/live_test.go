@@ -150,10 +150,41 @@ func TestADeletedRecordingEndsItsInstanceAndItsState(t *testing.T) {
 		assert.Less(t, len(f.sent()), 80, "heartbeats grow rarer")
 
 		require.NoError(t, os.RemoveAll(filepath.Join(dir, "run")))
-		settle()
+		time.Sleep(11 * time.Minute)
 		f.stop()
 		assert.EqualValues(t, event.EndOfTime, f.sent()[len(f.sent())-1].Watermark)
 		assert.Len(t, f.host.Data, 1, "only the index is left")
+	})
+}
+
+func TestALateMountOrARenamedFolderRepeatsNothing(t *testing.T) {
+	live(t, func(t *testing.T, f *fixture, dir string) {
+		f.config.Storage = &testkit.StorageID
+		run, away := filepath.Join(dir, "run"), filepath.Join(dir, ".away")
+		testkit.WriteInto(t, run, process(1, 0, "a"))
+		f.start()
+		settle()
+		f.stop()
+		require.NoError(t, os.Rename(run, away))
+		f.start()
+		settle()
+		require.NoError(t, os.Rename(away, run))
+		testkit.WriteInto(t, run, process(1, 0, "b"))
+		settle()
+		require.NoError(t, os.Rename(run, run+" renamed"))
+		testkit.WriteInto(t, run+" renamed", process(1, 0, "c"))
+		settle()
+		assert.Equal(t, [][]string{{"a", "b", "c"}}, groups(f))
+	})
+}
+
+func TestShutdownDoesNotWaitOutALongLateness(t *testing.T) {
+	live(t, func(t *testing.T, f *fixture, dir string) {
+		f.config.Lateness = time.Minute
+		f.start()
+		testkit.WriteInto(t, dir, process(1, 0, "last"))
+		f.stop()
+		assert.Equal(t, []string{"last"}, f.names())
 	})
 }
 

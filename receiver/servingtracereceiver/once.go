@@ -3,10 +3,13 @@ package servingtracereceiver
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"time"
 
 	"go.opentelemetry.io/collector/consumer"
 	"go.opentelemetry.io/collector/receiver"
+	"go.uber.org/zap"
 
 	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/follow"
@@ -56,6 +59,11 @@ func ReadOnce(ctx context.Context, settings receiver.Settings, config *Config, o
 	}
 	follower.Look()
 	first := follower.Status()
+	for _, host := range slices.Concat(slices.Sorted(maps.Keys(config.ClockOffsets)), slices.Sorted(maps.Keys(config.Roles))) {
+		if host != "*" && first.Recognized && !slices.Contains(first.Hosts, host) {
+			settings.Logger.Warn("A clock offset or role names a host that recorded nothing", zap.String("host", host), zap.Strings("recorded", first.Hosts))
+		}
+	}
 	if once.ShiftToNow && first.Recognized {
 		reading.Shift = time.Since(time.Unix(0, first.Newest)).Truncate(time.Second)
 	}

@@ -97,6 +97,7 @@ func (r *traceReceiver) Start(ctx context.Context, host component.Host) (err err
 func (r *traceReceiver) run(ctx context.Context, follower *follow.Follower) {
 	defer close(r.done)
 	stopping := r.stopping
+	var hurry <-chan time.Time
 	drained := func() bool { return false }
 	for !drained() {
 		more, err := follower.Poll(ctx)
@@ -112,6 +113,12 @@ func (r *traceReceiver) run(ctx context.Context, follower *follow.Follower) {
 		select {
 		case <-stopping:
 			stopping, drained = nil, follower.Drained()
+			if r.store == nil {
+				// Rows that are held back for their lateness would be lost.
+				hurry = time.After(r.config.ShutdownTimeout / 2)
+			}
+		case <-hurry:
+			follower.Hurry()
 		case <-ctx.Done():
 		case <-time.After(pause):
 		}

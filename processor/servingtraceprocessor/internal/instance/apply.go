@@ -1,6 +1,7 @@
 package instance
 
 import (
+	"slices"
 	"time"
 
 	"github.com/servingtrace/servingtrace/internal/event"
@@ -41,7 +42,7 @@ func (in *Instance) apply(e *event.Event) {
 		in.Requests.LastLoss = e.End
 	case event.Stage:
 		if engine := in.engineOfWorker(e); engine != nil {
-			in.tally.Unmatched += int64(engine.AddStage(e))
+			in.tally.Unmatched += int64(engine.AddStage(e, in.listing(e)))
 		} else {
 			in.tally.Unmatched++
 		}
@@ -64,6 +65,7 @@ func (in *Instance) apply(e *event.Event) {
 
 func (in *Instance) applyToScheduler(e *event.Event, index int) {
 	engine := in.Engines[index]
+	idle := engine.Idle(e)
 	switch e.Kind {
 	case event.Admitted:
 		if e.Details != nil {
@@ -80,12 +82,14 @@ func (in *Instance) applyToScheduler(e *event.Event, index int) {
 			engine.Load.Set(left, max(length-1, 0))
 		}
 	case event.Scheduled:
-		idle := engine.Idle(e.Start)
 		in.list(e, index, engine.Schedule(e, in.Source), idle)
+		in.Requests.NoteQueue(e, slices.ContainsFunc(in.Engines, func(other *steps.Engine) bool {
+			return other.Process.PID == engine.Process.PID && other.Backlog()
+		}))
 	case event.Executed:
-		in.list(e, index, engine.Execute(e, in.Source), 0)
+		in.list(e, index, engine.Execute(e, in.Source), idle)
 	case event.HandedOver:
-		in.list(e, index, engine.HandOver(e, in.Source), 0)
+		in.list(e, index, engine.HandOver(e, in.Source), idle)
 	case event.Load:
 		for _, reading := range e.Figures {
 			engine.Load.Set(reading.Figure, reading.Value)
@@ -124,7 +128,8 @@ func (in *Instance) advance(until int64) {
 			in.Requests.CloseNext()
 		default:
 			in.Requests.Expire(sweep - int64(in.limits.RequestTimeout))
-			if in.NextSweep += sweepInterval; in.Requests.Count() == 0 {
+			in.NextSweep += sweepInterval
+			if in.Requests.Count() == 0 {
 				in.NextSweep = 0
 			}
 		}

@@ -42,7 +42,9 @@ type Tally struct {
 // Instance is the state of one engine instance. It is stored: see
 // store.Version before changing it. Call Attach before use.
 type Instance struct {
-	Source  ids.Source
+	Source ids.Source
+	// Named is whether the configuration joined its processes, which then need not be kin.
+	Named   bool
 	Senders map[string]*sender
 	// Resources holds each host's resource attributes as OTLP.
 	Resources map[string][]byte

@@ -1,6 +1,8 @@
 package instance
 
 import (
+	"slices"
+
 	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/steps"
 )
@@ -36,6 +38,8 @@ func (in *Instance) engineOfWorker(e *event.Event) *steps.Engine {
 			kin = append(kin, engine)
 		case local && scheduler.Parent == worker.PID:
 			return nil // The front end.
+		case !in.Named && e.Process.Parent != 0:
+			// Its own scheduler has not been seen yet.
 		case len(in.Engines) == 1 || (e.Process.Rank != "" && scheduler.Rank == e.Process.Rank):
 			sameRank = append(sameRank, engine)
 		}
@@ -66,6 +70,19 @@ func (in *Instance) namedBy(e *event.Event) (int, bool) {
 	return index, index != event.Unknown
 }
 
+// listing returns a test for the steps that a forward pass can be of, where its
+// time cannot tell: the next step is scheduled before such a pass begins.
+func (in *Instance) listing(e *event.Event) func(*steps.Step) bool {
+	// The scheduler's rows cut an id to this length, and the workers' do not.
+	const longestID = 127
+	lead := e.Members.First().ID
+	if e.Role != event.ForwardAhead || lead == nil || len(lead) > longestID {
+		return nil
+	}
+	serial := in.Requests.SerialOf(string(lead))
+	return func(step *steps.Step) bool { return slices.Contains(step.Members, serial) }
+}
+
 // deliver also learns whose output a thread hands out.
 func (in *Instance) deliver(e *event.Event) {
 	scheduledAgain := in.Requests.Deliver(e)
@@ -73,7 +90,8 @@ func (in *Instance) deliver(e *event.Event) {
 		return
 	}
 	if index := in.Requests.EngineOf(e.Name); index != event.Unknown {
-		if in.ReplyThreads[e.Thread] = index; scheduledAgain {
+		in.ReplyThreads[e.Thread] = index
+		if scheduledAgain {
 			in.Engines[index].NoteLateOutput()
 		}
 	} else if _, known := in.ReplyThreads[e.Thread]; !known && in.Requests.AwaitsFirstStep(e.Name) {

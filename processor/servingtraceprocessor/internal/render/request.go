@@ -1,6 +1,8 @@
 package render
 
 import (
+	"cmp"
+
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
@@ -118,6 +120,6 @@ func putLatencies(attrs pcommon.Map, r *requests.Request, phases []requests.Phas
 		putSeconds(attrs, semconv.TimeToFirstToken, r.FirstToken-r.Arrival)
 	}
 	if r.Arrival != 0 && r.Outcome != semconv.Unfinished && r.Outcome != "" {
-		putSeconds(attrs, semconv.EndToEnd, r.End()-r.Arrival)
+		putSeconds(attrs, semconv.EndToEnd, cmp.Or(r.Responded, r.End())-r.Arrival)
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/internal/semconv"
+	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/steps"
 )
 
 const (
@@ -71,14 +72,14 @@ func (t *Tracker) CloseNext() {
 // frontEndBehind reports whether the front end has yet to record the last output
 // of a request that the engine has freed. Its response may then be missing too.
 func (t *Tracker) frontEndBehind(r *Request) bool {
-	if r.Released == 0 || r.Responded != 0 || r.Final || !t.SeenOutput {
+	if r.Released == 0 || r.Responded != 0 || r.Final || t.LastOutput == 0 {
 		return false
 	}
-	expected := r.Progress.Yields
 	if r.Progress.Overlapped {
-		expected -= 2 // Surplus steps deliver nothing.
+		// Up to two surplus steps deliver nothing.
+		return r.Progress.Deliveries < r.Progress.Yields-2 || t.LastOutput < r.Released
 	}
-	return r.Progress.Deliveries < expected
+	return r.Progress.Deliveries < r.Progress.Yields
 }
 
 // engineBehind reports whether the front end got output from steps that were not seen.
@@ -86,25 +87,36 @@ func (r *Request) engineBehind() bool {
 	return r.Responded != 0 && r.Released == 0 && r.Side != semconv.Dispatch && (r.Steps == 0 || r.Progress.Deliveries > r.Progress.Yields)
 }
 
+// outranSteps reports whether a request's end shows steps after the last one recorded.
+func (r *Request) outranSteps() bool {
+	if r.Tokens != event.Unknown && max(r.MinTokens, r.ReportedTokens) > r.Tokens+r.ExtraTokens+1 {
+		return true
+	}
+	// An engine ends a request right after its last step, unless it was waiting again.
+	endedAt := min(cmp.Or(r.Released, r.Responded), cmp.Or(r.Responded, r.Released))
+	running := r.LastWork != 0 && r.Outcome == "" && (r.Progress.PreemptedAt == 0 || r.Responded != 0 || r.Final)
+	return running && endedAt-r.LastWork >= steps.ShortestHole
+}
+
 func (t *Tracker) close(r *Request) {
-	if r.engineBehind() {
-		r.Gaps.Partial, r.Gaps.Tail = true, true
+	unseenWork := r.Responded != 0 && r.Steps == 0 && r.Side != semconv.Dispatch && r.Outcome == ""
+	if r.engineBehind() || unseenWork {
+		r.missTail()
 	}
-	r.foldRest()
-	// The front end counted more tokens than the recorded steps can have made.
-	if r.Tokens != event.Unknown && r.MinTokens > r.Tokens+r.ExtraTokens+1 {
-		r.Gaps.Partial, r.Gaps.Tail = true, true
+	frontEndBehind := t.frontEndBehind(r)
+	r.foldRest(t.LastOutput != 0 && t.LastLoss < r.Began && !frontEndBehind)
+	if r.outranSteps() {
+		r.missTail()
 	}
-	if r.Arrival == 0 && r.Side != semconv.Dispatch && (r.ExpectsArrival || r.MayBeProbe || t.SeenArrival) {
-		r.Gaps.Partial = true
-	}
-	if queued := r.Steps == 0 || r.Progress.PreemptedAt != 0; queued && r.Queued != 0 && !r.ended() && !r.Gaps.Tail {
-		r.Seen = max(r.Seen, t.Backlog)
+	noArrival := r.Arrival == 0 && r.Side != semconv.Dispatch && (r.ExpectsArrival || r.MayBeProbe || t.SeenArrival)
+	r.Gaps.Partial = r.Gaps.Partial || noArrival || frontEndBehind
+	if queued := r.Steps == 0 || r.Progress.PreemptedAt != 0; queued && !r.ended() && !r.Gaps.Tail {
+		r.Seen = max(r.Seen, t.waitedUntil(r))
 	}
 	if at := r.Progress.PreemptedAt; at != 0 {
 		r.addPreemption(at, max(at, r.Seen))
 	}
-	r.Outcome = t.outcome(r)
+	r.Outcome = t.outcome(r, frontEndBehind)
 	delete(t.Open, r.Serial)
 	if t.byID[r.ID] == r {
 		delete(t.byID, r.ID)
@@ -115,7 +127,7 @@ func (t *Tracker) close(r *Request) {
 	}
 }
 
-func (t *Tracker) outcome(r *Request) string {
+func (t *Tracker) outcome(r *Request, frontEndBehind bool) string {
 	switch {
 	case r.Outcome == semconv.Aborted && r.Responded != 0:
 		return semconv.Stopped // The front end ended it, and answered the client.
@@ -123,9 +135,9 @@ func (t *Tracker) outcome(r *Request) string {
 		return r.Outcome
 	case r.Responded != 0 || r.Final:
 		return semconv.Completed
-	case r.Released == 0 || r.Gaps.Tail || t.frontEndBehind(r):
+	case r.Released == 0:
 		return semconv.Unfinished
-	case t.LastLoss >= r.Released || (!t.SeenOutput && r.Progress.Yields > 0):
+	case r.Gaps.Tail || frontEndBehind || t.LastLoss >= r.Released || (t.LastOutput == 0 && r.Progress.Yields > 0):
 		return "" // A response would not have been seen.
 	}
 	return semconv.Stopped
@@ -135,7 +147,7 @@ func (t *Tracker) outcome(r *Request) string {
 // a time. One that waits is spared while its engine has had a backlog since.
 func (t *Tracker) Expire(before int64) {
 	t.closeWhere(func(r *Request) bool {
-		waits := t.Backlog >= before && (r.Queued != 0 || r.Steps > 0)
+		waits := t.waitedUntil(r) >= before
 		return r.Seen < before && r.Deadline == 0 && !r.inFlight() && (!waits || (r.Gaps.Tail && r.Steps > 0))
 	})
 	t.closeArrivals(before)

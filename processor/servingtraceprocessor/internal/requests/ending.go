@@ -3,6 +3,7 @@ package requests
 import (
 	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/internal/semconv"
+	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/steps"
 )
 
 // Release notes that the engine freed a request, and returns which of its
@@ -46,22 +47,22 @@ func (t *Tracker) end(r *Request, at int64) {
 // Deliver notes that the front end got one step's output. For an event about
 // one request, it reports whether that request has since been scheduled again.
 func (t *Tracker) Deliver(e *event.Event) (scheduledAgain bool) {
-	t.SeenOutput = true
+	t.LastOutput = e.End
 	if e.Thread != 0 {
 		t.OutputThreads[e.Thread] = true
 	}
 	for m := range e.Members.All() {
-		t.byID[string(m.ID)].deliver()
+		t.byID[string(m.ID)].deliver(e.End)
 	}
 	if e.Name == "" {
 		return false
 	}
 	r := t.byID[e.Name]
-	r.deliver()
+	r.deliver(e.End)
 	return r != nil && !r.Gaps.Steps && r.Progress.Deliveries > 0 && r.Progress.Yields > r.Progress.Deliveries
 }
 
-func (r *Request) deliver() {
+func (r *Request) deliver(at int64) {
 	// Before its first step it has no output: this is of an earlier request with
 	// its id, or tells that its KV cache has come.
 	if r == nil || r.Steps == 0 {
@@ -69,6 +70,9 @@ func (r *Request) deliver() {
 	}
 	p := &r.Progress
 	if p.Deliveries >= p.Yields {
+		if last := r.Recent[len(r.Recent)-1]; last.End != 0 && at-last.End >= steps.ShortestHole {
+			r.missSteps() // It is the output of a later step than the last one recorded.
+		}
 		r.confirmChunk()
 	}
 	// A prefill instance answers once more, to say that the KV cache is ready.
@@ -80,13 +84,13 @@ func (r *Request) deliver() {
 // DeliverLast notes a request's last response, which is an abort unless it came
 // from one of the engine's own threads.
 func (t *Tracker) DeliverLast(e *event.Event) {
-	t.SeenOutput = true
+	t.LastOutput = e.End
 	r := t.byID[e.Name]
 	if r == nil || r.Final {
 		return
 	}
 	if t.OutputThreads[e.Thread] || (len(t.OutputThreads) == 0 && r.Steps > 0) {
-		r.deliver()
+		r.deliver(e.End)
 	} else {
 		r.Outcome = semconv.Aborted
 	}
@@ -96,7 +100,7 @@ func (t *Tracker) DeliverLast(e *event.Event) {
 // Respond notes that the front end finished a request. It reports false for one
 // of which nothing else was recorded.
 func (t *Tracker) Respond(e *event.Event) bool {
-	t.SeenOutput = true
+	t.LastOutput = e.End
 	r := t.byID[e.Name]
 	if r == nil || (r.Responded != 0 && !r.Final) {
 		c := t.claim(e.Name, true)

@@ -1,6 +1,9 @@
 package requests
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // fold adds a step that is known not to be surplus to the request's totals.
 func (r *Request) fold(l listing) {
@@ -33,9 +36,14 @@ func (r *Request) addPreemption(from, to int64) {
 	r.addDetail(Detail{Kind: Preemption, Start: min(max(from, r.LastWork), to), End: to})
 }
 
-// foldRest folds the last steps, and leaves out those after the last token.
-func (r *Request) foldRest() {
-	rest := r.Recent[:r.withoutSurplus()]
+// foldRest folds the last steps, and leaves out those after the last token. It
+// is told whether every output that the front end got was recorded.
+func (r *Request) foldRest(deliveriesWhole bool) {
+	count, sure := r.withoutSurplus(deliveriesWhole)
+	if !sure {
+		r.missTail()
+	}
+	rest := r.Recent[:count]
 	if !r.ended() {
 		// The steps in flight when the recording ended.
 		for len(rest) > 0 && rest[len(rest)-1].End == 0 {
@@ -54,25 +62,26 @@ func (r *Request) foldRest() {
 	r.Recent = nil
 }
 
-// withoutSurplus returns how many of the recent steps count. The n-th output
-// that the front end got comes from the n-th step that yields. Where that count
-// is incomplete, a step that ended after the request did is surplus.
-func (r *Request) withoutSurplus() int {
+// withoutSurplus returns how many of the recent steps count, and whether that is certain.
+func (r *Request) withoutSurplus(deliveriesWhole bool) (count int, sure bool) {
 	if !r.ended() || (!r.Progress.Overlapped && !r.Final) {
-		return len(r.Recent)
+		return len(r.Recent), true
 	}
-	if (r.Responded != 0 || r.Final) && r.Outcome == "" && !r.Gaps.Steps && r.Progress.Deliveries > 0 {
-		if at := slices.IndexFunc(r.Recent, func(l listing) bool { return l.Yield == r.Progress.Deliveries }); at >= 0 {
-			return at + 1
-		}
+	through := func(last func(listing) bool) int { return slices.IndexFunc(r.Recent, last) + 1 }
+	// The n-th output that the front end got comes from the n-th step that yields.
+	if deliveriesWhole && r.Outcome == "" && !r.Gaps.Steps && r.Progress.Deliveries > 0 {
+		count = through(func(l listing) bool { return l.Yield == r.Progress.Deliveries })
 	}
-	end := r.Released
-	if end == 0 {
-		end = r.Responded
+	if tokens := max(r.MinTokens, r.ReportedTokens); tokens > 0 && !r.Progress.Drafted && (count == 0 || r.Recent[count-1].Tokens < tokens) {
+		count = max(count, through(func(l listing) bool { return l.Tokens == tokens }))
 	}
-	count := len(r.Recent)
-	for count > 1 && (r.Recent[count-1].End == 0 || r.Recent[count-1].End > end) {
+	if count > 0 {
+		return count, true
+	}
+	// By time alone, a step that ended about when the request did may be either.
+	count = len(r.Recent)
+	for count > 1 && (r.Recent[count-1].End == 0 || r.Recent[count-1].End > cmp.Or(r.Released, r.Responded)) {
 		count--
 	}
-	return count
+	return count, !r.Progress.Overlapped || r.Outcome != "" || r.Progress.Yields == 0
 }

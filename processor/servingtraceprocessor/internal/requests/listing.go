@@ -1,8 +1,8 @@
 package requests
 
 import (
+	"cmp"
 	"slices"
-	"time"
 
 	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/ids"
@@ -19,8 +19,8 @@ type progress struct {
 	Turn, Computed, Scheduled int64
 	// Context is the length of its prompt and output together.
 	Context int64
-	// Admitted is whether it left the queue in the pass under way.
-	Admitted bool
+	// Admitted is when it left the queue, if no step has listed it since.
+	Admitted int64
 	// Recomputing lasts from a preemption until it yields again.
 	Recomputing bool
 	// PreemptedAt is when it was put back in the queue, if it is there now.
@@ -54,28 +54,6 @@ type listing struct {
 	Closed bool
 }
 
-const (
-	// mostDrafts bounds how far speculation moves a request's output in one step.
-	mostDrafts = 16
-	// shortestHole is the least time for which profiling can be switched off.
-	shortestHole = int64(900 * time.Millisecond)
-)
-
-// continues reports whether a step follows directly on the last one that listed
-// the request. The engine was idle for so long before it.
-func (r *Request) continues(m event.Member, idle int64) bool {
-	p := &r.Progress
-	if m.Work != event.Counted {
-		advance := m.Turn - p.Turn
-		return advance <= 1 || (advance <= mostDrafts && idle < shortestHole)
-	}
-	if m.Turn != event.Unknown && m.Turn != p.Turn+1 {
-		return false
-	}
-	// Rejected drafts make it advance by less than was scheduled.
-	return p.Recomputing || m.Computed == event.Unknown || (m.Computed > p.Computed && m.Computed <= p.Computed+p.Scheduled)
-}
-
 // classifyCounted works out a step's part in a request from its token counts.
 func (r *Request) classifyCounted(m event.Member, l *listing) {
 	p := &r.Progress
@@ -104,6 +82,9 @@ func (r *Request) classifyCounted(m event.Member, l *listing) {
 // classifyNamed is for a source that names the work and gives no positions.
 func (r *Request) classifyNamed(m event.Member, l *listing) {
 	p := &r.Progress
+	if r.Steps == 0 && r.Ready != 0 {
+		m.Work = event.Decoding // Its first step has turn 0, like a chunk.
+	}
 	l.Prefill = m.Work != event.Decoding
 	if r.Steps == 0 {
 		p.BeganDecoding = !l.Prefill || m.Turn > 0
@@ -122,7 +103,7 @@ func (r *Request) classifyNamed(m event.Member, l *listing) {
 
 // confirmChunk notes that the request's last step, if it was a chunk, was the last chunk.
 func (r *Request) confirmChunk() {
-	if n := len(r.Recent); n > 0 && r.Recent[n-1].Yield == 0 && r.Progress.Computed == event.Unknown && !r.Progress.Admitted {
+	if n := len(r.Recent); n > 0 && r.Recent[n-1].Yield == 0 && r.Progress.Computed == event.Unknown && r.Progress.Admitted == 0 {
 		r.countYield(&r.Recent[n-1])
 	}
 }
@@ -130,7 +111,8 @@ func (r *Request) confirmChunk() {
 func (r *Request) countYield(l *listing) {
 	p := &r.Progress
 	p.Yields++
-	if l.Yield = p.Yields; !p.Drafted && !r.Gaps.Steps {
+	l.Yield = p.Yields
+	if !p.Drafted && !r.Gaps.Steps {
 		l.Tokens = p.Yields
 		if p.BeganDecoding {
 			l.Tokens++ // The prefill instance made the first.
@@ -141,7 +123,7 @@ func (r *Request) countYield(l *listing) {
 // list adds the request to a step that has just been scheduled.
 func (r *Request) list(m event.Member, step *steps.Step) listing {
 	p := &r.Progress
-	l := listing{Step: step.Ref, Began: step.Began(), Scheduled: m.Scheduled, Tokens: event.Unknown}
+	l := listing{Step: step.Ref, Began: cmp.Or(step.Began(), step.Activity), Scheduled: m.Scheduled, Tokens: event.Unknown}
 	if m.Work == event.Counted {
 		r.classifyCounted(m, &l)
 	} else {
@@ -150,7 +132,7 @@ func (r *Request) list(m event.Member, step *steps.Step) listing {
 	l.PreemptedAt = p.PreemptedAt
 	r.Steps++
 	r.Gaps.Tail = false
-	p.Turn, p.Computed, p.Scheduled, p.Admitted, p.PreemptedAt = m.Turn, m.Computed, m.Scheduled, false, 0
+	p.Turn, p.Computed, p.Scheduled, p.Admitted, p.PreemptedAt = m.Turn, m.Computed, m.Scheduled, 0, 0
 
 	for len(r.Recent) >= keptListings && r.Recent[0].Closed {
 		r.fold(r.Recent[0])

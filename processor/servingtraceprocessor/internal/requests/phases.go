@@ -46,7 +46,7 @@ func (r *Request) Phases() (phases []Phase, tiled bool) {
 	waitsFrom := r.Queued
 	if r.Ready != 0 && r.Queued != 0 {
 		// The scheduler allocates the cache and has it pulled. Old engines do not record when.
-		add(semconv.Queue, r.Queued, r.Admitted, true)
+		add(semconv.Queue, r.Queued, r.Admitted, r.Scheduled != 0)
 		add(semconv.KVTransfer, cmp.Or(r.Admitted, r.Queued), r.Ready, true)
 		waitsFrom = r.Ready
 	}

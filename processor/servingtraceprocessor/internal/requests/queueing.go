@@ -48,7 +48,7 @@ func (t *Tracker) Admit(e *event.Event, engine int) {
 			// No row said that it was put back in the queue.
 			r.preempt(max(r.Released, r.Recent[n-1].Began))
 		}
-		r.Progress.Admitted, r.Admitted = true, cmp.Or(r.Admitted, e.End)
+		r.Progress.Admitted, r.Admitted = e.End, cmp.Or(r.Admitted, e.End)
 	}
 }
 

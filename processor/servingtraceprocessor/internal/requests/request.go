@@ -19,6 +19,8 @@ type Request struct {
 	Ref            ids.Ref
 	ID, ResponseID string
 	Host           string
+	// PID is the process that queued it.
+	PID int64
 	// Engine is the index of the scheduler that serves it, or event.Unknown.
 	Engine int
 	// ExpectsArrival is whether its id shows that a front end received it.
@@ -120,9 +122,12 @@ func (r *Request) ended() bool { return r.Released != 0 || r.Responded != 0 }
 
 func (r *Request) missSteps() { r.Gaps.Partial, r.Gaps.Steps = true, true }
 
+func (r *Request) missTail() { r.Gaps.Partial, r.Gaps.Tail = true, true }
+
 // addDetail keeps the longest details.
 func (r *Request) addDetail(detail Detail) {
-	if r.Details = append(r.Details, detail); len(r.Details) <= maxDetails {
+	r.Details = append(r.Details, detail)
+	if len(r.Details) <= maxDetails {
 		return
 	}
 	shortest := 0

@@ -8,56 +8,46 @@ import (
 // maxLinks is the most links that Jaeger and the OpenTelemetry SDKs keep on a span.
 const maxLinks = 128
 
-// Schedule adds a step's members to it and fills in its shape. It reports
-// whether the members show that steps before this one were not recorded.
+// Schedule adds a step's members to it and fills in its shape. The engine was
+// idle for so long before. It reports whether earlier steps were not recorded.
 func (t *Tracker) Schedule(e *event.Event, engine int, step *steps.Step, idle int64) (gap bool) {
 	continued, jumped := false, false
+	t.members = t.members[:0]
 	for m := range e.Members.All() {
 		r := t.find(m.ID, e, engine)
-		switch {
-		case r.Steps == 0:
-			jumped = !r.scheduleFirst(m, step) || jumped
-		case r.continues(m, idle):
-			continued = true
-		default:
-			jumped = true
-			r.missSteps()
-			r.Progress.Recomputing, r.Progress.PreemptedAt = r.Progress.Admitted, 0
-		}
-		r.revive()
-		t.addMember(step, r, r.list(m, step))
+		sequel := r.sequelTo(m, step, idle)
+		continued, jumped = continued || sequel == follows, jumped || sequel == jumps
+		t.members = append(t.members, member{m, r, sequel})
 	}
-	t.noteBacklog(step, e.End)
 	// One member that jumps while another goes on says nothing of the engine.
 	if gap = jumped && !continued; gap {
 		t.MarkGap(engine)
-		for _, serial := range step.Members {
-			t.Open[serial].Gaps.Tail = false
-		}
 	}
+	step.Members = make([]uint64, 0, len(t.members))
+	for _, m := range t.members {
+		r := m.request
+		if began := step.Began(); began != 0 {
+			r.Began = min(r.Began, began)
+		}
+		switch {
+		case m.sequel == jumps || m.sequel == unknown || (m.sequel == plausible && r.Gaps.Tail):
+			r.missSteps()
+			r.Progress.Recomputing, r.Progress.PreemptedAt = r.Progress.Admitted != 0, 0
+		case r.Steps == 0:
+			r.Scheduled, r.CachedTokens = step.ScheduleStart, m.Computed
+			r.Gaps.Partial = r.Gaps.Partial || r.Scheduled == 0
+		}
+		r.revive()
+		t.addMember(step, r, r.list(m.Member, step))
+	}
+	clear(t.members)
 	return gap
 }
 
-// scheduleFirst handles the first step seen of a request, and reports whether
-// it really is its first. The turn alone cannot tell: it runs on when a client
-// uses an id again.
-func (r *Request) scheduleFirst(m event.Member, step *steps.Step) bool {
-	r.Began = min(r.Began, step.Began())
-	fresh := m.Turn <= 0 || (r.Progress.Admitted && r.Queued != 0 && !r.Gaps.Tail)
-	if m.Work != event.Counted {
-		// Every chunk has turn 0, and so has the first step after a transfer.
-		fresh = m.Turn == 0 && (r.Progress.Admitted || r.Ready != 0 || (r.Queued != 0 && !r.Gaps.Tail))
-	}
-	if !fresh || r.Preemptions > 0 {
-		r.missSteps()
-		r.Progress.Recomputing = r.Progress.Admitted
-		return r.Progress.Admitted
-	}
-	r.Scheduled, r.CachedTokens = step.ScheduleStart, m.Computed
-	if r.Scheduled == 0 {
-		r.Gaps.Partial = true
-	}
-	return true
+type member struct {
+	event.Member
+	request *Request
+	sequel  sequel
 }
 
 func (t *Tracker) addMember(step *steps.Step, r *Request, l listing) {
@@ -73,14 +63,27 @@ func (t *Tracker) addMember(step *steps.Step, r *Request, l listing) {
 	}
 }
 
-// noteBacklog keeps requests from timing out while the engine may be busy with others.
-func (t *Tracker) noteBacklog(step *steps.Step, now int64) {
-	waiting, known := step.Load.Get(event.Waiting)
-	running, _ := step.Load.Get(event.Running)
-	swapped, _ := step.Load.Get(event.Swapped)
-	if !known || waiting+swapped > 0 || int64(running) > step.Shape.Requests {
-		t.Backlog = now
+// NoteQueue is told at each scheduling pass whether its process has requests that do not run.
+func (t *Tracker) NoteQueue(e *event.Event, backlog bool) {
+	state := t.Queues[e.Process.PID]
+	if backlog {
+		state.Backlog = e.End
+	} else {
+		state.Empty = e.Start
 	}
+	t.Queues[e.Process.PID] = state
+}
+
+// queueState holds the last times at which a process's queue was not empty, and was.
+type queueState struct{ Backlog, Empty int64 }
+
+// waitedUntil returns how long a request is known to have been waiting, or zero.
+// If the queue has been empty since it was last seen, it is not in it.
+func (t *Tracker) waitedUntil(r *Request) int64 {
+	if state := t.Queues[r.PID]; state.Empty <= r.Seen && (r.Queued != 0 || r.Steps > 0) {
+		return state.Backlog
+	}
+	return 0
 }
 
 // Settle gives a closed step's times to its members.

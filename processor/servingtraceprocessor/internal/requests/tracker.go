@@ -19,13 +19,15 @@ type Tracker struct {
 	Families map[string]*call
 	// Closing lists the requests that have ended, soonest deadline first.
 	Closing []closing
-	// Backlog is the last time at which a step ran while other requests waited.
-	Backlog int64
-	// SeenArrival and SeenOutput are whether a front end records such events at all.
-	SeenArrival, SeenOutput bool
+	// Queues holds what is known of each scheduling process's queue.
+	Queues map[int64]queueState
+	// SeenArrival is whether a front end records arrivals at all.
+	SeenArrival bool
+	// LastOutput is when the front end last recorded output, or zero.
+	LastOutput int64
 	// OutputThreads holds the threads on which an engine hands out results.
 	OutputThreads map[int64]bool
-	// LastLoss is when a response may have been lost.
+	// LastLoss is when a row of output may have been lost.
 	LastLoss int64
 
 	source ids.Source
@@ -33,6 +35,7 @@ type Tracker struct {
 	// byID holds the latest request with each id.
 	byID     map[string]*Request
 	arrivals int
+	members  []member
 }
 
 // Attach prepares the tracker. It hands each request that it closes to emit.
@@ -46,6 +49,9 @@ func (t *Tracker) Attach(source ids.Source, emit func(*Request)) {
 	}
 	if t.Families == nil {
 		t.Families = map[string]*call{}
+	}
+	if t.Queues == nil {
+		t.Queues = map[int64]queueState{}
 	}
 	if t.OutputThreads == nil {
 		t.OutputThreads = map[int64]bool{}
@@ -80,11 +86,12 @@ func (t *Tracker) create(id string, c *call, host string, engine int) *Request {
 func (t *Tracker) begin(id string, e *event.Event, engine int) *Request {
 	if earlier := t.byID[id]; earlier != nil && !earlier.ended() {
 		// An engine runs one request under an id at a time, so this one's end was missed.
-		earlier.Gaps.Partial, earlier.Gaps.Tail = true, true
+		earlier.missTail()
 		t.arm(earlier, e.End)
 	}
 	r := t.create(id, t.callOf(id, e), e.Process.Host, engine)
-	if r.Seen = e.End; r.Arrival == 0 {
+	r.Seen, r.PID = e.End, e.Process.PID
+	if r.Arrival == 0 {
 		r.Began = cmp.Or(e.Start, e.End)
 	}
 	if e.Details != nil {
@@ -98,7 +105,7 @@ func (t *Tracker) begin(id string, e *event.Event, engine int) *Request {
 // find returns the request with an id, which may be one whose beginning was missed.
 func (t *Tracker) find(id []byte, e *event.Event, engine int) *Request {
 	r := t.byID[string(id)]
-	if r == nil || (r.Responded != 0 && r.Released != 0 && !r.Final) {
+	if r == nil || (r.Responded != 0 && r.Released != 0 && !r.Final && e.Kind != event.Executed) {
 		r = t.begin(string(id), e, engine)
 		r.Gaps.Partial = true
 	}
@@ -112,6 +119,14 @@ func (t *Tracker) EngineOf(id string) int {
 		return r.Engine
 	}
 	return event.Unknown
+}
+
+// SerialOf returns the serial number of a request, or zero.
+func (t *Tracker) SerialOf(id string) uint64 {
+	if r := t.byID[id]; r != nil {
+		return r.Serial
+	}
+	return 0
 }
 
 // AwaitsFirstStep reports whether a request is known and has not run yet.
@@ -137,7 +152,7 @@ func (t *Tracker) MarkLate(e *event.Event) {
 func (t *Tracker) MarkGap(engine int) {
 	for _, r := range t.Open {
 		if (engine == event.Unknown || r.Engine == engine || r.Steps == 0) && !r.Final && (r.Released == 0 || r.Responded == 0 || r.MinTokens == event.Unknown) {
-			r.Gaps.Partial, r.Gaps.Tail = true, true
+			r.missTail()
 		}
 	}
 }

@@ -24,6 +24,12 @@ type Engine struct {
 	LastEnd int64
 	// Samples is whether its workers record their sampling.
 	Samples bool
+	// SamplesApart counts the steps that sampled after the executor's call, less those that sampled in it.
+	SamplesApart int64
+	// LastCut is whether the end of the last step is unknown.
+	LastCut bool
+	// Heard is the end of the latest event of any step or worker.
+	Heard int64
 	// HandsOver is whether the scheduler records only the hand-over of a batch, not its result.
 	HandsOver bool
 	// HasWorkers is whether any worker's file is being read.
@@ -36,6 +42,7 @@ type Engine struct {
 
 // Schedule opens a step for a scheduling pass.
 func (g *Engine) Schedule(e *event.Event, source ids.Source) *Step {
+	g.hear(e)
 	step := g.open(e, source)
 	step.ScheduleStart, step.ScheduleEnd, step.HandOver = e.Start, e.End, e.End
 	if e.Start == 0 {
@@ -74,9 +81,36 @@ func (g *Engine) HandOver(e *event.Event, source ids.Source) (opened *Step) {
 
 // Reply notes an answer of the workers. The scheduler has one batch out at a time.
 func (g *Engine) Reply(e *event.Event) {
-	if n := len(g.Open); n > 0 && g.Open[n-1].Replied == 0 {
-		g.Open[n-1].Replied, g.Open[n-1].Activity = cmp.Or(e.Start, e.End), e.End
+	g.hear(e)
+	if len(g.Open) == 0 {
+		return
 	}
+	// Without the workers' files every step is a silence.
+	if step := g.Open[len(g.Open)-1]; step.Replied == 0 && (!g.HasWorkers || g.RepliesEarly || step.Interrupted == 0) {
+		step.Replied, step.Activity = cmp.Or(e.Start, e.End), e.End
+	}
+}
+
+// Backlog reports whether the engine may have requests besides those of its latest step.
+func (g *Engine) Backlog() bool {
+	waiting, known := g.Load.Get(event.Waiting)
+	running, _ := g.Load.Get(event.Running)
+	swapped, _ := g.Load.Get(event.Swapped)
+	return !known || waiting+swapped > 0 || (len(g.Open) > 0 && int64(running) > g.Open[len(g.Open)-1].Shape.Requests)
+}
+
+// Idle returns for how long before an event nothing was heard of any step.
+func (g *Engine) Idle(e *event.Event) int64 {
+	return cmp.Or(e.Start, e.End) - g.Heard
+}
+
+func (g *Engine) hear(e *event.Event) {
+	if g.Idle(e) >= ShortestHole {
+		for _, step := range g.Open {
+			step.Interrupted = cmp.Or(step.Interrupted, g.Heard+ShortestHole)
+		}
+	}
+	g.Heard = max(g.Heard, e.End)
 }
 
 // NoteLateOutput is told of output that came after the request's next step was
@@ -88,6 +122,7 @@ func (g *Engine) NoteLateOutput() {
 }
 
 func (g *Engine) pair(e *event.Event, source ids.Source) (step, opened *Step) {
+	g.hear(e)
 	lead := e.Members.First()
 	at := slices.IndexFunc(g.Open, func(s *Step) bool {
 		return s.Returned == 0 && !s.HandedOver && s.LeadTurn == lead.Turn && s.Lead == string(lead.ID)

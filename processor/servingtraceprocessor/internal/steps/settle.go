@@ -57,33 +57,57 @@ func (g *Engine) finished(step *Step) int64 {
 	return step.Returned
 }
 
-// sampled returns when the tokens were ready, or zero. The engine waits for one
-// worker only, so a straggler does not count; nor does another host's clock.
-func (g *Engine) sampled(step *Step) (at int64) {
-	for _, run := range step.Runs {
-		switch {
-		case !run.Sampled || run.Worker.Host != g.Process.Host:
+// output returns the run whose tokens the engine waits for, or nil if none has
+// sampled. Unless the worker is known, it is the one started first. Another
+// host's clock does not count.
+func (g *Engine) output(step *Step) (found *Run) {
+	for i := range step.Runs {
+		switch run := &step.Runs[i]; {
+		case run.SampleStart == 0 || run.Worker.Host != g.Process.Host:
 		case run.Worker == g.Reporter:
-			return run.Done
-		case at == 0 || run.Done < at:
-			at = run.Done
+			return run
+		case found == nil || run.Worker.PID < found.Worker.PID:
+			found = run
 		}
 	}
-	return at
+	return found
+}
+
+// sampled returns when the tokens were ready, or zero.
+func (g *Engine) sampled(step *Step) int64 {
+	if run := g.output(step); run != nil {
+		return run.Done
+	}
+	return 0
 }
 
 // result returns the end of a step's execute_model, or zero if it was not recorded.
 func (g *Engine) result(step *Step) int64 {
-	sampled := g.sampled(step)
+	run := g.output(step)
 	switch {
-	case step.Returned != 0:
-		return max(step.Returned, sampled)
-	case !g.HandsOver:
+	case g.HandsOver && run != nil:
+		return run.Done
+	case g.HandsOver && !g.RepliesEarly:
+		return step.Replied
+	case step.Returned == 0:
 		return 0
-	case sampled != 0 || g.RepliesEarly:
-		return sampled
+	case run == nil && g.SamplesApart > 0:
+		return 0 // The call was a mere launch.
+	case run == nil:
+		return step.Returned
+	case run.SampleStart < step.Returned:
+		g.SamplesApart--
+		return step.Returned
 	}
-	return step.Replied
+	// In an engine that samples within the call, this is a straggler. A step whose
+	// beginning was missed cannot tell: the other ranks' sampling may be missing too.
+	if step.ScheduleEnd != 0 {
+		g.SamplesApart++
+	}
+	if g.SamplesApart > 0 {
+		return run.Done
+	}
+	return step.Returned
 }
 
 // Settle closes the oldest open step and returns it, with the number of stages
@@ -91,23 +115,14 @@ func (g *Engine) result(step *Step) int64 {
 func (g *Engine) Settle() (step *Step, outside int) {
 	step = g.Open[0]
 	g.Open = slices.Delete(g.Open, 0, 1)
-	if step.HandOver != 0 {
-		step.End = g.result(step)
-	}
-	if !step.Settled() {
+	end, previous := g.result(step), max(g.LastEnd, step.NotBefore)
+	// A step that was handed over early starts when the one before it ends.
+	startLost := step.HandOver == 0 || (g.LastCut && step.NotBefore == 0 && (step.Overlapped || g.RepliesEarly))
+	g.LastEnd, g.LastCut = max(g.LastEnd, end), end == 0
+	if end == 0 || startLost {
 		return step, len(step.Stages)
 	}
-	step.Start = min(max(step.HandOver, g.LastEnd), step.End)
+	step.Start, step.End = min(max(step.HandOver, previous), end), end
 	step.Overlapped = step.Overlapped || step.Start > step.HandOver
-	g.LastEnd = step.End
 	return step, g.claimLoose(step)
-}
-
-// Idle returns for how long before a time the engine showed no work on any step.
-func (g *Engine) Idle(at int64) int64 {
-	last := g.LastEnd
-	for _, step := range g.Open {
-		last = max(last, step.Activity)
-	}
-	return at - last
 }

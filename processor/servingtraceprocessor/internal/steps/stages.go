@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/servingtrace/servingtrace/internal/event"
@@ -16,12 +17,14 @@ const maxLoose = 4 * maxStages
 // step begins, and with asynchronous scheduling a worker starts on a step before
 // the engine has the last one's result. So each worker's forward passes are
 // paired with the steps in order, and its other stages go with the forward pass
-// that they lead up to or follow.
-func (g *Engine) AddStage(e *event.Event) (outside int) {
+// that they lead up to or follow. If lists is not nil, it says which steps a
+// forward pass can be of.
+func (g *Engine) AddStage(e *event.Event, lists func(*Step) bool) (outside int) {
 	stage := Stage{Name: e.Name, Role: e.Role, Start: e.Start, End: e.End, Worker: Worker{e.Process.Host, e.Process.PID}}
 	if e.Details != nil {
 		stage.Attributes = e.Details.Attributes
 	}
+	g.hear(e)
 	var step *Step
 	g.HasWorkers = g.HasWorkers || (e.Role != event.Anywhere && e.Process.Host == g.Process.Host)
 	switch e.Role {
@@ -30,7 +33,7 @@ func (g *Engine) AddStage(e *event.Event) (outside int) {
 		return 0
 	case event.Forward, event.ForwardAhead:
 		g.RepliesEarly = g.RepliesEarly || e.Role == event.ForwardAhead
-		step = g.beginRun(stage, e.Thread)
+		step = g.beginRun(stage, e.Thread, lists)
 	case event.Sample, event.After:
 		step = g.continueRun(stage, e.Thread)
 	case event.Anywhere:
@@ -38,9 +41,8 @@ func (g *Engine) AddStage(e *event.Event) (outside int) {
 	case event.Before:
 	}
 	if step != nil {
-		if step.attach(stage); step.Rank == "" {
-			step.Rank = e.Process.Rank
-		}
+		step.attach(stage)
+		step.Rank = cmp.Or(step.Rank, e.Process.Rank)
 		return 0
 	}
 	if len(g.Loose) >= maxLoose {
@@ -53,15 +55,18 @@ func (g *Engine) AddStage(e *event.Event) (outside int) {
 
 // beginRun pairs a forward pass with the oldest step that it can belong to. The
 // check of times keeps a warm-up pass or a dropped row from shifting later pairs.
-func (g *Engine) beginRun(forward Stage, thread int64) *Step {
+func (g *Engine) beginRun(forward Stage, thread int64, lists func(*Step) bool) *Step {
 	for i, step := range g.Open {
-		if step.run(forward.Worker) != nil || g.overBy(i, forward.Start) || step.ScheduleEnd > forward.Start {
+		if step.run(forward.Worker) != nil || g.overBy(i, forward.Start) || step.interruptedBefore(forward.Start) || step.dispatched() > forward.Start {
+			continue
+		}
+		if lists != nil && !lists(step) {
 			continue
 		}
 		step.Runs = append(step.Runs, Run{Worker: forward.Worker, Thread: thread, ForwardStart: forward.Start, ForwardEnd: forward.End})
 		g.Loose = slices.DeleteFunc(g.Loose, func(stage Stage) bool {
 			inside := stage.Role == event.Anywhere && stage.Start >= forward.Start
-			leads := stage.Role == event.Before && stage.Start >= step.ScheduleEnd && stage.End <= forward.Start
+			leads := stage.Role == event.Before && stage.Start >= step.dispatched() && stage.End <= forward.Start
 			if stage.Worker != forward.Worker || !inside && !leads {
 				return false
 			}
@@ -99,11 +104,12 @@ func (g *Engine) continueRun(stage Stage, thread int64) *Step {
 	step, run := g.lastRun(stage.Worker)
 	// A second sampling, or a stage after the next step was prepared, is of a
 	// run whose forward pass was not recorded.
-	if run == nil || (run.Sampled && stage.Role == event.Sample) || g.movedOn(stage, run) {
+	if run == nil || (run.SampleStart != 0 && stage.Role == event.Sample) || g.movedOn(stage, run) || step.interruptedBefore(stage.Start) {
 		if stage.Role != event.Sample {
 			return nil
 		}
-		if step = g.latestBefore(stage); step == nil {
+		if step = g.latestBefore(stage); step == nil || g.followsUnpaired(stage) {
+			g.noteUnrecordedStep(stage)
 			return nil
 		}
 		step.Runs = append(step.Runs, Run{Worker: stage.Worker, Thread: thread})
@@ -114,15 +120,33 @@ func (g *Engine) continueRun(stage Stage, thread int64) *Step {
 	}
 	run.Done = stage.End
 	if stage.Role == event.Sample {
-		run.Sampled = true
+		run.SampleStart = stage.Start
 		g.Samples = g.Samples || stage.Worker.Host == g.Process.Host
 	}
 	return step
 }
 
+// followsUnpaired reports whether a worker that runs ahead is sampling for a
+// forward pass that belongs to no recorded step.
+func (g *Engine) followsUnpaired(sampling Stage) bool {
+	return slices.ContainsFunc(g.Loose, func(loose Stage) bool {
+		return loose.Role == event.ForwardAhead && loose.Worker == sampling.Worker && loose.End > g.LastEnd
+	})
+}
+
+// noteUnrecordedStep is told of sampling that belongs to no open step. The steps
+// that were handed over meanwhile had to wait for it.
+func (g *Engine) noteUnrecordedStep(sampling Stage) {
+	for _, step := range g.Open {
+		if g.HandsOver && len(step.Runs) == 0 && sampling.Worker.Host == g.Process.Host {
+			step.NotBefore = sampling.End
+		}
+	}
+}
+
 // movedOn reports whether a worker that has sampled has since prepared another step.
 func (g *Engine) movedOn(stage Stage, run *Run) bool {
-	return run.Sampled && slices.ContainsFunc(g.Loose, func(loose Stage) bool {
+	return run.SampleStart != 0 && slices.ContainsFunc(g.Loose, func(loose Stage) bool {
 		return loose.Worker == stage.Worker && loose.Role == event.Before && loose.Start >= run.Done
 	})
 }
@@ -131,10 +155,11 @@ func (g *Engine) movedOn(stage Stage, run *Run) bool {
 // pass tells: the oldest that still runs, or else the last that returned.
 func (g *Engine) latestBefore(stage Stage) (found *Step) {
 	for i, step := range g.Open {
-		if step.run(stage.Worker) != nil || step.ScheduleEnd > stage.Start {
+		if step.run(stage.Worker) != nil || step.dispatched() > stage.Start || step.interruptedBefore(stage.Start) {
 			continue
 		}
-		if found = step; step.Returned == 0 && !g.overBy(i, stage.Start) {
+		found = step
+		if step.Returned == 0 && !g.overBy(i, stage.Start) {
 			break
 		}
 	}
@@ -144,7 +169,7 @@ func (g *Engine) latestBefore(stage Stage) (found *Step) {
 // enclosedRun returns the step whose forward pass a stage wraps.
 func (g *Engine) enclosedRun(stage Stage) *Step {
 	step, run := g.lastRun(stage.Worker)
-	if run == nil || run.ForwardStart < stage.Start || stage.Start < step.ScheduleEnd {
+	if run == nil || run.ForwardStart < stage.Start || stage.Start < step.dispatched() || step.interruptedBefore(stage.Start) {
 		return nil
 	}
 	return step

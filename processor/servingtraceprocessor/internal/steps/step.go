@@ -3,9 +3,15 @@
 package steps
 
 import (
+	"cmp"
+	"time"
+
 	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/ids"
 )
+
+// ShortestHole is about the least time for which profiling can be switched off.
+const ShortestHole = int64(900 * time.Millisecond)
 
 // maxStages bounds a step's trace: a few dozen ranks with a dozen stages each fit.
 const maxStages = 1000
@@ -40,6 +46,11 @@ type Step struct {
 	Stages        []Stage
 	OmittedStages int
 	Runs          []Run
+	// NotBefore is when an unrecorded earlier step is known to have ended.
+	NotBefore int64
+	// Interrupted is when a silence grew long enough to be a hole. What starts
+	// later is not this step's.
+	Interrupted int64
 	// Activity is the end of the last event that concerned it.
 	Activity int64
 }
@@ -70,18 +81,22 @@ type Run struct {
 	Worker                   Worker
 	Thread                   int64
 	ForwardStart, ForwardEnd int64
-	Sampled                  bool
+	// SampleStart is zero until it has sampled.
+	SampleStart int64
 	// Done is the end of its last stage that is part of the result.
 	Done int64
 }
 
-// Began returns the earliest known moment of the step.
+// Began returns the earliest known moment of the step, or zero if only its end was recorded.
 func (s *Step) Began() int64 {
 	if s.ScheduleStart != 0 {
 		return s.ScheduleStart
 	}
 	return s.HandOver
 }
+
+// dispatched returns the earliest time at which a worker can have begun on it.
+func (s *Step) dispatched() int64 { return cmp.Or(s.ScheduleEnd, s.HandOver) }
 
 // Settled reports whether the step has a result. One that lacks it was cut off.
 func (s *Step) Settled() bool { return s.End != 0 }
@@ -95,8 +110,13 @@ func (s *Step) run(worker Worker) *Run {
 	return nil
 }
 
+func (s *Step) interruptedBefore(at int64) bool { return s.Interrupted != 0 && at >= s.Interrupted }
+
 func (s *Step) attach(stage Stage) {
 	s.Activity = max(s.Activity, stage.End)
+	if stage.Start < s.Interrupted && stage.End >= s.Interrupted {
+		s.Interrupted = 0 // This long stage was the silence.
+	}
 	if len(s.Stages) < maxStages {
 		s.Stages = append(s.Stages, stage)
 	} else {

@@ -1,6 +1,7 @@
 package follow
 
 import (
+	"cmp"
 	"crypto/rand"
 	"fmt"
 	"maps"
@@ -54,8 +55,8 @@ func (f *Follower) adopt(now time.Time) (adopters []*instance) {
 	if len(ready) == 0 {
 		return nil
 	}
-	ready = f.withoutCopies(ready)
 	joined := map[*instance]bool{}
+	ready = f.withoutCopies(ready, joined)
 	if f.settings.Instance != "" {
 		ready = f.adoptByName(ready, joined)
 	}
@@ -72,7 +73,7 @@ func (f *Follower) adopt(now time.Time) (adopters []*instance) {
 	}
 	for _, run := range slices.Sorted(maps.Keys(byRun)) {
 		rest := byRun[run]
-		for len(rest) > 0 && (f.settings.Once || now.Sub(rest[0].described) >= f.settings.Lateness) {
+		for len(rest) > 0 && (f.settings.Once || f.settings.hurried || now.Sub(rest[0].described) >= f.settings.Lateness) {
 			in := f.newInstance("")
 			in.take(rest[0], joined)
 			rest = in.takeKin(rest[1:], joined)
@@ -82,24 +83,42 @@ func (f *Follower) adopt(now time.Time) (adopters []*instance) {
 	return slices.Collect(maps.Keys(joined))
 }
 
-// withoutCopies sets aside a second copy of a file, which would count everything twice.
-func (f *Follower) withoutCopies(candidates []*file) []*file {
-	originals := map[content]string{}
+// withoutCopies sets aside a second copy of a file, which would count everything
+// twice. The run with the most records is taken for the original.
+func (f *Follower) withoutCopies(candidates []*file, joined map[*instance]bool) []*file {
+	originals, owners := map[content]*file{}, map[*file]*instance{}
 	for _, in := range f.instances {
 		for _, member := range in.files {
 			if !member.gone {
-				originals[member.content()] = member.path
+				originals[member.content()], owners[member] = member, in
 			}
 		}
 	}
+	sizes := map[string]int64{}
+	for _, candidate := range candidates {
+		_, records := candidate.newest()
+		sizes[candidate.run] += records
+	}
+	slices.SortStableFunc(candidates, func(a, b *file) int { return cmp.Compare(sizes[b.run], sizes[a.run]) })
+
 	return slices.DeleteFunc(candidates, func(candidate *file) bool {
 		key := candidate.content()
-		original, copied := originals[key]
-		if !copied || key.last == (source.Cursor{}) {
-			originals[key] = candidate.path
+		original := originals[key]
+		if original == nil || key.first == (source.Cursor{}) {
+			originals[key] = candidate
 			return false
 		}
-		candidate.err = fmt.Errorf("%w of its own: it is a copy of %s", source.ErrForeign, original)
+		if !f.settings.Once {
+			original.refresh(time.Now(), &f.settings)
+		}
+		if in := owners[original]; in != nil && !original.missing.IsZero() {
+			// It was moved, and goes on from its cursors.
+			delete(f.files, original.path)
+			original.path, original.source, f.files[candidate.path] = candidate.path, candidate.source, original
+			in.unsaved, joined[in] = true, true
+			return true
+		}
+		candidate.err = fmt.Errorf("%w of its own: it is a copy of %s", source.ErrForeign, original.path)
 		f.loose = append(f.loose, candidate)
 		return true
 	})

@@ -12,6 +12,10 @@ import (
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
 )
 
+// missingGrace is how long a file that has vanished keeps its cursors: its volume
+// may be mounted late, or its folder have been renamed.
+const missingGrace = 10 * time.Minute
+
 // file is one followed file and what is known of it.
 type file struct {
 	path   string
@@ -32,6 +36,8 @@ type file struct {
 	settled bool
 	// err is why the file cannot be read as it stands.
 	err error
+	// missing is when it was first found not to exist, or zero.
+	missing time.Time
 	// gone is set once it was deleted or replaced by another recording.
 	gone bool
 }
@@ -43,7 +49,7 @@ type stamp struct {
 	mode     fs.FileMode
 }
 
-func (f *file) readable() bool { return !f.gone && f.err == nil }
+func (f *file) readable() bool { return !f.gone && f.missing.IsZero() && f.err == nil }
 
 func (f *file) modified() (latest int64) {
 	for _, s := range f.stamps {
@@ -54,11 +60,12 @@ func (f *file) modified() (latest int64) {
 
 // refresh learns how far the file has grown, if it has changed.
 func (f *file) refresh(now time.Time, settings *Settings) {
-	if f.gone || !f.restamp() {
+	if f.gone || !f.restamp(now) {
 		return
 	}
 	description, err := f.source.Describe()
-	if f.err = err; err != nil {
+	f.err = err
+	if err != nil {
 		f.settled = f.settled && !errors.Is(err, source.ErrBusy)
 		return
 	}
@@ -83,7 +90,7 @@ func (f *file) refresh(now time.Time, settings *Settings) {
 }
 
 // restamp reports whether the file must be looked into.
-func (f *file) restamp() bool {
+func (f *file) restamp(now time.Time) bool {
 	paths := append([]string{f.path}, f.source.Companions()...)
 	stamps := make([]stamp, len(paths))
 	for i, path := range paths {
@@ -91,41 +98,52 @@ func (f *file) restamp() bool {
 		if err == nil {
 			stamps[i] = stamp{size: info.Size(), modified: info.ModTime().UnixNano(), mode: info.Mode()}
 		} else if i == 0 && errors.Is(err, fs.ErrNotExist) {
-			f.gone = true
+			if f.missing.IsZero() {
+				f.missing, f.settled = now, false
+			}
+			f.gone = f.content().first == (source.Cursor{}) || now.Sub(f.missing) > missingGrace
 			return false
 		}
 	}
 	same := slices.Equal(stamps, f.stamps)
-	// A change of owner shows in no stamp.
-	look := !same || !f.settled || errors.Is(f.err, fs.ErrPermission)
-	f.stamps, f.settled = stamps, same
+	// A change of owner shows in no stamp, nor does the end of a shortage of descriptors.
+	_, passing := errors.AsType[*fs.PathError](f.err)
+	look := !same || !f.settled || passing
+	f.stamps, f.settled, f.missing = stamps, same, time.Time{}
 	return look
 }
 
 // isKinOf reports whether two files belong to one tree of processes.
 func (f *file) isKinOf(other *file) bool {
 	a, b := f.process, other.process
-	if other.gone || f.run != other.run || a.Host != b.Host {
+	if other.gone || !other.missing.IsZero() || f.run != other.run || a.Host != b.Host {
 		return false
 	}
 	// The oldest profilers do not record the parent.
 	return a.PID == b.PID || a.PID == b.Parent || a.Parent == b.PID || (a.Parent == 0 && b.Parent == 0)
 }
 
-// content is equal for two copies of one file.
+// content is equal for two copies of one file, however far each reaches.
 type content struct {
-	process     event.Process
-	first, last source.Cursor
+	host  string
+	pid   int64
+	first source.Cursor
 }
 
 func (f *file) content() content {
-	c := content{process: f.process}
+	c := content{host: f.process.Host, pid: f.process.PID}
 	for _, s := range f.streams {
-		if s.last != (source.Cursor{}) {
-			c.first, c.last = s.First, s.last
-		}
+		c.first = cmp.Or(c.first, s.First)
 	}
 	return c
+}
+
+// newest returns the time of its last record, and how many it holds.
+func (f *file) newest() (end, records int64) {
+	for _, s := range f.streams {
+		end, records = max(end, s.last.End), records+s.last.Position
+	}
+	return end, records
 }
 
 func (f *file) drained() bool {
@@ -135,6 +153,9 @@ func (f *file) drained() bool {
 // isNewerThan compares the time of the last record, or for a file without any
 // its modification time: a copy's own time says nothing of the recording's.
 func (f *file) isNewerThan(other *file) bool {
-	age := func(f *file) int64 { return cmp.Or(f.content().last.End, f.modified()) }
+	age := func(f *file) int64 {
+		end, _ := f.newest()
+		return cmp.Or(end, f.modified())
+	}
 	return age(f) > age(other)
 }

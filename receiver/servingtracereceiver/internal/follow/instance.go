@@ -74,7 +74,10 @@ func (in *instance) refresh(began time.Time, settings *Settings) {
 	}
 	if !busy && in.newest > 0 {
 		in.silence = began.Sub(in.newestSeen)
-		in.quietMark = in.newest + int64(in.silence-settings.Lateness)
+		in.quietMark = in.newest + int64(in.silence)
+		if !settings.hurried {
+			in.quietMark -= int64(settings.Lateness)
+		}
 	}
 }
 

@@ -42,7 +42,8 @@ func (f *Follower) Look() {
 	}
 	f.replaceGone(f.loose, now)
 	f.discover(now)
-	if f.skipExisting = false; first {
+	f.skipExisting = false
+	if first {
 		for _, path := range f.finder.Unmatched(maps.Keys(f.files)) {
 			f.observer.NothingFound(path)
 		}
@@ -78,6 +79,8 @@ type Status struct {
 	Unsent int64
 	// Lag is how long ago the oldest of them was recorded.
 	Lag time.Duration
+	// Hosts lists the hosts that wrote them.
+	Hosts []string
 	// Newest is the time of the newest row.
 	Newest int64
 }
@@ -87,6 +90,9 @@ func (f *Follower) Status() (status Status) {
 	for known := range maps.Values(f.files) {
 		if known.readable() {
 			status.Files++
+			if !slices.Contains(status.Hosts, known.process.Host) {
+				status.Hosts = append(status.Hosts, known.process.Host)
+			}
 		}
 	}
 	for _, in := range f.instances {
@@ -99,6 +105,9 @@ func (f *Follower) Status() (status Status) {
 	}
 	return status
 }
+
+// Hurry stops waiting for late rows.
+func (f *Follower) Hurry() { f.settings.hurried = true }
 
 // Drained returns a test for whether everything now on disk has been sent, with
 // a watermark so far past it that the processor has let go of its spans.

@@ -62,7 +62,7 @@ func (in *instance) reloadPlan(observer Observer) bool {
 				s.file.fail(err)
 			}
 		}
-		if errors.Is(s.file.err, source.ErrBusy) {
+		if errors.Is(s.file.err, source.ErrBusy) || (!s.file.missing.IsZero() && !s.file.gone) {
 			return false
 		}
 		count := 0

@@ -31,6 +31,9 @@ type Settings struct {
 	ClockOffsets map[string]time.Duration
 	// Roles says which side of a disaggregated engine each host is; "*" stands for any.
 	Roles map[string]string
+
+	// hurried is set when there is no time left to wait for late rows.
+	hurried bool
 }
 
 // Sink takes a batch. After an error it is given the same batch again.

@@ -104,7 +104,8 @@ func (s *stream) relocate() error {
 func (s *stream) through(watermark int64) (count, size int) {
 	total := 0
 	for i, r := range s.records {
-		if total += int(r.size); s.corrected(r.End) <= watermark {
+		total += int(r.size)
+		if s.corrected(r.End) <= watermark {
 			count, size = i+1, total
 		}
 	}
@@ -112,7 +113,8 @@ func (s *stream) through(watermark int64) (count, size int) {
 }
 
 func (s *stream) plan(count int) {
-	if s.planned, s.Planned = count, s.Sent; count > 0 {
+	s.planned, s.Planned = count, s.Sent
+	if count > 0 {
 		s.Planned = s.records[count-1].Cursor
 	}
 }

@@ -3,9 +3,11 @@ package msprof
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/ncruces/go-sqlite3"
 
+	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/msprof/row"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
 )
@@ -37,7 +39,7 @@ func (t table) scan(conn *sqlite3.Conn, after source.Cursor, visit rowVisitor) e
 	anchored := after.Position == 0
 	err := eachRow(conn, statement, func(stmt *sqlite3.Stmt) bool {
 		r.Start, r.Thread = stmt.ColumnInt64(1), stmt.ColumnInt64(3)
-		r.End = max(r.Start, stmt.ColumnInt64(2))
+		r.End = plausibleEnd(r.Start, stmt.ColumnInt64(2))
 		at := source.Cursor{Position: stmt.ColumnInt64(0), End: r.End}
 		if !anchored {
 			anchored = at == after
@@ -52,6 +54,16 @@ func (t table) scan(conn *sqlite3.Conn, after source.Cursor, visit rowVisitor) e
 	return err
 }
 
+// plausibleEnd returns a row's end, or zero if its times cannot be true. A start of zero is a lost one.
+func plausibleEnd(start, end int64) int64 {
+	const longestSpan = int64(30 * 24 * time.Hour)
+	end = max(start, end)
+	if start < 0 || end > event.LatestTime || (start > 0 && end-start > longestSpan) {
+		return 0
+	}
+	return end
+}
+
 func (t table) parse(stmt *sqlite3.Stmt, r *row.Row) (length int, err error) {
 	r.Name = stmt.ColumnRawText(4)
 	if stmt.ColumnType(5) == sqlite3.INTEGER {
@@ -59,8 +71,8 @@ func (t table) parse(stmt *sqlite3.Stmt, r *row.Row) (length int, err error) {
 	}
 	text := stmt.ColumnRawText(5)
 	switch {
-	case r.End <= 0 || r.Start < 0:
-		err = errors.New("it has no time")
+	case r.End == 0:
+		err = errors.New("its times are missing or absurd")
 	case t.name == "slice":
 		err = r.ParseSlice(r.Name, text)
 	default:
@@ -89,7 +101,7 @@ func (t table) lastEndingBy(conn *sqlite3.Conn, end int64) (source.Cursor, error
 func (t table) find(conn *sqlite3.Conn, clause string) (cursor source.Cursor, pid int64, err error) {
 	statement := fmt.Sprintf("SELECT rowid, timestamp, %s, pid FROM %s %s LIMIT 1", t.end, t.name, clause)
 	err = eachRow(conn, statement, func(stmt *sqlite3.Stmt) bool {
-		cursor = source.Cursor{Position: stmt.ColumnInt64(0), End: max(stmt.ColumnInt64(1), stmt.ColumnInt64(2))}
+		cursor = source.Cursor{Position: stmt.ColumnInt64(0), End: plausibleEnd(stmt.ColumnInt64(1), stmt.ColumnInt64(2))}
 		pid = stmt.ColumnInt64(3)
 		return false
 	})

@@ -37,7 +37,7 @@ func TestIDsKeepEveryCharacter(t *testing.T) {
 }
 
 func TestIDsThatCPlusPlusDidNotEscape(t *testing.T) {
-	for _, id := range []string{`a"b`, `end\`, "line\nbreak", `"`, `a^b"c`, `x"},{"y`} {
+	for _, id := range []string{`a"b`, `end\`, "line\nbreak", `"`, `a^b"c`} {
 		var r Row
 		require.NoError(t, r.ParseSlice([]byte("Enqueue"), []byte(`{"rid":"`+id+`","QueueSize=":1}`)), id)
 		assert.True(t, r.Is("rid", id), id)

@@ -50,9 +50,9 @@ func find(name string) engine {
 	return engine{}
 }
 
-// MayBeResponse reports whether an unreadable row may have ended a request.
-func MayBeResponse(r *row.Row) bool {
-	return len(r.Name) == 0 || string(r.Name) == "httpRes" || string(r.Name) == "DecodeEnd"
+// MayBeOutput reports whether an unreadable row may have told of a request's output.
+func MayBeOutput(r *row.Row) bool {
+	return slices.Contains([]string{"", "httpRes", "detokenize", "DecodeEnd", "sendResponse"}, string(r.Name))
 }
 
 // Translator translates one engine's rows. The events of a row depend on that
