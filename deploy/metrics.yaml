@@ -141,8 +141,9 @@ connectors:
     metrics_expiration: 24h
     # Exemplars last for one flush, so this matches the usual scrape interval.
     metrics_flush_interval: 15s
-    # It keeps the first ones of a flush. With only a few, the slow span would rarely be among them.
-    exemplars: {enabled: true, max_per_data_point: 1000}
+    # It keeps the first ones of a flush, and a slow span is rarely among the default 5.
+    # Keeping all costs a busy sidecar over 10 MB more.
+    exemplars: {enabled: true, max_per_data_point: 200}
     histogram:
       unit: s
       explicit:
