@@ -64,6 +64,23 @@ func TestMetricsCountTheSpansThatThinningDrops(t *testing.T) {
 	assert.NotRegexp(t, `\t(warn|error)\t`, collector.Log())
 }
 
+func TestADisaggregatedRecordingCountsEachRequestOnce(t *testing.T) {
+	dir := testkit.Prof(t, "mindie-pd")
+	collector, prometheus, _ := startWithMetrics(t, dir, "sidecar.yaml")
+	collector.Start(t)
+	spans := rig.Export(t, rig.InCheckout(t, "bin/servingtrace"), dir)
+	prometheus.RequireTotals(t, spans)
+
+	traces := map[string]bool{}
+	for _, span := range spans.Named(semconv.Request) {
+		traces[span.Trace] = true
+	}
+	require.Greater(t, len(spans.Named(semconv.Request)), len(traces))
+	for _, count := range []string{"serving_requests_total", "gen_ai_server_time_to_first_token_seconds_count"} {
+		assert.Equal(t, float64(len(traces)), prometheus.Sum(t, count), count)
+	}
+}
+
 // The gateway passes finished spans on, so the test can choose their attributes.
 func TestADisaggregatedRequestCountsOnce(t *testing.T) {
 	collector, prometheus, _ := startWithMetrics(t, "", "gateway/gateway.yaml")
@@ -74,8 +91,8 @@ func TestADisaggregatedRequestCountsOnce(t *testing.T) {
 	traces := ptrace.NewTraces()
 	for value, attrs := range map[float64]map[string]any{
 		whole:   {semconv.Outcome: semconv.Completed},
-		prefill: {semconv.Outcome: semconv.Completed, "serving.request.role": "prefill"},
-		decode:  {semconv.Outcome: semconv.Completed, "serving.request.role": "decode"},
+		prefill: {semconv.Outcome: semconv.Completed, semconv.Role: "prefill"},
+		decode:  {semconv.Outcome: semconv.Completed, semconv.Role: "decode"},
 		stopped: {semconv.Outcome: semconv.Stopped},
 	} {
 		for _, figure := range []string{

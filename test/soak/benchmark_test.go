@@ -46,6 +46,7 @@ func benchmarkSidecar(b *testing.B, length time.Duration) {
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(100*used.Seconds()/elapsed.Seconds(), "%core")
 	b.ReportMetric(residentMB(b, collector.Process, "VmHWM"), "peak-RSS-MB")
+	b.ReportMetric(residentMB(b, collector.Process, "VmRSS"), "final-RSS-MB")
 	b.ReportMetric(sorted[len(sorted)*99/100].Seconds(), "p99-delay-s")
 	b.ReportMetric(float64(failedCommits), "failed-commits")
 	b.ReportMetric(float64(load.completed)/elapsed.Seconds(), "requests/s")

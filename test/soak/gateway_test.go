@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/servingtrace/servingtrace/internal/semconv"
@@ -107,6 +108,23 @@ func TestAnOutageBehindAGatewayLosesNothingAndCountsOnce(t *testing.T) {
 	l.backend.await(len(want))
 	testkit.RequireSame(t, want, l.backend.sink.Spans())
 	prometheus.RequireTotals(t, want)
+}
+
+func TestAGatewayEndsInTimeDuringAnOutageAndTheNextStartDelivers(t *testing.T) {
+	t.Parallel()
+	l := startLayout(t, "worker", time.Second)
+	l.backend.stop()
+	l.gateway.AwaitStatus(t, rig.Recoverable)
+	asked := time.Now()
+	l.gateway.Terminate(t)
+	took := time.Since(asked)
+	// The otlp receiver first waits for the sidecars' calls to end.
+	assert.Less(t, took, exportTimeout+shutdownTimeout+3*time.Second)
+
+	l.backend.start(t)
+	l.gateway.Start(t)
+	l.backend.requireSpans(t, l.finish(t), l.collectors...)
+	t.Logf("the exit took %.1f s", took.Seconds())
 }
 
 func TestKillsOfSidecarsAndGatewayChangeNoSpan(t *testing.T) {

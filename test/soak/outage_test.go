@@ -48,6 +48,7 @@ func TestAnOutageLosesNothingAndHoldsNothing(t *testing.T) {
 	backend.start(t)
 	require.True(t, backend.await(before+1))
 	resumed := time.Since(returned)
+	assert.Less(t, resumed, 30*time.Second, "a backoff has grown with the outage")
 	collector.AwaitStatus(t, rig.OK)
 	engine.finish(t)
 	want := exported(t, dir)

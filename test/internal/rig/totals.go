@@ -11,8 +11,6 @@ import (
 	"github.com/servingtrace/servingtrace/internal/testkit"
 )
 
-const role = "serving.request.role"
-
 var requestHistograms = []struct {
 	name, attribute string
 	// notFrom is the half of a disaggregated request that is left out.
@@ -39,11 +37,11 @@ func (t totals) addRequest(span *testkit.Span) {
 	outcome, _ := span.Attrs[semconv.Outcome].(string)
 	for _, h := range requestHistograms {
 		_, known := span.Attrs[h.attribute]
-		if known && span.Attrs[role] != h.notFrom && (outcome == semconv.Completed || !h.completedOnly) {
+		if known && span.Attrs[semconv.Role] != h.notFrom && (outcome == semconv.Completed || !h.completedOnly) {
 			t.observe(h.name, "", span.Number(h.attribute))
 		}
 	}
-	if span.Attrs[role] != "prefill" {
+	if span.Attrs[semconv.Role] != "prefill" {
 		t[fmt.Sprintf("serving_requests_total{serving_request_outcome=%q}", outcome)]++
 	}
 	t["serving_preemptions_total"] += span.Number(semconv.Preemptions)
