@@ -10,7 +10,7 @@ import (
 // EndOfTime is the watermark of a sender that has nothing more to send.
 const EndOfTime = math.MaxInt64
 
-// LatestTime, in the year 2128, bounds the times of events, so that sums of them do not overflow.
+// LatestTime is in the year 2128. It bounds the times of events, so that sums of them do not overflow.
 const LatestTime = 5_000_000_000_000_000_000
 
 // Header identifies a batch and says how far its sender has come.

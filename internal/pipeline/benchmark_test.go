@@ -45,3 +45,31 @@ func BenchmarkMindIEBatchOf256(b *testing.B) {
 	}
 	b.ReportMetric(float64(rows*b.N)/seconds, "rows/cpu-s")
 }
+
+// BenchmarkCostByBatchSize gives the cost of a member of a step in batches of
+// 1,024, as a multiple of that in batches of 64.
+func BenchmarkCostByBatchSize(b *testing.B) {
+	const memberSteps = 1 << 19
+	write := func(size int) string {
+		e := newEngine()
+		for i := range size {
+			e.join(fmt.Sprintf("cmpl-%032x-0", i), 100)
+		}
+		// Some steps are slow and some prefill, so that blame is shared out too.
+		for step := range memberSteps / size {
+			if step%16 == 15 {
+				e.leave(e.running[0].ID)
+				e.join(fmt.Sprint("late-", step), 2000)
+			}
+			e.run(20 + 60*float64(step%8/7))
+		}
+		return testkit.Write(b, e.Processes()...)
+	}
+	small, large := write(64), write(1024)
+	var smallCost, largeCost float64
+	for b.Loop() {
+		smallCost += cpuSeconds(b, small)
+		largeCost += cpuSeconds(b, large)
+	}
+	b.ReportMetric(largeCost/smallCost, "x-batch-64")
+}

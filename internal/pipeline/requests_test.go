@@ -197,7 +197,7 @@ func TestOneLostRowFalsifiesNothing(t *testing.T) {
 					if _, isNumber := got.(float64); isNumber && strings.HasPrefix(key, "gen_ai") {
 						// The second arrival row stands in for the first.
 						assert.InDelta(t, whole.Attrs[key], got, 0.0001, key)
-					} else if !isNumber && key != semconv.Partial && !strings.Contains(key, "bottleneck") {
+					} else if !isNumber && key != semconv.Partial && key != semconv.Bottleneck {
 						assert.Equal(t, whole.Attrs[key], got, key)
 					}
 				}

@@ -23,6 +23,7 @@ const (
 	Decode       = "decode"
 	Preempted    = "preempted"
 	Egress       = "egress"
+	Stall        = "stall"
 	KVTransfer   = "kv_transfer"
 	Dispatch     = "dispatch"
 	Step         = "step"
@@ -55,6 +56,39 @@ const (
 	ChunkTokens        = "serving.request.chunk_tokens"
 )
 
+// Attributes that say why a request was slow.
+const (
+	// BudgetPrefix and a name from BudgetParts give a part of the time budget.
+	BudgetPrefix = "serving.request.time."
+	Bottleneck   = "serving.request.bottleneck"
+	BlamedID     = "serving.request.blamed_id"
+	CostToOthers = "serving.request.time_cost_to_others"
+
+	MedianTokenGap  = "serving.decode.median_token_gap"
+	LongestTokenGap = "serving.decode.longest_token_gap"
+
+	StallCause = "serving.stall.cause"
+	StallSteps = "serving.stall.steps"
+	StallDelay = "serving.stall.delay"
+)
+
+// SlowStep is a value of StallCause. The other is Prefill.
+const SlowStep = "slow_step"
+
+// The parts of the time budget that are not named after a span.
+const (
+	Interference = "interference"
+	SlowSteps    = "slow_steps"
+	Recompute    = "recompute"
+	BetweenSteps = "between_steps"
+	Unrecorded   = "unrecorded"
+)
+
+// BudgetParts lists the parts of the time budget, in about the order of a request's life.
+var BudgetParts = []string{
+	Ingress, Queue, KVTransfer, Prefill, Decode, Interference, SlowSteps, Preempted, Recompute, BetweenSteps, Egress, Unrecorded,
+}
+
 // Values of Outcome.
 const (
 	Completed  = "completed"
@@ -70,6 +104,12 @@ const (
 	StepTokens        = "serving.step.tokens"
 	StepPrefillTokens = "serving.step.prefill_tokens"
 	StepNotable       = "serving.step.notable"
+	StepContextTokens = "serving.step.context_tokens"
+	StepSlow          = "serving.step.slow"
+	StepExpected      = "serving.step.expected_duration"
+	StepSlowStage     = "serving.step.slow_stage"
+	StepSlowProcess   = "serving.step.slow_pid"
+	StepSuspectID     = "serving.step.suspect_id"
 	StepInFlight      = "serving.step.in_flight_time"
 	StepWaiting       = "serving.step.waiting_requests"
 	StepRunning       = "serving.step.running_requests"
@@ -89,7 +129,7 @@ const Mixed = "mixed"
 // IsDerivedName reports whether a span name is one of those above.
 func IsDerivedName(name string) bool {
 	switch name {
-	case Request, Ingress, Queue, Prefill, PrefillStep, Decode, Preempted, Egress, KVTransfer, Dispatch, Step, Schedule, ExecuteModel:
+	case Request, Ingress, Queue, Prefill, PrefillStep, Decode, Preempted, Stall, Egress, KVTransfer, Dispatch, Step, Schedule, ExecuteModel:
 		return true
 	}
 	return false

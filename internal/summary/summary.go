@@ -18,11 +18,12 @@ const unknownOutcome = "unknown"
 
 // Summary accumulates spans. The zero value is not usable: call New.
 type Summary struct {
-	outcomes       map[string]int
-	partial, steps int
+	outcomes             map[string]int
+	partial, steps, slow int
 	// durations holds seconds by attribute, and for execute_model by phase.
 	durations   map[string][]float32
 	first, last pcommon.Timestamp
+	causes      causes
 	pairs       pairs
 }
 
@@ -39,6 +40,9 @@ func (s *Summary) Add(traces ptrace.Traces) {
 			s.addRequest(resource, span)
 		case semconv.ExecuteModel:
 			s.steps++
+			if semconv.Flag(span.Attributes(), semconv.StepSlow) {
+				s.slow++
+			}
 			s.observe(semconv.Text(span.Attributes(), semconv.StepPhase), semconv.Seconds(span))
 		case semconv.Step:
 		default:
@@ -60,6 +64,7 @@ func (s *Summary) addRequest(resource pcommon.Map, span ptrace.Span) {
 	attrs := span.Attributes()
 	h := newHalf(resource, span)
 	s.count(h, 1)
+	s.causes.add(attrs)
 	if prefill, paired := s.pairs.add(span.TraceID(), h); paired {
 		s.count(prefill, -1)
 	}

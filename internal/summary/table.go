@@ -36,6 +36,7 @@ func (s *Summary) String() string {
 			s.writeRow(&out, r)
 		}
 	}
+	s.causes.write(&out)
 	first, last := s.first.AsTime().Local(), s.last.AsTime().Local()
 	const layout = "2006-01-02 15:04:05"
 	fmt.Fprintf(&out, "\ntime range  %s to %s (%s)\n", first.Format(layout), last.Format(layout+" MST"), last.Sub(first).Round(time.Millisecond))
@@ -63,7 +64,11 @@ func (s *Summary) writeCounts(out *strings.Builder) {
 	if s.partial > 0 {
 		fmt.Fprintf(out, " (%d recorded only in part)", s.partial)
 	}
-	fmt.Fprintf(out, "\nsteps     %d\n", s.steps)
+	fmt.Fprintf(out, "\nsteps     %d", s.steps)
+	if s.slow > 0 {
+		fmt.Fprintf(out, " (%d slow)", s.slow)
+	}
+	out.WriteString("\n")
 }
 
 func (s *Summary) writeRow(out *strings.Builder, r row) {

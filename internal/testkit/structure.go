@@ -2,6 +2,7 @@ package testkit
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -56,6 +57,7 @@ func checkRoot(t testing.TB, root *Span) {
 		return
 	}
 	assert.Less(t, len(below), 100, root)
+	checkBudget(t, root)
 	at := root.Start
 	for _, phase := range root.Phases() {
 		assert.Equal(t, at, phase.Start, "%s does not follow on the phase before it in %v", phase.Name, root)
@@ -63,5 +65,24 @@ func checkRoot(t testing.TB, root *Span) {
 	}
 	if len(root.Phases()) > 0 {
 		assert.Equal(t, root.End, at, "the phases end before %v", root)
+	}
+}
+
+func checkBudget(t testing.TB, request *Span) {
+	t.Helper()
+	total := 0.0
+	for key := range request.Attrs {
+		if strings.HasPrefix(key, "serving.request.time.") {
+			assert.Positive(t, request.Number(key), "%s of %v", key, request)
+			total += request.Number(key)
+		}
+	}
+	assert.InDelta(t, request.Seconds(), total, 1e-6, "the budget of %v", request)
+	for _, phase := range []string{"ingress", "queue", "kv_transfer", "egress"} {
+		seconds := 0.0
+		for _, span := range request.Children.Named(phase) {
+			seconds += span.Seconds()
+		}
+		assert.InDelta(t, seconds, request.Number("serving.request.time."+phase), 1e-6, "%s of %v", phase, request)
 	}
 }

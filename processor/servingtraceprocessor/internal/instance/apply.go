@@ -139,8 +139,12 @@ func (in *Instance) advance(until int64) {
 func (in *Instance) settle(engine *steps.Engine) {
 	step, outside := engine.Settle()
 	in.tally.Unmatched += int64(outside)
-	in.Requests.Settle(step)
 	if step.Settled() {
+		engine.Judge(step)
+	}
+	in.Requests.Settle(step, slices.Index(in.Engines, engine), engine.NextIsSlow)
+	if step.Settled() {
+		engine.Learn(step)
 		in.output.Step(step, engine.Process)
 	} else {
 		in.tally.CutSteps++

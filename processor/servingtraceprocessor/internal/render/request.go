@@ -15,7 +15,7 @@ import (
 // Request adds the spans of a closed request.
 func (o *Output) Request(r *requests.Request) {
 	t := &tree{spans: o.spans(r.Host), root: r.Ref}
-	root := t.addRoot(semconv.Request, r.Began, r.End(), 24)
+	root := t.addRoot(semconv.Request, r.Began, r.End(), 28)
 	root.SetKind(ptrace.SpanKindServer)
 	if r.Caller != 0 {
 		root.SetParentSpanID(ids.Ref{Span: r.Caller}.SpanID())
@@ -36,11 +36,16 @@ func (o *Output) Request(r *requests.Request) {
 	if !tiled {
 		phases = nil
 	}
+	putBudget(root.Attributes(), r, phases)
 	spans := make([]ptrace.Span, len(phases))
 	for i, phase := range phases {
 		spans[i] = t.addChild(root, phase.Name, phase.Start, phase.End, 0)
 		if !phase.Whole {
 			spans[i].Attributes().PutBool(semconv.Partial, true)
+		}
+		if phase.Name == semconv.Decode && r.Counted() && r.TokenGaps.Longest > 0 {
+			putSeconds(spans[i].Attributes(), semconv.MedianTokenGap, r.TokenGaps.Median())
+			putSeconds(spans[i].Attributes(), semconv.LongestTokenGap, r.TokenGaps.Longest)
 		}
 	}
 	for _, detail := range r.Details {
@@ -65,6 +70,37 @@ func addDetail(t *tree, parent ptrace.Span, detail requests.Detail) {
 		linkStep(span, detail.Step)
 	case requests.Preemption:
 		t.addChild(parent, semconv.Preempted, start, end, 0)
+	case requests.Stall:
+		span := t.addChild(parent, semconv.Stall, start, end, 4)
+		span.Attributes().PutStr(semconv.StallCause, detail.Cause)
+		span.Attributes().PutInt(semconv.StallSteps, detail.Steps)
+		putSeconds(span.Attributes(), semconv.StallDelay, detail.Delay)
+		linkStep(span, detail.Step)
+		if detail.Culprit.Serial != 0 {
+			span.Attributes().PutStr(semconv.BlamedID, detail.Culprit.ID)
+			link(span, detail.Culprit.Ref)
+		}
+	}
+}
+
+func putBudget(attrs pcommon.Map, r *requests.Request, phases []requests.Phase) {
+	var largest requests.Part
+	for _, part := range r.Budget(phases) {
+		if part.Nanoseconds > 0 {
+			putSeconds(attrs, semconv.BudgetPrefix+part.Name, part.Nanoseconds)
+		}
+		if part.Nanoseconds > largest.Nanoseconds {
+			largest = part
+		}
+	}
+	if largest.Name != "" && largest.Name != semconv.Unrecorded {
+		attrs.PutStr(semconv.Bottleneck, largest.Name)
+	}
+	if blamed := r.Blamed(); blamed != "" {
+		attrs.PutStr(semconv.BlamedID, blamed)
+	}
+	if r.CostToOthers > 0 {
+		putSeconds(attrs, semconv.CostToOthers, r.CostToOthers)
 	}
 }
 

@@ -15,7 +15,7 @@ import (
 // Step adds the trace of a settled step of a scheduler.
 func (o *Output) Step(step *steps.Step, scheduler event.Process) {
 	t := &tree{spans: o.spans(scheduler.Host), root: step.Ref}
-	notable := step.Shape.PrefillRequests > 0
+	notable := step.Shape.PrefillRequests > 0 || step.Verdict.Slow
 
 	// A slow rank's stages can outlast the result.
 	end := step.End
@@ -27,7 +27,7 @@ func (o *Output) Step(step *steps.Step, scheduler event.Process) {
 	root := t.addRoot(semconv.Step, min(step.Began(), step.Start), end, 14)
 	putShape(root.Attributes(), step, notable)
 	putEngine(root.Attributes(), step, scheduler)
-	for _, request := range step.Prefilled {
+	for _, request := range step.Linked {
 		link(root, request)
 	}
 
@@ -60,10 +60,32 @@ func putShape(attrs pcommon.Map, step *steps.Step, notable bool) {
 	if step.Overlapped {
 		putSeconds(attrs, semconv.StepInFlight, step.End-step.HandOver)
 	}
+	putVerdict(attrs, &step.Verdict)
+}
+
+func putVerdict(attrs pcommon.Map, v *steps.Verdict) {
+	if v.Expected != 0 {
+		putSeconds(attrs, semconv.StepExpected, v.Expected)
+	}
+	if v.Slow {
+		attrs.PutBool(semconv.StepSlow, true)
+	}
+	if v.SlowStage != "" {
+		attrs.PutStr(semconv.StepSlowStage, v.SlowStage)
+	}
+	if v.SlowWorker != 0 {
+		attrs.PutInt(semconv.StepSlowProcess, v.SlowWorker)
+	}
+	if v.Suspect.Serial != 0 {
+		attrs.PutStr(semconv.StepSuspectID, v.Suspect.ID)
+	}
 }
 
 func putEngine(attrs pcommon.Map, step *steps.Step, scheduler event.Process) {
 	attrs.PutInt(semconv.ProcessID, scheduler.PID)
+	if !step.Shape.ContextUnknown {
+		attrs.PutInt(semconv.StepContextTokens, step.Shape.DecodeContext+step.Shape.PrefillContext)
+	}
 	if step.Rank != "" {
 		attrs.PutStr(semconv.DataParallelRank, step.Rank)
 	}

@@ -62,7 +62,9 @@ func (t *Tracker) CloseNext() {
 		return
 	}
 	behind := t.frontEndBehind(r) || r.engineBehind()
-	if r.inFlight() || (behind && entry.Deadline < r.Seen+catchUpWait) {
+	// Whether a slowness left with it shows in the next step.
+	onTrial := t.suspected(r) && entry.Deadline < r.Seen+partnerWait
+	if r.inFlight() || onTrial || (behind && entry.Deadline < r.Seen+catchUpWait) {
 		t.arm(r, entry.Deadline+shortWait)
 		return
 	}
@@ -115,6 +117,9 @@ func (t *Tracker) close(r *Request) {
 	}
 	if at := r.Progress.PreemptedAt; at != 0 {
 		r.addPreemption(at, max(at, r.Seen))
+		if !r.ended() { // Otherwise this lies in its egress.
+			r.Account.Preempted += max(r.Seen-max(at, r.LastWork), 0)
+		}
 	}
 	r.Outcome = t.outcome(r, frontEndBehind)
 	delete(t.Open, r.Serial)

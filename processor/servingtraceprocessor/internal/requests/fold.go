@@ -12,8 +12,12 @@ func (r *Request) fold(l listing) {
 	}
 	if l.End == 0 {
 		r.missSteps()
+		r.Gaps.LastCut = true
 		return
 	}
+	l.AfterGap = l.AfterGap || r.Gaps.LastCut
+	r.Gaps.LastCut = false
+	r.book(l)
 	if l.Prefill && r.LastToken == 0 && !r.Progress.BeganDecoding {
 		r.addDetail(Detail{Kind: PrefillStep, Start: l.Start, End: l.End, Step: l.Step, Tokens: l.Scheduled})
 	}
@@ -23,6 +27,9 @@ func (r *Request) fold(l listing) {
 	}
 	if l.Yield == 1 && l.Tokens == 1 && !r.Progress.BeganDecoding {
 		r.FirstToken = l.End
+	}
+	if r.LastToken != 0 {
+		r.TokenGaps.add(l.End - r.LastToken)
 	}
 	r.LastToken, r.Tokens, r.ExtraTokens = l.End, l.Tokens, 0
 	if !l.Prefill {
@@ -60,6 +67,7 @@ func (r *Request) foldRest(deliveriesWhole bool) {
 		}
 	}
 	r.Recent = nil
+	r.endStall()
 }
 
 // withoutSurplus returns how many of the recent steps count, and whether that is certain.

@@ -19,6 +19,10 @@ type progress struct {
 	Turn, Computed, Scheduled int64
 	// Context is the length of its prompt and output together.
 	Context int64
+	// Position is how much of that is in the KV cache after its last step, and Furthest the most that ever was.
+	Position, Furthest int64
+	// LastEnd is the end of its last step that has settled.
+	LastEnd int64
 	// Admitted is when it left the queue, if no step has listed it since.
 	Admitted int64
 	// Recomputing lasts from a preemption until it yields again.
@@ -52,6 +56,13 @@ type listing struct {
 	Start, End int64
 	// Closed is whether the step has settled or was given up.
 	Closed bool
+	// AfterGap is whether steps before it were not recorded.
+	AfterGap bool
+	// Joins is whether it is the request's first step, or its first that decodes.
+	Joins bool
+	// Redone is how many of its tokens had been computed before a preemption.
+	Redone int64
+	Delay  *delay
 }
 
 // classifyCounted works out a step's part in a request from its token counts.
@@ -60,7 +71,7 @@ func (r *Request) classifyCounted(m event.Member, l *listing) {
 	if m.Prompt != event.Unknown {
 		r.InputTokens = m.Prompt
 	}
-	l.Prefill = p.Recomputing || m.Computed < m.Prompt
+	l.Prefill, p.Position = p.Recomputing || m.Computed < m.Prompt, m.Computed+m.Scheduled
 	reached := m.Computed + 1
 	if l.Prefill {
 		reached = m.Computed + m.Scheduled
@@ -98,7 +109,14 @@ func (r *Request) classifyNamed(m event.Member, l *listing) {
 	if m.Work != event.Chunk {
 		r.countYield(l)
 	}
-	p.Context = max(r.InputTokens, 0) + p.Yields
+	switch {
+	case !l.Prefill:
+		p.Position = max(p.Position+1, r.InputTokens+m.Turn)
+	case p.PreemptedAt != 0:
+		p.Position = m.Scheduled
+	default:
+		p.Position += m.Scheduled
+	}
 }
 
 // confirmChunk notes that the request's last step, if it was a chunk, was the last chunk.
@@ -121,15 +139,20 @@ func (r *Request) countYield(l *listing) {
 }
 
 // list adds the request to a step that has just been scheduled.
-func (r *Request) list(m event.Member, step *steps.Step) listing {
+func (r *Request) list(m event.Member, step *steps.Step, afterGap bool) listing {
 	p := &r.Progress
-	l := listing{Step: step.Ref, Began: cmp.Or(step.Began(), step.Activity), Scheduled: m.Scheduled, Tokens: event.Unknown}
+	l := listing{Step: step.Ref, Began: cmp.Or(step.Began(), step.Activity), Scheduled: m.Scheduled, Tokens: event.Unknown, AfterGap: afterGap}
 	if m.Work == event.Counted {
 		r.classifyCounted(m, &l)
 	} else {
 		r.classifyNamed(m, &l)
 	}
 	l.PreemptedAt = p.PreemptedAt
+	l.Joins = !afterGap && (r.Steps == 0 || (!l.Prefill && l.Yield == 2))
+	if l.Prefill && r.Preemptions > 0 {
+		l.Redone = min(max(p.Furthest+1-(p.Position-m.Scheduled), 0), m.Scheduled)
+	}
+	p.Furthest = max(p.Furthest, p.Position)
 	r.Steps++
 	r.Gaps.Tail = false
 	p.Turn, p.Computed, p.Scheduled, p.Admitted, p.PreemptedAt = m.Turn, m.Computed, m.Scheduled, 0, 0
@@ -142,15 +165,14 @@ func (r *Request) list(m event.Member, step *steps.Step) listing {
 	return l
 }
 
-// settle gives a step's times to the request's listing in it.
-func (r *Request) settle(step *steps.Step) {
-	for i := range r.Recent {
-		if l := &r.Recent[i]; l.Step == step.Ref {
-			l.Start, l.End, l.Closed = step.Start, step.End, true
-			r.Progress.Overlapped = r.Progress.Overlapped || step.Overlapped
-			r.Seen = max(r.Seen, step.End)
+// listingIn returns the request's part in a recent step, or nil.
+func (r *Request) listingIn(step *steps.Step) *listing {
+	for i := len(r.Recent) - 1; i >= 0; i-- {
+		if r.Recent[i].Step.Span == step.Ref.Span {
+			return &r.Recent[i]
 		}
 	}
+	return nil
 }
 
 func (r *Request) inFlight() bool {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/ids"
+	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/steps"
 )
 
 // maxDetails leaves room for the request and its phases in a trace of 100 spans.
@@ -54,8 +55,12 @@ type Request struct {
 	ReportedTokens, MinTokens int64
 	Steps, Preemptions        int64
 
-	Progress progress
-	Gaps     gaps
+	Progress  progress
+	Gaps      gaps
+	Account   account
+	TokenGaps TokenGaps
+	// CostToOthers is the nanoseconds that it added to other requests, summed over them.
+	CostToOthers int64
 	// Recent holds its last few steps, which may yet prove to be surplus.
 	Recent []listing
 	// Details are the spans under its phases, and Omitted counts those left out.
@@ -76,6 +81,8 @@ type gaps struct {
 	Steps bool
 	// Tail is whether it may have missed the last ones.
 	Tail bool
+	// LastCut is whether the last step that was folded has no times.
+	LastCut bool
 }
 
 // DetailKind says what a Detail shows.
@@ -85,6 +92,7 @@ type DetailKind uint8
 const (
 	PrefillStep DetailKind = iota
 	Preemption
+	Stall
 )
 
 // Detail is a span under one of a request's phases.
@@ -93,6 +101,10 @@ type Detail struct {
 	Start, End int64
 	Step       ids.Ref
 	Tokens     int64
+	// The rest is of a Stall: how many steps it holds, and by how much they were delayed.
+	Cause        string
+	Culprit      steps.Party
+	Steps, Delay int64
 }
 
 // Partial reports whether the recording missed its beginning or a stretch of it.

@@ -29,8 +29,9 @@ func (t *Tracker) Schedule(e *event.Event, engine int, step *steps.Step, idle in
 		if began := step.Began(); began != 0 {
 			r.Began = min(r.Began, began)
 		}
+		afterGap := m.sequel == jumps || m.sequel == unknown || (m.sequel == plausible && r.Gaps.Tail)
 		switch {
-		case m.sequel == jumps || m.sequel == unknown || (m.sequel == plausible && r.Gaps.Tail):
+		case afterGap:
 			r.missSteps()
 			r.Progress.Recomputing, r.Progress.PreemptedAt = r.Progress.Admitted != 0, 0
 		case r.Steps == 0:
@@ -38,7 +39,7 @@ func (t *Tracker) Schedule(e *event.Event, engine int, step *steps.Step, idle in
 			r.Gaps.Partial = r.Gaps.Partial || r.Scheduled == 0
 		}
 		r.revive()
-		t.addMember(step, r, r.list(m.Member, step))
+		r.join(step, r.list(m.Member, step, afterGap))
 	}
 	clear(t.members)
 	return gap
@@ -50,16 +51,22 @@ type member struct {
 	sequel  sequel
 }
 
-func (t *Tracker) addMember(step *steps.Step, r *Request, l listing) {
+func (r *Request) join(step *steps.Step, l listing) {
 	step.Members = append(step.Members, r.Serial)
-	step.Shape.Requests++
-	step.Shape.Tokens += l.Scheduled
-	if l.Prefill {
-		step.Shape.PrefillRequests++
-		step.Shape.PrefillTokens += l.Scheduled
-		if len(step.Prefilled) < maxLinks && !r.MayBeProbe {
-			step.Prefilled = append(step.Prefilled, r.Ref)
-		}
+	shape, context := &step.Shape, r.Progress.Position
+	shape.Requests++
+	shape.Tokens += l.Scheduled
+	shape.ContextUnknown = shape.ContextUnknown || r.Progress.Computed == event.Unknown && (r.InputTokens == event.Unknown || r.Gaps.Steps || r.Progress.Drafted)
+	if !l.Prefill {
+		shape.DecodeContext += context
+		return
+	}
+	shape.PrefillRequests++
+	shape.PrefillTokens += l.Scheduled
+	shape.PrefillContext += context
+	shape.PrefillAttention += l.Scheduled * (context - l.Scheduled/2)
+	if len(step.Linked) < maxLinks && !r.MayBeProbe {
+		step.Linked = append(step.Linked, r.Ref)
 	}
 }
 
@@ -84,13 +91,4 @@ func (t *Tracker) waitedUntil(r *Request) int64 {
 		return state.Backlog
 	}
 	return 0
-}
-
-// Settle gives a closed step's times to its members.
-func (t *Tracker) Settle(step *steps.Step) {
-	for _, serial := range step.Members {
-		if r := t.Open[serial]; r != nil {
-			r.settle(step)
-		}
-	}
 }

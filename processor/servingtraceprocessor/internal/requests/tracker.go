@@ -19,6 +19,8 @@ type Tracker struct {
 	Families map[string]*call
 	// Closing lists the requests that have ended, soonest deadline first.
 	Closing []closing
+	// Engines holds what is kept for the blame, by the engine's index.
+	Engines []engineBlame
 	// Queues holds what is known of each scheduling process's queue.
 	Queues map[int64]queueState
 	// SeenArrival is whether a front end records arrivals at all.
@@ -35,7 +37,9 @@ type Tracker struct {
 	// byID holds the latest request with each id.
 	byID     map[string]*Request
 	arrivals int
+	// members and settling are reused from step to step.
 	members  []member
+	settling []*Request
 }
 
 // Attach prepares the tracker. It hands each request that it closes to emit.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/servingtrace/servingtrace/internal/event"
+	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/baseline"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/ids"
 )
 
@@ -19,7 +20,8 @@ type Engine struct {
 	// Load is the latest reading of the queues and the cache.
 	Load event.Figures
 	// Loose holds the stages that no step has claimed yet.
-	Loose []Stage
+	Loose    []Stage
+	Baseline baseline.Baseline
 	// LastEnd is the end of the last step that settled.
 	LastEnd int64
 	// Samples is whether its workers record their sampling.

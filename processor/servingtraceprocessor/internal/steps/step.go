@@ -38,10 +38,11 @@ type Step struct {
 	Shape    Shape
 	// Members holds the serial numbers of the step's requests.
 	Members []uint64
-	// Prefilled lists the requests that the step prefills.
-	Prefilled []ids.Ref
-	Load      event.Figures
-	Rank      string
+	// Linked lists the requests that the step prefills and, if it is slow, the others.
+	Linked  []ids.Ref
+	Verdict Verdict
+	Load    event.Figures
+	Rank    string
 
 	Stages        []Stage
 	OmittedStages int
@@ -59,6 +60,19 @@ type Step struct {
 type Shape struct {
 	Requests, PrefillRequests int64
 	Tokens, PrefillTokens     int64
+	// The contexts are the sums of the members' lengths, as far as those are known.
+	DecodeContext, PrefillContext int64
+	// PrefillAttention counts the pairs of tokens that the prefills attend over.
+	PrefillAttention int64
+	// ContextUnknown is whether a member's length is not recorded.
+	ContextUnknown bool
+}
+
+// Party names a request to another. Its zero value is nobody.
+type Party struct {
+	Serial uint64
+	ID     string
+	Ref    ids.Ref
 }
 
 // Worker names a process that runs the model.

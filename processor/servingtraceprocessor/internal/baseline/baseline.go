@@ -1,0 +1,202 @@
+// Package baseline learns how long one engine's steps of each shape take. It is
+// stored: see store.Version before changing its types.
+//
+// A step's time is taken to be a fixed cost plus costs that grow no faster than
+// its sizes. So a shape that is at most k times a known one in every size takes
+// at most k times as long, which gives a bound for shapes never seen.
+package baseline
+
+import (
+	"math"
+	"slices"
+)
+
+const (
+	// A step is slow beyond slowFactor times the usual time, and boundFactor times the bound.
+	slowFactor  = 2
+	boundFactor = 1.5
+	// On an engine that is unsteady anyway, it must also lie this many quartile spreads above the median.
+	spreadFactor = 8
+	// leastExcess is one millisecond.
+	leastExcess = 1e6
+
+	window     = 32
+	warmCell   = 8
+	warmEngine = 16
+	maxCells   = 64
+	// maxAge is how many steps a cell speaks for other shapes after its last sample.
+	maxAge = 4096
+	// lastingChange is how many more slow steps than normal ones make slow the new normal.
+	lastingChange = 64
+
+	// smallContext is added to the sizes of context, since a few hundred tokens cost nothing measurable.
+	smallContext = 256
+)
+
+// Shape holds a step's sizes: its requests, its tokens, the sum of its requests'
+// contexts, and the pairs of tokens that attention covers.
+type Shape [4]float64
+
+// NewShape returns the shape of a step with at least one request.
+func NewShape(requests, tokens, context, attention int64) Shape {
+	return Shape{float64(requests), float64(max(tokens, 1)), float64(max(context, 0) + smallContext), float64(max(attention, 0) + smallContext)}
+}
+
+// key groups shapes that differ by less than about 1.4 in every size.
+func (s Shape) key() (key [4]int16) {
+	for i, size := range s {
+		fraction, exponent := math.Frexp(size)
+		key[i] = int16(2 * exponent)
+		if fraction >= math.Sqrt2/2 {
+			key[i]++
+		}
+	}
+	return key
+}
+
+// Stages holds the nanoseconds of a step's stages, in an order that the caller fixes.
+type Stages [5]float64
+
+// Expectation is what a step of some shape should take, in nanoseconds.
+type Expectation struct {
+	// Duration is the median of like steps if Close, and otherwise an upper bound.
+	Duration float64
+	Close    bool
+	// SlowAbove is the duration beyond which the step is slow.
+	SlowAbove float64
+	Stages    Stages
+}
+
+// Baseline is ready for use as its zero value.
+type Baseline struct {
+	Cells []*cell
+	// Steps counts what it has learned from.
+	Steps int64
+	// Streak counts the recent slow steps, less the normal ones.
+	Streak int
+}
+
+type cell struct {
+	Key [4]int16
+	// Durations holds the latest normal ones, oldest first.
+	Durations      []float32
+	Median, Spread float64
+	// Shape and Stages are running means.
+	Shape   Shape
+	Stages  Stages
+	Updated int64
+	Streak  int
+	// Relearning cells take every step as normal until they are warm.
+	Relearning bool
+}
+
+// Expect returns what a shape should take. It claims nothing until it has seen enough.
+func (b *Baseline) Expect(shape Shape) (best Expectation, ok bool) {
+	if b.Steps < warmEngine {
+		return best, false
+	}
+	own := b.find(shape.key())
+	switch {
+	case own != nil && len(own.Durations) >= warmCell && b.Steps-own.Updated <= maxAge:
+		best = own.expect(shape)
+		best.Duration, best.Close = own.Median, true
+		return best, true
+	case own != nil && own.Relearning:
+		return best, false
+	}
+	for _, c := range b.Cells {
+		if len(c.Durations) < warmCell || b.Steps-c.Updated > maxAge {
+			continue
+		}
+		if e := c.expect(shape); !ok || e.Duration < best.Duration {
+			best, ok = e, true
+		}
+	}
+	return best, ok
+}
+
+func (c *cell) expect(shape Shape) Expectation {
+	growth := 1.0
+	for i, size := range shape {
+		growth = max(growth, size/c.Shape[i])
+	}
+	e := Expectation{Duration: c.Median * growth}
+	e.SlowAbove = max(slowFactor*c.Median, boundFactor*e.Duration, e.Duration+spreadFactor*c.Spread, e.Duration+leastExcess)
+	for i, stage := range c.Stages {
+		e.Stages[i] = stage * growth
+	}
+	return e
+}
+
+// Learn takes in a step that was not slow.
+func (b *Baseline) Learn(shape Shape, duration float64, stages Stages) {
+	b.Steps++
+	b.Streak = max(b.Streak-1, 0)
+	c := b.cellFor(shape)
+	if b.Steps-c.Updated > maxAge {
+		c.Durations = nil
+	}
+	if len(c.Durations) == window {
+		c.Durations = slices.Delete(c.Durations, 0, 1)
+	}
+	c.Durations = append(c.Durations, float32(duration))
+	c.Updated, c.Streak = b.Steps, max(c.Streak-1, 0)
+	c.Relearning = c.Relearning && len(c.Durations) < warmCell
+
+	var scratch [window]float32
+	sorted := append(scratch[:0], c.Durations...)
+	slices.Sort(sorted)
+	// The spread is taken below the median, where no slow step can reach it.
+	c.Median = float64(sorted[len(sorted)/2])
+	c.Spread = c.Median - float64(sorted[len(sorted)/4])
+	weight := 1 / float64(min(len(sorted), window/2))
+	blend(c.Shape[:], shape[:], weight)
+	blend(c.Stages[:], stages[:], weight)
+}
+
+func blend(mean, sample []float64, weight float64) {
+	for i := range mean {
+		// The conversion keeps the compiler from fusing the operations, which would differ between processors.
+		mean[i] += float64(weight * (sample[i] - mean[i]))
+	}
+}
+
+// Doubt takes in a slow step that nothing explains. It does not move the
+// baseline, until so many come that the engine, or this shape, has changed.
+func (b *Baseline) Doubt(shape Shape) {
+	c := b.cellFor(shape)
+	b.Streak++
+	c.Streak++
+	switch {
+	case b.Streak >= lastingChange:
+		*b = Baseline{}
+	case c.Streak >= lastingChange:
+		*c = cell{Key: c.Key, Updated: b.Steps, Relearning: true}
+	}
+}
+
+func (b *Baseline) find(key [4]int16) *cell {
+	for _, c := range b.Cells {
+		if c.Key == key {
+			return c
+		}
+	}
+	return nil
+}
+
+// cellFor makes room by forgetting the cell that is least warm, and then least recent.
+func (b *Baseline) cellFor(shape Shape) *cell {
+	key := shape.key()
+	if c := b.find(key); c != nil {
+		return c
+	}
+	if len(b.Cells) < maxCells {
+		b.Cells = append(b.Cells, &cell{Key: key, Updated: b.Steps})
+		return b.Cells[len(b.Cells)-1]
+	}
+	// Each sample buys a cell time, so that a stream of one-off prefill shapes does not flush the rest.
+	worth := func(c *cell) int64 { return c.Updated + int64(min(len(c.Durations), warmCell))*maxAge/(2*warmCell) }
+	c := slices.MinFunc(b.Cells, func(x, y *cell) int { return int(worth(x) - worth(y)) })
+	*c = cell{Key: key, Updated: b.Steps}
+	return c
+}
