@@ -34,9 +34,8 @@ func newExporter(ctx context.Context, settings exporter.Settings, config *Config
 		return nil, err
 	}
 	e := &traceExporter{config: config, logger: settings.Logger, telemetry: telemetry}
-	if e.transport, err = newTransport(ctx, settings, config); err != nil {
-		return nil, err
-	}
+	ctx = context.WithoutCancel(ctx)
+	e.transport = &redialer{create: func() (transport, error) { return newTransport(ctx, settings, config) }}
 	e.courier = &delivery.Courier{Send: e.send, Dropped: e.dropped}
 	if config.Protocol == ProtocolJaeger {
 		e.courier.MaxSpans = jaegerRequestSpans

@@ -22,7 +22,7 @@ func NewFactory() exporter.Factory {
 
 func createDefaultConfig() component.Config {
 	retry := configretry.NewDefaultBackOffConfig()
-	retry.InitialInterval, retry.MaxInterval = 250*time.Millisecond, 5*time.Second
+	retry.InitialInterval, retry.MaxInterval = 250*time.Millisecond, 3*time.Second
 	retry.MaxElapsedTime = 0 // For ever: the files are the queue.
 	return &Config{TLS: configtls.NewDefaultClientConfig(), Steps: thin.All, Retry: retry, Queue: metadata.NewDefaultSendingQueueConfig()}
 }
