@@ -277,6 +277,6 @@ func TestAnEventBatchIsNeitherSplitNorDropped(t *testing.T) {
 		}
 		f.listen()
 		require.NoError(t, f.start().ConsumeTraces(t.Context(), batch.Encode()))
-		assert.Equal(t, 36, f.sink.Count())
+		assert.Equal(t, 2, f.sink.Count())
 	})
 }

@@ -3,7 +3,6 @@ package event
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
@@ -13,82 +12,60 @@ var errSplit = errors.New("the event batch was split or filtered on its way; put
 
 // Decode reads a batch for which IsBatch holds. Only its Resource shares memory with rs.
 func Decode(rs ptrace.ResourceSpans) (Batch, error) {
-	first := rs.ScopeSpans().At(0)
-	if version := first.Scope().Version(); version != scopeVersion {
+	scope := rs.ScopeSpans().At(0)
+	if version := scope.Scope().Version(); version != scopeVersion {
 		return Batch{}, fmt.Errorf("the events have format %q and this processor reads %q; run one version on both sides", version, scopeVersion)
 	}
-	if first.Spans().Len() != 1 || first.Spans().At(0).Name() != headerName {
+	spans := scope.Spans()
+	if rs.ScopeSpans().Len() != 1 || spans.Len() == 0 || spans.At(0).Name() != headerName {
 		return Batch{}, errSplit
 	}
-	attrs := first.Spans().At(0).Attributes()
-	count := 0
-	for _, scope := range rs.ScopeSpans().All() {
-		count += scope.Spans().Len()
-	}
-	if int64(count-1) != integer(attrs, keyEvents) {
-		return Batch{}, errSplit
-	}
+	attrs := spans.At(0).Attributes()
+	count := integer(attrs, keyEvents)
 	batch := Batch{
 		Header: Header{
 			Instance: text(attrs, keyInstance), Sender: text(attrs, keySender), Shared: flag(attrs, keyShared),
 			Sequence: integer(attrs, keySequence), Watermark: integer(attrs, keyWatermark), Shift: integer(attrs, keyShift),
 		},
 		Resource: rs.Resource().Attributes(),
-		Events:   make([]Event, 0, count-1),
+		Events:   make([]Event, 0, min(max(count, 0), 1<<16)),
 	}
-	for i := 1; i < rs.ScopeSpans().Len(); i++ {
-		scope := rs.ScopeSpans().At(i)
-		process := decodeProcess(scope.Scope().Attributes())
-		for _, span := range scope.Spans().All() {
-			batch.Events = append(batch.Events, Event{Process: process})
-			if err := batch.Events[len(batch.Events)-1].decode(span); err != nil {
-				return Batch{}, err
-			}
+	for i := 1; i < spans.Len(); i++ {
+		if err := batch.decodeEvents(spans.At(i).Attributes()); err != nil {
+			return Batch{}, err
 		}
+	}
+	if int64(len(batch.Events)) != count {
+		return Batch{}, errSplit
 	}
 	return batch, nil
 }
 
-func decodeProcess(attrs pcommon.Map) *Process {
-	return &Process{
+func (b *Batch) decodeEvents(attrs pcommon.Map) error {
+	process := &Process{
 		Host: text(attrs, keyHost), PID: integer(attrs, keyPID), Parent: integer(attrs, keyParent),
 		Rank: text(attrs, keyRank), Side: text(attrs, keySide),
 	}
-}
-
-func (e *Event) decode(span ptrace.Span) error {
-	kind := slices.Index(kindNames, span.Name())
-	if kind < 1 {
-		return fmt.Errorf("unknown event %q", span.Name())
+	packed, hasPacked := attrs.Get(keyPacked)
+	details, hasDetails := attrs.Get(keyDetails)
+	if !hasPacked || !hasDetails || packed.Type() != pcommon.ValueTypeBytes || details.Type() != pcommon.ValueTypeSlice {
+		return errSplit
 	}
-	e.Kind, e.Start, e.End = Kind(kind), int64(span.StartTimestamp()), int64(span.EndTimestamp())
-	if e.Start < 0 || e.End < e.Start || e.End > LatestTime {
-		return fmt.Errorf("event %q has impossible times", span.Name())
-	}
-	for key, value := range span.Attributes().All() {
-		switch key {
-		case keyName:
-			e.Name = value.Str()
-		case keyRole:
-			e.Role = Role(value.Int())
-		case keyThread:
-			e.Thread = value.Int()
-		case keyMembers:
-			if value.Type() == pcommon.ValueTypeBytes {
-				e.Members = value.Bytes().AsRaw()
-			}
-		case keyDetails:
-			if value.Type() == pcommon.ValueTypeMap {
-				e.Details = decodeDetails(value.Map())
-			}
-		default:
-			if figure := slices.Index(figureNames, key); figure >= 0 {
-				e.Figures.Set(Figure(figure), value.Double())
-			}
+	used := 0
+	for u := newUnpacker(packed.Bytes().AsRaw()); len(u.rest) > 0; {
+		e, detailed, err := u.next()
+		if err != nil {
+			return err
 		}
-	}
-	if !e.Members.Valid() {
-		return fmt.Errorf("event %q has a damaged member list", span.Name())
+		e.Process = process
+		if detailed {
+			if used == details.Slice().Len() || details.Slice().At(used).Type() != pcommon.ValueTypeMap {
+				return errSplit
+			}
+			e.Details = decodeDetails(details.Slice().At(used).Map())
+			used++
+		}
+		b.Events = append(b.Events, e)
 	}
 	return nil
 }

@@ -9,12 +9,14 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 )
 
-// A batch is one ResourceSpans. Its first scope holds a single span with the
-// header. Each further scope holds one process's events, a span for each.
+// A batch is one ResourceSpans with one scope. Its first span is the header. Each
+// further span holds one process's events, packed: as spans of their own they
+// would cost as much as the traces that are derived from them.
 const (
 	scopeName    = "servingtrace/events"
 	scopeVersion = "1"
 	headerName   = "batch"
+	eventsName   = "events"
 
 	keyInstance  = "instance"
 	keySender    = "sender"
@@ -30,10 +32,7 @@ const (
 	keySide   = "side"
 	keyRank   = "rank"
 
-	keyName    = "name"
-	keyRole    = "role"
-	keyThread  = "thread"
-	keyMembers = "members"
+	keyPacked  = "packed"
 	keyDetails = "details"
 )
 
@@ -42,50 +41,38 @@ func IsBatch(rs ptrace.ResourceSpans) bool {
 	return rs.ScopeSpans().Len() > 0 && rs.ScopeSpans().At(0).Scope().Name() == scopeName
 }
 
-// Encode returns the batch as OTLP. It keeps the order of each process's events.
+// Encode returns the batch as OTLP. It keeps the order of the events.
 func (b *Batch) Encode() ptrace.Traces {
 	traces := ptrace.NewTraces()
 	rs := traces.ResourceSpans().AppendEmpty()
 	b.Resource.CopyTo(rs.Resource().Attributes())
+	scope := rs.ScopeSpans().AppendEmpty()
+	scope.Scope().SetName(scopeName)
+	scope.Scope().SetVersion(scopeVersion)
 	sum := sha256.Sum256(fmt.Append(nil, b.Sender, " ", b.Sequence))
-	traceID := pcommon.TraceID(sum[:16])
-	var serial uint64
-	newSpan := func(spans ptrace.SpanSlice) ptrace.Span {
-		serial++
+	newSpan := func(name string) ptrace.Span {
+		span := scope.Spans().AppendEmpty()
 		var id pcommon.SpanID
-		binary.BigEndian.PutUint64(id[:], serial)
-		span := spans.AppendEmpty()
-		span.SetTraceID(traceID)
+		binary.BigEndian.PutUint64(id[:], uint64(scope.Spans().Len()))
+		span.SetTraceID(pcommon.TraceID(sum[:16]))
 		span.SetSpanID(id)
+		span.SetName(name)
 		return span
 	}
 
-	b.encodeHeader(newSpan(newScope(rs).Spans()))
-	streams := map[*Process]ptrace.SpanSlice{}
-	for i := range b.Events {
-		e := &b.Events[i]
-		spans, ok := streams[e.Process]
-		if !ok {
-			scope := newScope(rs)
-			e.Process.encode(scope.Scope().Attributes())
-			spans = scope.Spans()
-			streams[e.Process] = spans
+	b.encodeHeader(newSpan(headerName).Attributes())
+	for rest := b.Events; len(rest) > 0; {
+		count := 1
+		for count < len(rest) && rest[count].Process == rest[0].Process {
+			count++
 		}
-		e.encode(newSpan(spans))
+		encodeEvents(newSpan(eventsName), rest[:count])
+		rest = rest[count:]
 	}
 	return traces
 }
 
-func newScope(rs ptrace.ResourceSpans) ptrace.ScopeSpans {
-	scope := rs.ScopeSpans().AppendEmpty()
-	scope.Scope().SetName(scopeName)
-	scope.Scope().SetVersion(scopeVersion)
-	return scope
-}
-
-func (b *Batch) encodeHeader(span ptrace.Span) {
-	span.SetName(headerName)
-	attrs := span.Attributes()
+func (b *Batch) encodeHeader(attrs pcommon.Map) {
 	attrs.PutStr(keyInstance, b.Instance)
 	attrs.PutStr(keySender, b.Sender)
 	attrs.PutBool(keyShared, b.Shared)
@@ -103,28 +90,21 @@ func (p *Process) encode(attrs pcommon.Map) {
 	attrs.PutStr(keySide, p.Side)
 }
 
-func (e *Event) encode(span ptrace.Span) {
-	span.SetName(e.Kind.String())
-	span.SetStartTimestamp(pcommon.Timestamp(e.Start))
-	span.SetEndTimestamp(pcommon.Timestamp(e.End))
-	attrs := span.Attributes()
-	attrs.EnsureCapacity(3 + len(e.Figures))
-	if e.Name != "" {
-		attrs.PutStr(keyName, e.Name)
+// encodeEvents fills a span with the events of one process.
+func encodeEvents(span ptrace.Span, events []Event) {
+	span.SetStartTimestamp(pcommon.Timestamp(min(events[0].End, events[len(events)-1].End)))
+	span.SetEndTimestamp(pcommon.Timestamp(max(events[0].End, events[len(events)-1].End)))
+	events[0].Process.encode(span.Attributes())
+	size := 0
+	for i := range events {
+		size += usualPackedSize + len(events[i].Name) + len(events[i].Members)
 	}
-	if e.Role != Anywhere {
-		attrs.PutInt(keyRole, int64(e.Role))
+	packed, details := make([]byte, 0, size), span.Attributes().PutEmptySlice(keyDetails)
+	for i := range events {
+		packed = events[i].pack(packed)
+		if d := events[i].Details; d != nil {
+			d.encode(details.AppendEmpty().SetEmptyMap())
+		}
 	}
-	if e.Thread != 0 {
-		attrs.PutInt(keyThread, e.Thread)
-	}
-	if len(e.Members) > 0 {
-		attrs.PutEmptyBytes(keyMembers).FromRaw(e.Members)
-	}
-	for _, r := range e.Figures {
-		attrs.PutDouble(figureNames[r.Figure], r.Value)
-	}
-	if e.Details != nil {
-		e.Details.encode(attrs.PutEmptyMap(keyDetails))
-	}
+	span.Attributes().PutEmptyBytes(keyPacked).FromRaw(packed)
 }

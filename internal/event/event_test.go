@@ -47,11 +47,12 @@ func TestABatchSurvivesOTLP(t *testing.T) {
 
 func TestAChangedBatchIsRefused(t *testing.T) {
 	for want, change := range map[string]func(ptrace.ScopeSpansSlice){
-		"split or filtered": func(s ptrace.ScopeSpansSlice) { s.At(2).Spans().RemoveIf(func(ptrace.Span) bool { return true }) },
-		"run one version":   func(s ptrace.ScopeSpansSlice) { s.At(0).Scope().SetVersion("99") },
-		"unknown event":     func(s ptrace.ScopeSpansSlice) { s.At(1).Spans().At(0).SetName("other") },
-		"damaged member list": func(s ptrace.ScopeSpansSlice) {
-			s.At(1).Spans().At(1).Attributes().PutEmptyBytes(keyMembers).FromRaw([]byte{200})
+		"split or filtered": func(s ptrace.ScopeSpansSlice) {
+			s.At(0).Spans().RemoveIf(func(span ptrace.Span) bool { return span.SpanID()[7] == 3 })
+		},
+		"run one version": func(s ptrace.ScopeSpansSlice) { s.At(0).Scope().SetVersion("99") },
+		"damaged": func(s ptrace.ScopeSpansSlice) {
+			s.At(0).Spans().At(1).Attributes().PutEmptyBytes(keyPacked).FromRaw([]byte{200})
 		},
 	} {
 		batch := sampleBatch()
@@ -71,5 +72,21 @@ func FuzzMembers(f *testing.F) {
 		}
 		assert.True(t, again.Valid())
 		assert.Equal(t, slices.Collect(Members(data).All()), slices.Collect(again.All()))
+	})
+}
+
+func FuzzUnpack(f *testing.F) {
+	for _, e := range sampleBatch().Events {
+		f.Add(e.pack(nil))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		e, _, err := newUnpacker(data).next()
+		if err != nil {
+			return
+		}
+		again, _, err := newUnpacker(e.pack(nil)).next()
+		require.NoError(t, err)
+		assert.Equal(t, e.pack(nil), again.pack(nil))
+		assert.True(t, 0 <= e.Start && e.Start <= e.End)
 	})
 }

@@ -23,11 +23,6 @@ const (
 	Swapped
 )
 
-var figureNames = []string{
-	InputTokens: "input_tokens", OutputTokens: "output_tokens", MinOutputTokens: "min_output_tokens",
-	Waiting: "waiting", Running: "running", CacheUsage: "cache_usage", FreeBlocks: "free_blocks", Swapped: "swapped",
-}
-
 // Reading is the value of one figure.
 type Reading struct {
 	Figure Figure

@@ -114,7 +114,7 @@ func (g *Engine) result(step *Step) int64 {
 // that turned out to lie in no step.
 func (g *Engine) Settle() (step *Step, outside int) {
 	step = g.Open[0]
-	g.Open = slices.Delete(g.Open, 0, 1)
+	g.Open, g.usualStages = slices.Delete(g.Open, 0, 1), len(step.Stages)
 	end, previous := g.result(step), max(g.LastEnd, step.NotBefore)
 	// A step that was handed over early starts when the one before it ends.
 	startLost := step.HandOver == 0 || (g.LastCut && step.NotBefore == 0 && (step.Overlapped || g.RepliesEarly))

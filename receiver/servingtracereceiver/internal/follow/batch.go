@@ -139,6 +139,11 @@ func (in *instance) batch(settings *Settings) *event.Batch {
 	b := &event.Batch{Header: in.header, Resource: pcommon.NewMap()}
 	b.Resource.PutStr(semconv.ServiceName, cmp.Or(settings.ServiceName, in.engine))
 	b.Resource.PutStr(semconv.Engine, in.engine)
+	count := 0
+	for s := range in.streams() {
+		count += len(s.plannedEvents())
+	}
+	b.Events = make([]event.Event, 0, count)
 	for s := range in.streams() {
 		from := len(b.Events)
 		b.Events = append(b.Events, s.plannedEvents()...)

@@ -38,7 +38,7 @@ type record struct {
 	size   int32
 }
 
-// eventOverhead is about what an event takes in OTLP, apart from its text.
+// eventOverhead is the most that an event usually takes in OTLP, apart from its name and members.
 const eventOverhead = 100
 
 func (s *stream) unread() bool {

@@ -31,27 +31,34 @@ type rowVisitor func(at source.Cursor, r *row.Row, length int, err error) bool
 // scan visits the rows after a cursor, or returns source.ErrRewritten if the
 // cursor's own row has changed.
 func (t table) scan(conn *sqlite3.Conn, after source.Cursor, visit rowVisitor) error {
-	// octet_length does not load the text, so an oversize row costs nothing.
-	statement := fmt.Sprintf(`SELECT rowid, timestamp, %[1]s, tid,
-		iif(octet_length(%[2]s) > 1024, NULL, %[2]s), iif(octet_length(%[3]s) > %[4]d, 0, %[3]s)
-		FROM %[5]s WHERE rowid >= %[6]d`, t.end, t.rowName, t.text, source.MaxRecordSize, t.name, after.Position)
-	var r row.Row
-	anchored := after.Position == 0
-	err := eachRow(conn, statement, func(stmt *sqlite3.Stmt) bool {
-		r.Start, r.Thread = stmt.ColumnInt64(1), stmt.ColumnInt64(3)
-		r.End = plausibleEnd(r.Start, stmt.ColumnInt64(2))
-		at := source.Cursor{Position: stmt.ColumnInt64(0), End: r.End}
-		if !anchored {
-			anchored = at == after
-			return anchored
+	// SQLite then refuses an oversize value before it loads it.
+	conn.Limit(sqlite3.LIMIT_LENGTH, source.MaxRecordSize)
+	if after.Position != 0 {
+		if at, _, err := t.find(conn, fmt.Sprint("WHERE rowid = ", after.Position)); err != nil {
+			return err
+		} else if at != after {
+			return source.ErrRewritten
 		}
-		length, err := t.parse(stmt, &r)
-		return visit(at, &r, length, err)
-	})
-	if err == nil && !anchored {
-		return source.ErrRewritten
 	}
-	return err
+	var r row.Row
+	for more := true; more; {
+		statement := fmt.Sprintf("SELECT rowid, timestamp, %s, tid, %s, %s FROM %s WHERE rowid > %d", t.end, t.rowName, t.text, t.name, after.Position)
+		err := eachRow(conn, statement, func(stmt *sqlite3.Stmt) bool {
+			r.Start, r.Thread = stmt.ColumnInt64(1), stmt.ColumnInt64(3)
+			r.End = plausibleEnd(r.Start, stmt.ColumnInt64(2))
+			after = source.Cursor{Position: stmt.ColumnInt64(0), End: r.End}
+			length, err := t.parse(stmt, &r)
+			return visit(after, &r, length, err)
+		})
+		if !errors.Is(err, sqlite3.TOOBIG) {
+			return err
+		}
+		if after, _, err = t.find(conn, fmt.Sprintf("WHERE rowid > %d ORDER BY rowid", after.Position)); err != nil {
+			return err
+		}
+		more = visit(after, &row.Row{}, 0, source.ErrOversize)
+	}
+	return nil
 }
 
 // plausibleEnd returns a row's end, or zero if its times cannot be true. A start of zero is a lost one.
@@ -66,9 +73,6 @@ func plausibleEnd(start, end int64) int64 {
 
 func (t table) parse(stmt *sqlite3.Stmt, r *row.Row) (length int, err error) {
 	r.Name = stmt.ColumnRawText(4)
-	if stmt.ColumnType(5) == sqlite3.INTEGER {
-		return 0, source.ErrOversize
-	}
 	text := stmt.ColumnRawText(5)
 	switch {
 	case r.End == 0:

@@ -116,7 +116,7 @@ func (t *Translator) addList(kind event.Kind, r *row.Row) (*event.Event, error) 
 
 // addStage adds a span by name and time. One that lost its start is left out.
 func (t *Translator) addStage(role event.Role, r *row.Row) *event.Event {
-	if r.Start == 0 || len(r.Name) == 0 {
+	if r.Start == 0 || len(r.Name) == 0 || len(r.Name) > maxAttributeSize {
 		return &event.Event{}
 	}
 	name, ok := t.stageNames[string(r.Name)]
