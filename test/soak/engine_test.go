@@ -41,7 +41,9 @@ func looped(recording []testkit.Process, atLeast time.Duration) []testkit.Proces
 		for offset := int64(0); offset < int64(atLeast); offset += period {
 			shift := now + offset - first
 			for _, row := range p.Rows {
-				row.Start, row.End = row.Start+shift, row.End+shift
+				if row.End += shift; row.Start != 0 { // Zero stands for a start that the profiler lost.
+					row.Start += shift
+				}
 				row.Text = strings.ReplaceAll(row.Text, "cmpl-", fmt.Sprintf("cmpl-%d-", (now+offset)/1e6))
 				processes[i].Rows = append(processes[i].Rows, row)
 			}
