@@ -86,3 +86,5 @@ check-generated: generate
 
 clean:
 	rm -rf bin build
+
+include mk/*.mk

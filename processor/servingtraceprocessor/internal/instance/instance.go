@@ -126,14 +126,34 @@ func (in *Instance) Ended() bool { return len(in.Senders) == 0 }
 // Silence returns how long no sender has been heard, by the wall clock.
 func (in *Instance) Silence() time.Duration { return time.Since(in.lastHeard) }
 
-// sortEvents is stable, so one process's events with one time stay in the order of their rows.
+// sortEvents keeps one process's events with one time in the order of their rows.
+// It sorts small keys, since a stable sort moves the events themselves many times.
 func sortEvents(events []event.Event) {
-	slices.SortStableFunc(events, func(a, b event.Event) int {
-		if a.End != b.End {
-			return cmp.Compare(a.End, b.End)
+	type key struct {
+		end  int64
+		from int
+	}
+	keys := make([]key, len(events))
+	for i := range events {
+		keys[i] = key{events[i].End, i}
+	}
+	slices.SortFunc(keys, func(a, b key) int {
+		if a.end != b.end {
+			return cmp.Compare(a.end, b.end)
 		}
-		return cmp.Or(cmp.Compare(a.Process.Host, b.Process.Host), cmp.Compare(a.Process.PID, b.Process.PID))
+		p, q := events[a.from].Process, events[b.from].Process
+		return cmp.Or(cmp.Compare(p.Host, q.Host), cmp.Compare(p.PID, q.PID), cmp.Compare(a.from, b.from))
 	})
+	// Each cycle of the permutation is walked once.
+	for start := range keys {
+		held, at := events[start], start
+		for keys[at].from != start {
+			next := keys[at].from
+			events[at], keys[at].from = events[next], at
+			at = next
+		}
+		events[at], keys[at].from = held, at
+	}
 }
 
 func (in *Instance) applyThrough(watermark int64) {

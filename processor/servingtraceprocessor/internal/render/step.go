@@ -133,11 +133,14 @@ func (p stageParents) choose(step *steps.Step, stage steps.Stage, enclosing []pt
 
 // addStages nests each worker's stages by time.
 func addStages(t *tree, step *steps.Step, host string, parents stageParents, notable bool) {
-	slices.SortStableFunc(step.Stages, func(a, b steps.Stage) int {
+	slices.SortFunc(step.Stages, func(a, b steps.Stage) int {
 		if a.Worker != b.Worker {
-			return cmp.Or(cmp.Compare(a.Worker.Host, b.Worker.Host), cmp.Compare(a.Worker.PID, b.Worker.PID))
+			return cmp.Or(cmp.Compare(a.Worker.PID, b.Worker.PID), cmp.Compare(a.Worker.Host, b.Worker.Host))
 		}
-		return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(b.End, a.End))
+		if a.Start != b.Start {
+			return cmp.Compare(a.Start, b.Start)
+		}
+		return cmp.Or(cmp.Compare(b.End, a.End), cmp.Compare(a.Name, b.Name))
 	})
 	enclosing := make([]ptrace.Span, 0, 8)
 	for i, stage := range step.Stages {

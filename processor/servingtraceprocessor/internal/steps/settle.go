@@ -44,14 +44,14 @@ func (g *Engine) Deadline(patience int64) int64 {
 func (g *Engine) finished(step *Step) int64 {
 	switch {
 	case g.HandsOver && g.HasWorkers:
-		return g.sampled(step)
+		return step.Sampled
 	case g.HandsOver:
 		return step.Replied
 	}
 	// Newer engines sample in a call of their own, which waits for the device.
 	// The executor's call is then a mere launch.
 	expectsSampling := g.Samples || (g.LastEnd == 0 && len(step.Runs) > 0)
-	if expectsSampling && g.sampled(step) == 0 {
+	if expectsSampling && step.Sampled == 0 {
 		return 0
 	}
 	return step.Returned
@@ -71,14 +71,6 @@ func (g *Engine) output(step *Step) (found *Run) {
 		}
 	}
 	return found
-}
-
-// sampled returns when the tokens were ready, or zero.
-func (g *Engine) sampled(step *Step) int64 {
-	if run := g.output(step); run != nil {
-		return run.Done
-	}
-	return 0
 }
 
 // result returns the end of a step's execute_model, or zero if it was not recorded.

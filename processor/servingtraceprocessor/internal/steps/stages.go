@@ -20,7 +20,7 @@ const maxLoose = 4 * maxStages
 // that they lead up to or follow. If lists is not nil, it says which steps a
 // forward pass can be of.
 func (g *Engine) AddStage(e *event.Event, lists func(*Step) bool) (outside int) {
-	stage := Stage{Name: e.Name, Role: e.Role, Start: e.Start, End: e.End, Worker: Worker{e.Process.Host, e.Process.PID}}
+	stage := Stage{Name: e.Name, Role: e.Role, Start: e.Start, End: e.End, Worker: Worker{PID: e.Process.PID, Host: e.Process.Host}}
 	if e.Details != nil {
 		stage.Attributes = e.Details.Attributes
 	}
@@ -121,7 +121,9 @@ func (g *Engine) continueRun(stage Stage, thread int64) *Step {
 	run.Done = stage.End
 	if stage.Role == event.Sample {
 		run.SampleStart = stage.Start
-		g.Samples = g.Samples || stage.Worker.Host == g.Process.Host
+		if stage.Worker.Host == g.Process.Host {
+			g.Samples, step.Sampled = true, cmp.Or(step.Sampled, stage.End)
+		}
 	}
 	return step
 }

@@ -47,6 +47,8 @@ type Step struct {
 	Stages        []Stage
 	OmittedStages int
 	Runs          []Run
+	// Sampled is when the first worker on the scheduler's host had sampled.
+	Sampled int64
 	// NotBefore is when an unrecorded earlier step is known to have ended.
 	NotBefore int64
 	// Interrupted is when a silence grew long enough to be a hole. What starts
@@ -77,8 +79,8 @@ type Party struct {
 
 // Worker names a process that runs the model.
 type Worker struct {
-	Host string
 	PID  int64
+	Host string
 }
 
 // Stage is a span that a worker or the scheduler recorded.

@@ -83,7 +83,7 @@ func (g *Engine) NextIsSlow() bool {
 	}
 	next := g.Open[0]
 	expected, ok := g.Baseline.Expect(next.Shape.whole())
-	return ok && float64(max(g.finished(next), g.sampled(next))-max(next.HandOver, g.LastEnd)) > expected.SlowAbove
+	return ok && float64(max(g.finished(next), next.Sampled)-max(next.HandOver, g.LastEnd)) > expected.SlowAbove
 }
 
 // stagesOf splits a step's time by the stages of one worker. Scheduling counts

@@ -24,11 +24,19 @@ const (
 // readAhead reads from the streams that are furthest behind, until a batch's
 // worth of records is ready to go or nothing is left.
 func (in *instance) readAhead(settings *Settings, observer Observer) {
-	chunk := max(1, min(settings.BatchRows, 4*settings.BatchRows/max(len(in.files), 1)))
-	for in.engine != "" {
+	// Many files share the memory, but each read has a fixed cost.
+	chunk := max(1, settings.BatchRows/min(max(len(in.files)/4, 1), 4))
+	for sinceCheck := chunk * len(in.files); in.engine != ""; sinceCheck += chunk {
 		watermark, behind := in.watermark(settings)
-		if rows, size := in.measure(watermark); behind == nil || rows >= settings.BatchRows || size >= batchBytes {
+		if behind == nil {
 			return
+		}
+		// With many files, what is ready grows only once each has been read from.
+		if sinceCheck >= min(settings.BatchRows, chunk*len(in.files)) {
+			if rows, size := in.measure(watermark); rows >= settings.BatchRows || size >= batchBytes {
+				return
+			}
+			sinceCheck = 0
 		}
 		if err := behind.fill(in.engine, chunk, observer); err != nil {
 			behind.file.fail(err)

@@ -28,7 +28,14 @@ var (
 	ErrCutShort = errors.New("the file is cut short")
 )
 
-var viewSerial atomic.Int64
+// Schema qualifies names that every database has, such as sqlite_schema.
+const Schema = "recording"
+
+var (
+	viewSerial atomic.Int64
+	// spare holds a connection to no file. Opening one costs as much as reading a thousand rows.
+	spare = make(chan *sqlite3.Conn, 1)
+)
 
 // File is a database on disk. It holds no descriptor between reads, and is not
 // safe for concurrent use.
@@ -44,7 +51,8 @@ func NewFile(path string) *File {
 	return &File{path: path}
 }
 
-// Read calls query with a connection to the newest committed state.
+// Read calls query with a connection to the newest committed state, which it has
+// attached under the name Schema.
 func (f *File) Read(query func(*sqlite3.Conn) error) error {
 	v, err := openView(f.path, &f.wal)
 	if err != nil {
@@ -55,7 +63,7 @@ func (f *File) Read(query func(*sqlite3.Conn) error) error {
 	name := "servingtrace-" + strconv.FormatInt(viewSerial.Add(1), 10)
 	readervfs.Create(name, v)
 	defer readervfs.Delete(name)
-	err = run("file:"+name+"?vfs=reader&_pragma=cache_size(32)", query)
+	err = run(name, query)
 	if err != nil && v.failure != nil {
 		// SQLite reports every failure of the view as a mere I/O error.
 		return v.failure
@@ -63,10 +71,25 @@ func (f *File) Read(query func(*sqlite3.Conn) error) error {
 	return err
 }
 
-func run(uri string, query func(*sqlite3.Conn) error) error {
-	conn, err := sqlite3.OpenFlags(uri, sqlite3.OPEN_READONLY|sqlite3.OPEN_URI)
-	if err != nil {
-		return err
+func run(view string, query func(*sqlite3.Conn) error) (err error) {
+	var conn *sqlite3.Conn
+	select {
+	case conn = <-spare:
+	default:
+		if conn, err = sqlite3.OpenFlags(":memory:", sqlite3.OPEN_READONLY|sqlite3.OPEN_URI); err != nil {
+			return err
+		}
 	}
-	return errors.Join(query(conn), conn.Close())
+	err = conn.Exec("ATTACH 'file:" + view + "?vfs=reader' AS " + Schema + "; PRAGMA " + Schema + ".cache_size=32")
+	if err == nil {
+		err = query(conn)
+	}
+	if conn.Exec("DETACH "+Schema) == nil {
+		select {
+		case spare <- conn:
+			return err
+		default:
+		}
+	}
+	return errors.Join(err, conn.Close())
 }

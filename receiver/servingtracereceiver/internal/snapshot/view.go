@@ -25,7 +25,7 @@ const (
 
 // blockSize is how much is read, and then checked, at a time. It is a multiple
 // of every page size.
-const blockSize = 128 << 10
+const blockSize = 64 << 10
 
 var blocks = sync.Pool{New: func() any { return new([blockSize]byte) }}
 
