@@ -142,7 +142,7 @@ func (s *Store[T]) encode(value any) ([]byte, error) {
 	if err := gob.NewEncoder(&s.buffer).Encode(value); err != nil {
 		return nil, err
 	}
-	data := bytes.Clone(s.buffer.Bytes())
+	data := bytes.Clone(s.buffer.Bytes()) // A client may keep what it is given.
 	binary.BigEndian.PutUint32(data[1:], crc32.Checksum(data[envelopeSize:], castagnoli))
 	return data, nil
 }

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
+	"errors"
 	"regexp"
 	"strconv"
 
@@ -23,6 +24,22 @@ func (r Ref) SpanID() (id pcommon.SpanID) {
 	binary.BigEndian.PutUint64(id[:], r.Span)
 	return id
 }
+
+// MarshalBinary spares gob an array, which it would store byte by byte.
+func (r Ref) MarshalBinary() ([]byte, error) {
+	return binary.BigEndian.AppendUint64(append(make([]byte, 0, refSize), r.Trace[:]...), r.Span), nil
+}
+
+// UnmarshalBinary reads what MarshalBinary wrote.
+func (r *Ref) UnmarshalBinary(data []byte) error {
+	if len(data) != refSize {
+		return errors.New("a span's reference has the wrong size")
+	}
+	r.Trace, r.Span = pcommon.TraceID(data[:16]), binary.BigEndian.Uint64(data[16:])
+	return nil
+}
+
+const refSize = 16 + 8
 
 // Child returns the n-th span under r, from 1. Roots are hashes, so counting on
 // from them keeps span ids unique across traces, as Jaeger's links need.

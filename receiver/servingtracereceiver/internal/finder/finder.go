@@ -16,7 +16,7 @@ const (
 	// A folder that changed this recently is looked at on every pass.
 	activeFor = time.Minute
 	// Of the others, this many are looked at on each pass, in turn.
-	quietPerPass = 32
+	quietPerPass = 64
 	// Modification times are coarse: a listing this close to one may have missed a change.
 	timeGrain = 2 * time.Second
 )

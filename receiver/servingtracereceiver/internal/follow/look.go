@@ -12,7 +12,7 @@ const (
 	// An instance that wrote this recently is looked at on every poll, and so is the newest.
 	activeFor = time.Minute
 	// Of the other instances, and of the loose files, this many are looked at on each poll.
-	quietPerPoll = 8
+	quietPerPoll = 16
 )
 
 // Look finds new files and learns how far the known ones have grown.
