@@ -12,8 +12,8 @@ import (
 	"regexp"
 )
 
-// recordingName matches the files that the receiver reads.
-var recordingName = regexp.MustCompile(`\.db(-wal|-shm|-journal)?$`)
+// recordingName matches the files that servingtrace reads.
+var recordingName = regexp.MustCompile(`(\.db(-wal|-shm|-journal)?|\.pt\.trace\.json(\.gz)?|profiling_bs\d+_pl\d+\.json)$`)
 
 // File is an output that takes its name when it is committed.
 type File struct {
@@ -56,14 +56,23 @@ func Create(path string) (*File, error) {
 
 // Commit gives the file its name.
 func (f *File) Commit() error {
-	err := errors.Join(f.Flush(), f.file.Close())
-	if err == nil && f.path != "" {
-		err = os.Rename(f.file.Name(), f.path)
+	err := f.close()
+	if err == nil {
+		err = f.rename()
 	}
 	if err != nil {
 		f.Discard()
 	}
 	return err
+}
+
+func (f *File) close() error { return errors.Join(f.Flush(), f.file.Close()) }
+
+func (f *File) rename() error {
+	if f.path == "" {
+		return nil
+	}
+	return os.Rename(f.file.Name(), f.path)
 }
 
 // Discard removes what was written. After Commit it does nothing.
