@@ -1,0 +1,114 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/servingtrace/servingtrace/internal/compare"
+	"github.com/servingtrace/servingtrace/internal/records"
+	"github.com/servingtrace/servingtrace/internal/report"
+)
+
+type compareOptions struct {
+	input    input
+	json     bool
+	failOver percentage
+}
+
+// percentage is a flag that insists on its sign: 0.1 could mean 10% or 0.1%.
+type percentage struct {
+	text  string
+	share records.Value
+}
+
+func (p *percentage) String() string { return p.text }
+func (*percentage) Type() string     { return "percentage" }
+
+func (p *percentage) Set(text string) error {
+	digits, hasSign := strings.CutSuffix(text, "%")
+	number, err := strconv.ParseFloat(strings.TrimSpace(digits), 64)
+	if !hasSign || err != nil || number < 0 || !records.Value(number).Known() {
+		return errors.New("expected a percentage, such as 10%")
+	}
+	p.text, p.share = text, records.Value(number/100)
+	return nil
+}
+
+func newCompareCommand() *cobra.Command {
+	var options compareOptions
+	command := &cobra.Command{
+		Use:   "compare BASELINE CANDIDATE",
+		Short: "Say what changed between two recordings",
+		Long: "Gives each figure of both recordings, its change, and whether that exceeds the noise.\n" +
+			"Steps and their stages are compared at like batch shapes.",
+		Example: "  servingtrace compare before/ after/\n  servingtrace compare before/ after/ --fail-over 10% --json",
+		Args:    cobra.ExactArgs(2),
+		RunE: func(command *cobra.Command, paths []string) error {
+			return options.compare(command.Context(), paths, command.OutOrStdout(), newConsole(command.ErrOrStderr()))
+		},
+	}
+	flags := command.Flags()
+	flags.BoolVar(&options.json, "json", false, "print JSON")
+	flags.Var(&options.failOver, "fail-over", "fail if latency, throughput or step time is worse by more than this, such as 10%, and more than the noise")
+	options.input.addFlags(flags)
+	return command
+}
+
+func (o *compareOptions) compare(ctx context.Context, paths []string, stdout io.Writer, console *console) error {
+	var sides [2]recording
+	var warnings []string
+	for i, side := range []string{"baseline", "candidate"} {
+		var err error
+		if sides[i], err = o.input.collect(ctx, paths[i:i+1], console, nil); err != nil {
+			return fmt.Errorf("%s: %w", side, err)
+		}
+		for _, warning := range sides[i].warnings {
+			warnings = append(warnings, side+": "+warning)
+		}
+	}
+	result := struct {
+		compare.Comparison
+		Gate *compare.Gate `json:"gate,omitempty"`
+	}{Comparison: compare.Runs(sides[0].run, sides[1].run)}
+	for _, warning := range result.Warnings {
+		console.warn(warning)
+	}
+	result.Warnings = append(warnings, result.Warnings...)
+	if o.failOver.text != "" {
+		result.Gate = new(result.Comparison.Gate(o.failOver.share))
+	}
+
+	var err error
+	if o.json {
+		err = report.WriteJSON(stdout, result)
+	} else {
+		var out strings.Builder
+		for _, line := range result.Lines() {
+			fmt.Fprintln(&out, printable(line))
+		}
+		_, err = io.WriteString(stdout, out.String())
+	}
+	return errors.Join(err, sides[0].incomplete, sides[1].incomplete, o.enforce(result.Gate, console))
+}
+
+func (o *compareOptions) enforce(gate *compare.Gate, console *console) error {
+	if gate == nil {
+		return nil
+	}
+	for _, figure := range gate.Doubtful {
+		console.warn(fmt.Sprintf("%s is over %s, but cannot be told from noise", figure, o.failOver.text))
+	}
+	switch {
+	case gate.Passed:
+		return nil
+	case gate.Judged == 0:
+		return errors.New("--fail-over: the recordings have too little in common to judge any figure")
+	}
+	return fmt.Errorf("worse by more than %s:\n  %s", o.failOver.text, strings.Join(gate.Failures, "\n  "))
+}

@@ -1,0 +1,48 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/servingtrace/servingtrace/internal/records"
+	"github.com/servingtrace/servingtrace/internal/summary"
+)
+
+// recording is what report and compare keep of their input.
+type recording struct {
+	run   *records.Run
+	table *summary.Summary
+	// warnings is what the reader of a result must know. They have been printed.
+	warnings []string
+	// incomplete is the error to end with, once the result is out.
+	incomplete error
+}
+
+// collect reads the recordings under paths. If also is not nil, it gets the spans too.
+func (in *input) collect(ctx context.Context, paths []string, console *console, also func(ptrace.Traces) error) (recording, error) {
+	collector, table := records.NewCollector(), summary.New()
+	reading, err := in.read(ctx, paths, console, func(_ context.Context, traces ptrace.Traces) error {
+		collector.Add(traces)
+		table.Add(traces)
+		if also == nil {
+			return nil
+		}
+		return also(traces)
+	})
+	r := recording{run: collector.Finish(), table: table, warnings: table.Warnings(), incomplete: incomplete(reading)}
+	for _, warning := range r.warnings {
+		console.warn(warning)
+	}
+	if reading.RowsSkipped > 0 {
+		r.warnings = append(r.warnings, "skipped "+plural(int(reading.RowsSkipped), "row")+" that could not be read")
+	}
+	if r.incomplete != nil {
+		r.warnings = append(r.warnings, r.incomplete.Error())
+	}
+	if err == nil && r.run.Empty() {
+		err = fmt.Errorf("the recording in %s holds no request and no step", listed(paths))
+	}
+	return r, err
+}

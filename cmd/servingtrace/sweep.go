@@ -1,0 +1,182 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/servingtrace/servingtrace/internal/heatmap"
+	"github.com/servingtrace/servingtrace/internal/sweep"
+)
+
+// apiKeyVariable is not OPENAI_API_KEY, which is often set for another server than this one.
+const apiKeyVariable = "SERVINGTRACE_API_KEY"
+
+type sweepOptions struct {
+	url, model      string
+	grid            sweep.Grid
+	timeout, settle time.Duration
+	recording       string
+	report          reportOptions
+}
+
+func newSweepCommand() *cobra.Command {
+	var o sweepOptions
+	command := &cobra.Command{
+		Use:   "sweep --url URL",
+		Short: "Drive a server through a grid of batch sizes and prompt lengths",
+		Long: "Sends each cell of the grid to an OpenAI-compatible server's /v1/completions, and prints what the client saw.\n" +
+			"With --recording and --out it ends with a report, whose heat maps are the engine's own step times.\n" +
+			"An API key is taken from " + apiKeyVariable + ".",
+		Example: "  servingtrace sweep --url http://localhost:8000 --batch 1,2,4,8 --prompt 128,512,2048 --recording prof/ --out report/",
+		Args:    cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			return o.sweep(command.Context(), command.OutOrStdout(), newConsole(command.ErrOrStderr()))
+		},
+	}
+	flags := command.Flags()
+	flags.StringVar(&o.url, "url", "", "the server's `URL`")
+	flags.StringVar(&o.model, "model", "", "the model's `name` (default: the first that the server lists)")
+	flags.IntSliceVar(&o.grid.Batches, "batch", []int{1, 2, 4, 8}, "batch sizes")
+	flags.IntSliceVar(&o.grid.Prompts, "prompt", []int{128, 512, 2048}, "prompt lengths, in tokens")
+	flags.IntVar(&o.grid.OutputTokens, "output-tokens", 32, "tokens to generate for each prompt")
+	flags.IntVar(&o.grid.Warmups, "warmup", 1, "unmeasured passes of each cell")
+	flags.IntVar(&o.grid.Repeats, "repeat", 3, "measured passes of each cell")
+	flags.IntVar(&o.grid.TokenBudget, "token-budget", 131072, "skip a cell whose batch × (prompt + output) is more than this")
+	flags.IntVar(&o.grid.Vocabulary, "vocabulary", 10000, "prompts are random token ids below this")
+	flags.DurationVar(&o.timeout, "timeout", 5*time.Minute, "fail a cell if one pass takes longer")
+	flags.StringVar(&o.recording, "recording", "", "the `folder` that the server records into")
+	flags.DurationVar(&o.settle, "settle", 3*time.Second, "how long to let the server write its last rows")
+	o.report.addFlags(flags)
+	return command
+}
+
+func (o *sweepOptions) validate() error {
+	for _, check := range []struct {
+		flag   string
+		values []int
+		least  int
+	}{
+		{"batch", o.grid.Batches, 1},
+		{"prompt", o.grid.Prompts, 1},
+		{"output-tokens", []int{o.grid.OutputTokens}, 1},
+		{"warmup", []int{o.grid.Warmups}, 0},
+		{"repeat", []int{o.grid.Repeats}, 1},
+		{"token-budget", []int{o.grid.TokenBudget}, 1},
+		{"vocabulary", []int{o.grid.Vocabulary}, 100},
+	} {
+		if len(check.values) == 0 || slices.Min(check.values) < check.least {
+			return fmt.Errorf("--%s must be at least %d", check.flag, check.least)
+		}
+	}
+	if o.timeout <= 0 {
+		return errors.New("--timeout must be positive")
+	}
+	if o.recording == "" && o.report.out != "" {
+		return errors.New("--out needs --recording: the folder that the server records into")
+	}
+	o.grid.Batches = slices.Compact(slices.Sorted(slices.Values(o.grid.Batches)))
+	o.grid.Prompts = slices.Compact(slices.Sorted(slices.Values(o.grid.Prompts)))
+	return nil
+}
+
+func (o *sweepOptions) sweep(ctx context.Context, stdout io.Writer, console *console) error {
+	if err := o.validate(); err != nil {
+		return err
+	}
+	server, err := webAddress(o.url)
+	if err != nil {
+		return fmt.Errorf("--url: %w", err)
+	}
+	var d *draft
+	if o.recording != "" {
+		if _, err := os.Stat(o.recording); err != nil {
+			return fmt.Errorf("--recording: %w", err)
+		}
+		if d, err = o.report.begin([]string{o.recording}, console); err != nil {
+			return err
+		}
+		defer d.writer.Discard()
+	}
+	client := sweep.NewClient(server, strings.TrimSpace(os.Getenv(apiKeyVariable)), o.timeout)
+	defer client.Close()
+	if client.Model = o.model; o.model == "" {
+		if err := client.FindModel(ctx); err != nil {
+			return fmt.Errorf("asking for the server's model: %s", printable(err.Error()))
+		}
+	}
+
+	began := time.Now()
+	results, err := o.drive(ctx, client, stdout, console)
+	if err != nil {
+		return err
+	}
+	counts := map[string]int{}
+	for _, result := range results {
+		counts[result.Status]++
+	}
+	if counts[sweep.Measured] == 0 {
+		return errors.New("no cell was measured")
+	}
+	if d != nil {
+		d.Sweep = results
+		err = o.reportOn(ctx, d, o.grid.Plan(began, results), stdout)
+	}
+	if counts[sweep.Failed] > 0 {
+		err = errors.Join(err, fmt.Errorf("%s failed", plural(counts[sweep.Failed], "cell")))
+	}
+	return err
+}
+
+// drive prints each cell as it ends, which is the sweep's progress.
+func (o *sweepOptions) drive(ctx context.Context, client *sweep.Client, stdout io.Writer, console *console) ([]sweep.Result, error) {
+	const layout = "%7s %6v %7v %13s %10s %10s  %s\n"
+	_, _ = fmt.Fprintf(stdout, "model %s, as the client sees it, in milliseconds\n"+layout,
+		printable(client.Redact(client.Model)), "cell", "batch", "prompt", "first tokens", "per token", "whole call", "status")
+	done, cells := 0, len(o.grid.Batches)*len(o.grid.Prompts)
+	defer console.clear()
+	console.progress("measuring cell 1 of %d", cells)
+	return o.grid.Run(ctx, client, func(r sweep.Result) {
+		done++
+		console.clear()
+		_, _ = fmt.Fprintf(stdout, layout, fmt.Sprintf("%d/%d", done, cells), r.Batch, r.Prompt,
+			r.FirstTokens.Short(), r.PerToken.Short(), r.Total.Short(), printable(strings.TrimSuffix(r.Status+": "+r.Reason, ": ")))
+		if done < cells {
+			console.progress("measuring cell %d of %d", done+1, cells)
+		}
+	})
+}
+
+func (o *sweepOptions) reportOn(ctx context.Context, d *draft, plan heatmap.Plan, stdout io.Writer) error {
+	select {
+	case <-time.After(o.settle):
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	r, err := o.report.input.collect(ctx, []string{o.recording}, d.console, d.writer.Add)
+	if err != nil {
+		return err
+	}
+	if r.run.End < plan.Since {
+		return fmt.Errorf("the recording in %s ends before the sweep began: is the server recording there, and is its clock right (--clock-offset)?", o.recording)
+	}
+	d.HeatMaps = heatmap.OfPlan(r.run, plan)
+	missing := 0
+	for _, cell := range d.HeatMaps[0].Cells {
+		if cell.Gap != nil && cell.Gap.Status == heatmap.NotFound {
+			missing++
+		}
+	}
+	if missing > 0 {
+		d.warn(fmt.Sprintf("the recording does not show %s alone on one engine; `servingtrace report` puts all steps in bins instead", plural(missing, "cell")))
+	}
+	_, _ = fmt.Fprintln(stdout)
+	return d.finish(ctx, r, stdout)
+}

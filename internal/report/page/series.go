@@ -1,0 +1,109 @@
+package page
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/servingtrace/servingtrace/internal/records"
+)
+
+// These bound the page's size, however long the run.
+const (
+	maxPoints     = 3000
+	maxSlowPoints = 1000
+	maxLoadPoints = 800
+	maxLoadLines  = 8
+)
+
+// timeline is execute_model over time.
+type timeline struct {
+	Phases  []points   `json:"phases"`
+	Slow    []slowStep `json:"slow"`
+	Thinned bool       `json:"thinned"`
+}
+
+type points struct {
+	Phase  string  `json:"phase"`
+	Points []point `json:"points"`
+}
+
+// point is a step's moment, duration, requests and tokens.
+type point [4]value
+
+type slowStep struct {
+	Point    point  `json:"value"`
+	Expected value  `json:"expected"`
+	Stage    string `json:"stage"`
+	Suspect  string `json:"suspect"`
+	Link     string `json:"link"`
+}
+
+// load is one scheduler's moments, each with the queue's length, the batch size and KV use.
+type load struct {
+	Name    string  `json:"name"`
+	Points  []point `json:"points"`
+	Thinned bool    `json:"thinned"`
+	Omitted int     `json:"omitted"`
+}
+
+func byDuration(a, b *records.Step) int { return cmp.Compare(a.Duration(), b.Duration()) }
+
+func newTimeline(content Content) (t timeline) {
+	run := content.Run
+	pointOf := func(s *records.Step) point {
+		return point{secondsInto(run, s.Execute.Start), s.Duration(), s.Requests, s.Tokens}
+	}
+	for _, phase := range records.Phases {
+		steps := records.StepsIn(run.Steps, phase)
+		if len(steps) > maxPoints {
+			steps = thin(steps)
+			t.Thinned = true
+		}
+		series := points{Phase: phase}
+		for _, step := range steps {
+			series.Points = append(series.Points, pointOf(step))
+		}
+		if len(steps) > 0 {
+			t.Phases = append(t.Phases, series)
+		}
+	}
+	slow := slices.DeleteFunc(slices.Clone(run.Steps), func(s *records.Step) bool { return !s.Slow })
+	slices.SortStableFunc(slow, byDuration)
+	for _, step := range slow[max(len(slow)-maxSlowPoints, 0):] {
+		t.Slow = append(t.Slow, slowStep{pointOf(step), step.Expected, step.SlowStage, step.Suspect, content.Link(step.Trace)})
+	}
+	return t
+}
+
+// thin keeps the median and the longest of each run of steps, so that no spike is lost.
+func thin(steps []*records.Step) (kept []*records.Step) {
+	for group := range slices.Chunk(steps, 1+2*len(steps)/maxPoints) {
+		sorted := slices.SortedFunc(slices.Values(group), byDuration)
+		kept = append(kept, sorted[(len(sorted)-1)/2], sorted[len(sorted)-1])
+	}
+	return kept
+}
+
+func newLoads(run *records.Run) (loads []load) {
+	busiest := slices.SortedStableFunc(slices.Values(run.Schedulers), func(a, b *records.Scheduler) int { return len(b.Steps) - len(a.Steps) })
+	for _, scheduler := range busiest[:min(len(busiest), maxLoadLines)] {
+		size := 1 + len(scheduler.Steps)/maxLoadPoints
+		l := load{Name: scheduler.String(), Thinned: size > 1, Omitted: max(len(busiest)-maxLoadLines, 0)}
+		var lastEnd int64
+		for group := range slices.Chunk(scheduler.Steps, size) {
+			if lastEnd != 0 && records.Milliseconds(group[0].Start-lastEnd) >= records.Silence {
+				// Nothing is known of an idle engine, so the line breaks.
+				l.Points = append(l.Points, point{secondsInto(run, lastEnd), records.Unknown, records.Unknown, records.Unknown})
+			}
+			lastEnd = group[len(group)-1].Execute.End
+			l.Points = append(l.Points, point{
+				secondsInto(run, group[0].Execute.Start),
+				records.Gather(group, func(s *records.Step) value { return s.Waiting }).Max(),
+				records.Gather(group, func(s *records.Step) value { return s.Requests }).Max(),
+				records.Gather(group, func(s *records.Step) value { return 100 * s.KVUsage }).Max(),
+			})
+		}
+		loads = append(loads, l)
+	}
+	return loads
+}
