@@ -145,3 +145,34 @@ func TestCustomSpansKeepOnlyListedAttributes(t *testing.T) {
 	assert.Len(t, spans.Named("custom request"), 1)
 	assert.NotContains(t, fmt.Sprint(spans), "secret")
 }
+
+func TestAWorkerOnAnotherHostPairsByOrderAndMovesNoBoundary(t *testing.T) {
+	const remotePID = 7841
+	whole := derive(t, testkit.Prof(t, "serve-mp"))
+	// stages returns, for each step, its execute_model and the remote worker's spans on the scheduler's clock.
+	stages := func(spans testkit.Spans, skew int64) (all []string) {
+		for _, step := range spans.Named("step") {
+			own := []string{fmt.Sprint(step.Child("execute_model").Start, step.Child("execute_model").End)}
+			for _, stage := range step.Descendants() {
+				if stage.Attrs[semconv.ProcessID] == int64(remotePID) {
+					own = append(own, fmt.Sprint(stage.Name, stage.Start-skew))
+				}
+			}
+			all = append(all, fmt.Sprint(slices.Sorted(slices.Values(own))))
+		}
+		return all
+	}
+	for _, skew := range []int64{0, 200e6, -200e6} {
+		processes := testkit.Load(t, "serve-mp")
+		remote := &processes[slices.IndexFunc(processes, func(p testkit.Process) bool { return p.PID == remotePID })]
+		remote.Host, remote.Parent = "other", 1
+		for i := range remote.Rows {
+			remote.Rows[i].Start += skew
+			remote.Rows[i].End += skew
+		}
+		job := pipeline.NewJob(testkit.Write(t, processes...))
+		job.Receiver.Instance = "joined"
+		// With its clock behind, its first stages come before there is an engine to keep them for.
+		assert.Equal(t, stages(whole, 0)[1:], stages(run(t, job), skew)[1:], skew)
+	}
+}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/follow"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/msprof"
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/msprof/vocabulary"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
 )
 
@@ -25,7 +26,7 @@ func (c *Config) open(path string, named bool) source.File {
 	case strings.HasSuffix(name, ".db-wal"), strings.HasSuffix(name, ".db-shm"), strings.HasSuffix(name, ".db-journal"):
 		return nil // Read with their database, also when a shell pattern names them.
 	case named, strings.HasSuffix(name, ".db"):
-		return msprof.Open(path, c.SpanAttributes)
+		return msprof.Open(path, vocabulary.Options{SpanAttributes: c.SpanAttributes, SpansHosts: c.Instance != ""})
 	}
 	return nil
 }

@@ -19,6 +19,7 @@ import (
 
 	"github.com/servingtrace/servingtrace/internal/testkit"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/msprof"
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/msprof/vocabulary"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
 )
 
@@ -185,7 +186,7 @@ func TestReadingBesideAWriterInAnotherProcess(t *testing.T) {
 	path := filepath.Join(dir, "ms_service_pod-7.db")
 	w := startWriter(t, dir)
 	w.do("commits 1")
-	newTail := func() *tail { return &tail{t: t, file: msprof.Open(path, nil)} }
+	newTail := func() *tail { return &tail{t: t, file: msprof.Open(path, vocabulary.Options{})} }
 	reader := newTail()
 	// With the writer at rest, a reader from the start must see all and change nothing.
 	checkAtRest := func(sideFile string) {

@@ -140,6 +140,8 @@ func (in *Instance) settle(engine *steps.Engine) {
 	step, outside := engine.Settle()
 	in.tally.Unmatched += int64(outside)
 	if step.Settled() {
+		holds := func(id string) bool { return slices.Contains(step.Members, in.Requests.SerialOf(id)) }
+		in.tally.Unmatched += int64(engine.ClaimRemote(step, holds))
 		engine.Judge(step)
 	}
 	in.Requests.Settle(step, slices.Index(in.Engines, engine), engine.NextIsSlow)

@@ -17,7 +17,7 @@ func (in *Instance) scheduler(e *event.Event) int {
 			return i
 		}
 	}
-	in.Engines = append(in.Engines, &steps.Engine{Process: *e.Process, Thread: e.Thread})
+	in.Engines = append(in.Engines, &steps.Engine{Process: *e.Process, Thread: e.Thread, AwaitsRemote: in.Named})
 	return len(in.Engines) - 1
 }
 

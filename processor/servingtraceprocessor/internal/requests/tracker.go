@@ -145,7 +145,7 @@ func (t *Tracker) MarkLate(e *event.Event) {
 		r.Gaps.Partial = true
 	}
 	for m := range e.Members.All() {
-		if r := t.byID[string(m.ID)]; r != nil {
+		if r := t.byID[string(m.ID)]; r != nil && e.Kind != event.Stage {
 			r.Gaps.Partial = true
 		}
 	}

@@ -20,8 +20,11 @@ type Engine struct {
 	// Load is the latest reading of the queues and the cache.
 	Load event.Figures
 	// Loose holds the stages that no step has claimed yet.
-	Loose    []Stage
-	Baseline baseline.Baseline
+	Loose  []Stage
+	Remote []remoteWorker
+	// AwaitsRemote is whether workers on other hosts may exist.
+	AwaitsRemote bool
+	Baseline     baseline.Baseline
 	// LastEnd is the end of the last step that settled.
 	LastEnd int64
 	// Samples is whether its workers record their sampling.

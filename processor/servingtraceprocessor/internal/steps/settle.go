@@ -10,8 +10,8 @@ import (
 const (
 	// stragglerWait is how long a step with a result stays open for slower ranks' stages.
 	stragglerWait = int64(500 * time.Millisecond)
-	// maxOpen is far above what pipelining keeps in flight.
-	maxOpen = 64
+	// maxOpen is far above what pipelining keeps in flight, and what stragglerWait holds back.
+	maxOpen = 256
 )
 
 // Deadline returns when the oldest open step settles if no further event comes,
@@ -28,7 +28,7 @@ func (g *Engine) Deadline(patience int64) int64 {
 	byReplies := g.HandsOver && !g.HasWorkers
 	for _, later := range g.Open[1:] {
 		// Workers take steps in order: once a later one is done, so is this one.
-		if at := g.finished(later); at != 0 && byReplies {
+		if at := g.finished(later); at != 0 && (byReplies || g.AwaitsRemote) {
 			return at + stragglerWait
 		} else if at != 0 {
 			return at
@@ -58,12 +58,11 @@ func (g *Engine) finished(step *Step) int64 {
 }
 
 // output returns the run whose tokens the engine waits for, or nil if none has
-// sampled. Unless the worker is known, it is the one started first. Another
-// host's clock does not count.
+// sampled. Unless the worker is known, it is the one started first.
 func (g *Engine) output(step *Step) (found *Run) {
 	for i := range step.Runs {
 		switch run := &step.Runs[i]; {
-		case run.SampleStart == 0 || run.Worker.Host != g.Process.Host:
+		case run.SampleStart == 0:
 		case run.Worker == g.Reporter:
 			return run
 		case found == nil || run.Worker.PID < found.Worker.PID:

@@ -24,9 +24,15 @@ func (g *Engine) AddStage(e *event.Event, lists func(*Step) bool) (outside int) 
 	if e.Details != nil {
 		stage.Attributes = e.Details.Attributes
 	}
+	if stage.Worker.Host != g.Process.Host {
+		if e.Role == event.Report {
+			return 0
+		}
+		return g.addRemote(stage, e)
+	}
 	g.hear(e)
 	var step *Step
-	g.HasWorkers = g.HasWorkers || (e.Role != event.Anywhere && e.Process.Host == g.Process.Host)
+	g.HasWorkers = g.HasWorkers || e.Role != event.Anywhere
 	switch e.Role {
 	case event.Report:
 		g.Reporter = stage.Worker
@@ -121,9 +127,7 @@ func (g *Engine) continueRun(stage Stage, thread int64) *Step {
 	run.Done = stage.End
 	if stage.Role == event.Sample {
 		run.SampleStart = stage.Start
-		if stage.Worker.Host == g.Process.Host {
-			g.Samples, step.Sampled = true, cmp.Or(step.Sampled, stage.End)
-		}
+		g.Samples, step.Sampled = true, cmp.Or(step.Sampled, stage.End)
 	}
 	return step
 }
@@ -140,7 +144,7 @@ func (g *Engine) followsUnpaired(sampling Stage) bool {
 // that were handed over meanwhile had to wait for it.
 func (g *Engine) noteUnrecordedStep(sampling Stage) {
 	for _, step := range g.Open {
-		if g.HandsOver && len(step.Runs) == 0 && sampling.Worker.Host == g.Process.Host {
+		if g.HandsOver && len(step.Runs) == 0 {
 			step.NotBefore = sampling.End
 		}
 	}

@@ -47,7 +47,7 @@ type Step struct {
 	Stages        []Stage
 	OmittedStages int
 	Runs          []Run
-	// Sampled is when the first worker on the scheduler's host had sampled.
+	// Sampled is when the first worker had sampled.
 	Sampled int64
 	// NotBefore is when an unrecorded earlier step is known to have ended.
 	NotBefore int64
@@ -92,7 +92,7 @@ type Stage struct {
 	Attributes []event.Attribute
 }
 
-// Run is one worker's share of a step.
+// Run is the share of a step of one worker on the scheduler's host.
 type Run struct {
 	Worker                   Worker
 	Thread                   int64

@@ -131,7 +131,7 @@ func (g *Engine) findSlowStage(step *Step, stages, usual baseline.Stages) {
 // behind all the others. Ranks wait for each other inside the pass, so it often
 // shows only in a late start.
 func (g *Engine) straggler(step *Step) (pid, behind int64) {
-	runs := slices.DeleteFunc(slices.Clone(step.Runs), func(run Run) bool { return run.ForwardEnd == 0 || run.Worker.Host != g.Process.Host })
+	runs := slices.DeleteFunc(slices.Clone(step.Runs), func(run Run) bool { return run.ForwardEnd == 0 })
 	if len(runs) < 2 {
 		return 0, 0
 	}

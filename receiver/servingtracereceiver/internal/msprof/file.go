@@ -33,8 +33,8 @@ type File struct {
 }
 
 // Open returns the database at path. It does not touch the disk.
-func Open(path string, spanAttributes []string) *File {
-	return &File{path: path, database: snapshot.NewFile(path), options: vocabulary.Options{SpanAttributes: spanAttributes}}
+func Open(path string, options vocabulary.Options) *File {
+	return &File{path: path, database: snapshot.NewFile(path), options: options}
 }
 
 // Companions implements source.File.

@@ -15,7 +15,6 @@ var vllmStages = map[string]event.Role{
 	"prepare input":    event.Before,
 	"_update_states":   event.Before,
 	"_prepare_inputs":  event.Before,
-	"forward":          event.Forward,
 	"post process":     event.After,
 	"computing_logits": event.After,
 	"sample":           event.Sample,
@@ -60,6 +59,8 @@ func (t *Translator) vllm(r *row.Row) (err error) {
 		err = t.vllmBatch(event.Scheduled, r)
 	case "modelExec":
 		err = t.vllmBatch(event.Executed, r)
+	case "forward":
+		t.vllmForward(r)
 	case "Free":
 		_, err = t.addRequest(event.Released, r)
 	case "KVCacheStatus":
@@ -120,4 +121,21 @@ func (t *Translator) vllmBatch(kind event.Kind, r *row.Row) error {
 		return errors.New("its members have no token counts; only the V1 engine's hooks are supported")
 	}
 	return err
+}
+
+// vllmForward keeps one request and their number, if a worker on another host may need them.
+func (t *Translator) vllmForward(r *row.Row) {
+	e := t.addStage(event.Forward, r)
+	if !t.SpansHosts {
+		return
+	}
+	members, _ := t.lists.parse(r.Raw("rid")) // A dummy batch lists none.
+	count := 0
+	for range members.All() {
+		count++
+	}
+	if count > 0 {
+		e.Members = event.Members{}.Append(members.First())
+		e.Figures.Set(event.Running, float64(count))
+	}
 }

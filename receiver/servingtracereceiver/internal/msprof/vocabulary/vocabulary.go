@@ -69,6 +69,8 @@ type Translator struct {
 type Options struct {
 	// SpanAttributes lists the attributes that a custom span keeps.
 	SpanAttributes []string
+	// SpansHosts is whether the instance was joined by name.
+	SpansHosts bool
 	// CacheBlocks is the size of the KV cache, if the file's Meta table gives it.
 	CacheBlocks float64
 }
