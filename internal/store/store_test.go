@@ -1,7 +1,9 @@
 package store
 
 import (
+	"encoding/binary"
 	"errors"
+	"hash/crc32"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -60,4 +62,22 @@ func TestAnUnknownExtensionIsNamed(t *testing.T) {
 	missing := component.MustNewID("missing")
 	_, err := Open[record](t.Context(), testkit.NewHost(), &missing, component.KindReceiver, missing)
 	assert.ErrorContains(t, err, `"missing" is not a storage extension`)
+}
+
+// FuzzDecode gives the decoder a right checksum, so that the damage reaches gob.
+func FuzzDecode(f *testing.F) {
+	type nested struct {
+		Text  string
+		Items map[string][]*record
+		Value any
+	}
+	seed, err := new(Store[nested]).encode(nested{"a", map[string][]*record{"k": {{"b"}}}, int64(1)})
+	require.NoError(f, err)
+	f.Add(seed[envelopeSize:])
+	f.Fuzz(func(t *testing.T, body []byte) {
+		data := append(binary.BigEndian.AppendUint32([]byte{Version}, crc32.Checksum(body, castagnoli)), body...)
+		if err := decode(data, new(nested)); err != nil {
+			assert.ErrorIs(t, err, ErrDamaged)
+		}
+	})
 }
