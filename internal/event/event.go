@@ -48,6 +48,9 @@ const (
 	Ended
 	// Dispatched: a coordinator sent request Name to the instances that serve it.
 	Dispatched
+	// Profiled: a profiler saw a worker begin a step. Name is its phase if known, Figures
+	// give its shape and course, and Details.Attributes what was measured.
+	Profiled
 )
 
 var kindNames = []string{
@@ -55,7 +58,7 @@ var kindNames = []string{
 	Released: "released", Delivered: "delivered", Responded: "responded",
 	Scheduled: "scheduled", Executed: "executed", Stage: "stage", Load: "load", Lost: "lost",
 	Noted: "noted", Ready: "ready", HandedOver: "handed_over", Replied: "replied",
-	LastDelivered: "last_delivered", Ended: "ended", Dispatched: "dispatched",
+	LastDelivered: "last_delivered", Ended: "ended", Dispatched: "dispatched", Profiled: "profiled",
 }
 
 func (k Kind) String() string { return kindNames[k] }

@@ -21,6 +21,21 @@ const (
 	FreeBlocks
 	// Swapped is the number of requests whose KV cache was moved to the host.
 	Swapped
+	// BatchRequests and the next three are the shape of a step whose members are not known.
+	BatchRequests
+	BatchTokens
+	BatchPrefillTokens
+	BatchContext
+	// PhaseInferred is present if what such a step counts as decode may be prefill work.
+	PhaseInferred
+	// BegunAfter and DoneAfter bound a step's execution, in nanoseconds from the
+	// event. The next four do so for its scheduling pass and a sampling call of its own.
+	BegunAfter
+	DoneAfter
+	ScheduleBegunAfter
+	ScheduleDoneAfter
+	SampleBegunAfter
+	SampleDoneAfter
 )
 
 // Reading is the value of one figure.

@@ -16,6 +16,9 @@ import (
 // unknownOutcome stands for a request whose outcome the files do not tell.
 const unknownOutcome = "unknown"
 
+// unknownPhase is that of a step whose trace does not give its batch.
+const unknownPhase = ""
+
 // Summary accumulates spans. The zero value is not usable: call New.
 type Summary struct {
 	outcomes             map[string]int
@@ -44,6 +47,11 @@ func (s *Summary) Add(traces ptrace.Traces) {
 				s.slow++
 			}
 			s.observe(semconv.Text(span.Attributes(), semconv.StepPhase), semconv.Seconds(span))
+			for _, key := range [...]string{semconv.StepHostTime, semconv.StepDeviceTime, semconv.StepDeviceBusyTime} {
+				if seconds, ok := semconv.Number(span.Attributes(), key); ok {
+					s.observe(key, seconds)
+				}
+			}
 		case semconv.Step:
 		default:
 			continue

@@ -21,6 +21,10 @@ var stepRows = []row{
 	{"execute_model prefill", semconv.Prefill},
 	{"execute_model mixed", semconv.Mixed},
 	{"execute_model decode", semconv.Decode},
+	{"execute_model", unknownPhase},
+	{"host time", semconv.StepHostTime},
+	{"device time", semconv.StepDeviceTime},
+	{"device busy time", semconv.StepDeviceBusyTime},
 }
 
 // String returns the table.

@@ -39,6 +39,7 @@ func (r *reporter) publish(ctx context.Context, openRequests int) {
 		{r.tally.Evicted, "evicted_request", "More than max_open_requests were open; the oldest went out as unfinished", false},
 		{r.tally.MissedBatches, "missed_batch", "Event batches were lost on their way; open requests are marked partial", false},
 		{r.tally.CutSteps, "cut_step", "Steps whose start or result was not recorded are left out. Are the workers' files missing?", r.tally.CutSteps < manyCutSteps},
+		{r.tally.UnmatchedProfiles, "unmatched_profile", "Steps of a profiler trace fit no single recorded step; their device times are left out", false},
 		{r.tally.Unmatched, "unmatched_event", "Rows lie outside every request and step; they are left out", true},
 	} {
 		if anomaly.count == 0 {

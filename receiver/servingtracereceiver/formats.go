@@ -8,11 +8,18 @@ import (
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/msprof"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/msprof/vocabulary"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/torch"
 )
 
-func (c *Config) followSettings() follow.Settings {
+func (c *Config) followSettings(traces *torch.Reader) follow.Settings {
+	open := func(path string, named bool) source.File {
+		if name := filepath.Base(path); torch.IsTraceName(name) || (named && strings.HasSuffix(strings.TrimSuffix(name, ".gz"), ".json")) {
+			return traces.Open(path)
+		}
+		return c.open(path, named)
+	}
 	return follow.Settings{
-		Paths: c.Paths, Open: c.open, StartAtEnd: c.StartAt == startAtEnd,
+		Paths: c.Paths, Open: open, StartAtEnd: c.StartAt == startAtEnd,
 		Instance: c.Instance, ServiceName: c.ServiceName, ClockOffsets: c.ClockOffsets, Roles: c.Roles,
 		PollInterval: c.PollInterval, Lateness: c.Lateness, BatchRows: c.BatchRows,
 	}

@@ -14,7 +14,7 @@ attributes:
   cause:
     description: Why it was skipped.
     type: string
-    enum: [malformed, oversize, missing, unreadable, damaged, foreign, unsupported, refused, overflow]
+    enum: [malformed, oversize, missing, unreadable, damaged, foreign, unsupported, refused, overflow, repeated, no_steps, cut_short]
 
 tests:
   config:

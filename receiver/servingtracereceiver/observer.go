@@ -39,6 +39,11 @@ func (o *observer) RowsRead(count int) {
 
 func (o *observer) RowSkipped(path string, position int64, err error) {
 	cause := causeOf(err)
+	if errors.Is(err, source.ErrCutShort) {
+		o.telemetry.ServingTraceFilesSkipped.Add(context.Background(), 1, withCause(cause))
+		o.logger.Warn("A trace is cut short; only its whole steps are kept", zap.String("path", path))
+		return
+	}
 	o.rowsSkipped++
 	o.telemetry.ServingTraceRowsSkipped.Add(context.Background(), 1, withCause(cause))
 	if key := (skippedRows{path, cause}); !o.logged[key] {
@@ -50,7 +55,7 @@ func (o *observer) RowSkipped(path string, position int64, err error) {
 
 func (o *observer) FileSkipped(path string, err error) {
 	cause := causeOf(err)
-	if cause != "foreign" && !errors.Is(err, source.ErrNotYet) {
+	if cause != "foreign" && cause != "repeated" && cause != "no_steps" && !errors.Is(err, source.ErrNotYet) {
 		o.filesLost++
 	}
 	o.telemetry.ServingTraceFilesSkipped.Add(context.Background(), 1, withCause(cause))
@@ -79,6 +84,12 @@ func causeOf(err error) string {
 		return "oversize"
 	case errors.Is(err, source.ErrMalformed):
 		return "malformed"
+	case errors.Is(err, source.ErrRepeated):
+		return "repeated"
+	case errors.Is(err, source.ErrNoSteps):
+		return "no_steps"
+	case errors.Is(err, source.ErrCutShort):
+		return "cut_short"
 	case errors.Is(err, source.ErrForeign):
 		return "foreign"
 	case errors.Is(err, source.ErrUnsupported):

@@ -13,6 +13,7 @@ import (
 
 	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/follow"
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/torch"
 )
 
 // ErrNoRecording means that the paths hold no rows of a supported engine.
@@ -48,7 +49,9 @@ func ReadOnce(ctx context.Context, settings receiver.Settings, config *Config, o
 		return reading, err
 	}
 	defer r.telemetry.Shutdown()
-	following := config.followSettings()
+	traces := torch.NewReader(ctx, false)
+	defer traces.Close()
+	following := config.followSettings(traces)
 	following.Once = true
 	follower, err := follow.New(ctx, following, nil, func(ctx context.Context, batch *event.Batch) error {
 		batch.Move(reading.Shift)

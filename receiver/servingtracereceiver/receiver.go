@@ -21,6 +21,7 @@ import (
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/follow"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/metadata"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/socket"
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/torch"
 )
 
 // traceReceiver polls the files on one goroutine, and sends what it reads down
@@ -34,6 +35,7 @@ type traceReceiver struct {
 	observer  *observer
 
 	socket *socket.Listener
+	traces *torch.Reader
 	host   component.Host
 	store  *store.Store[follow.Saved]
 	// stopping asks the goroutine to drain, and abort to give up.
@@ -80,7 +82,8 @@ func (r *traceReceiver) Start(ctx context.Context, host component.Host) (err err
 			startAtEnd:       "a restart skips what was recorded while the collector was down",
 		}[r.config.StartAt])
 	}
-	follower, err := follow.New(ctx, r.config.followSettings(), r.store, r.send, r.observer)
+	r.traces = torch.NewReader(context.WithoutCancel(ctx), true)
+	follower, err := follow.New(ctx, r.config.followSettings(r.traces), r.store, r.send, r.observer)
 	if err != nil {
 		return err
 	}
@@ -186,6 +189,9 @@ func (r *traceReceiver) Shutdown(ctx context.Context) error {
 		r.abort()
 		<-r.done
 		r.done = nil
+	}
+	if r.traces != nil {
+		r.traces.Close()
 	}
 	if r.socket != nil {
 		r.socket.Close(limited)

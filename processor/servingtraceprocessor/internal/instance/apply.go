@@ -38,6 +38,8 @@ func (in *Instance) apply(e *event.Event) {
 		if !in.Requests.Respond(e) {
 			in.tally.Unmatched++
 		}
+	case event.Profiled:
+		in.profile(e)
 	case event.Lost:
 		in.Requests.LastLoss = e.End
 	case event.Stage:

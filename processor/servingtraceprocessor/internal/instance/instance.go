@@ -31,6 +31,8 @@ type Tally struct {
 	Late int64
 	// Unmatched events belong to no request or step.
 	Unmatched int64
+	// UnmatchedProfiles are profiled steps that fit no recorded step, or several.
+	UnmatchedProfiles int64
 	// CutSteps have no recorded start or result.
 	CutSteps int64
 	// Evicted requests were closed to stay within MaxOpenRequests.

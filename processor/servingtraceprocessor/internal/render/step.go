@@ -61,6 +61,7 @@ func putShape(attrs pcommon.Map, step *steps.Step, notable bool) {
 		putSeconds(attrs, semconv.StepInFlight, step.End-step.HandOver)
 	}
 	putVerdict(attrs, &step.Verdict)
+	event.PutAttributes(attrs, step.Profile)
 }
 
 func putVerdict(attrs pcommon.Map, v *steps.Verdict) {

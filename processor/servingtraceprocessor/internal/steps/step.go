@@ -43,6 +43,8 @@ type Step struct {
 	Verdict Verdict
 	Load    event.Figures
 	Rank    string
+	// Profile is what a profiler measured of it.
+	Profile []event.Attribute
 
 	Stages        []Stage
 	OmittedStages int

@@ -31,6 +31,7 @@ func (f *Follower) discover(now time.Time) {
 
 func (f *Follower) track(path string, opened source.File, now time.Time) {
 	added := &file{path: path, source: opened}
+	added.skip = f.skipExisting && added.isProfile()
 	added.refresh(now, &f.settings)
 	if f.skipExisting {
 		for _, s := range added.streams {
@@ -56,7 +57,7 @@ func (f *Follower) adopt(now time.Time) (adopters []*instance) {
 		return nil
 	}
 	joined := map[*instance]bool{}
-	ready = f.withoutCopies(ready, joined)
+	ready, profiles := withoutProfiles(f.withoutCopies(ready, joined))
 	if f.settings.Instance != "" {
 		ready = f.adoptByName(ready, joined)
 	}
@@ -80,6 +81,7 @@ func (f *Follower) adopt(now time.Time) (adopters []*instance) {
 		}
 		f.loose = append(f.loose, rest...)
 	}
+	f.adoptProfiles(profiles, now, joined)
 	return slices.Collect(maps.Keys(joined))
 }
 
@@ -129,7 +131,7 @@ func (f *Follower) adoptByName(candidates []*file, joined map[*instance]bool) []
 	newest := map[string]*file{}
 	for _, known := range f.files {
 		host := known.process.Host
-		if best := newest[host]; known.readable() && (best == nil || known.isNewerThan(best)) {
+		if best := newest[host]; known.readable() && !known.isProfile() && (best == nil || known.isNewerThan(best)) {
 			newest[host] = known
 		}
 	}

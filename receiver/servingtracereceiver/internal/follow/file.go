@@ -27,6 +27,10 @@ type file struct {
 	// streams is nil until the file has been described.
 	streams []*stream
 	offset  time.Duration
+	// known is a profile's process as a recording knows it, or nil.
+	known *event.Process
+	// skip is set on a profile that was there at the start, until it has been read and passed over.
+	skip bool
 
 	// described is when the file first said who wrote it.
 	described time.Time
@@ -83,8 +87,17 @@ func (f *file) refresh(now time.Time, settings *Settings) {
 	}
 	for i, s := range f.streams {
 		s.First, s.last = description.Streams[i].First, description.Streams[i].Last
+		if f.skip {
+			s.read, s.Sent, s.Planned = s.last, s.last, s.last
+		}
 	}
-	f.process, f.run, f.engine = description.Process, description.Run, description.Engine
+	f.run, f.engine, f.skip = description.Run, description.Engine, false
+	f.place(*cmp.Or(f.known, &description.Process), settings)
+}
+
+// place applies the settings for the process's host.
+func (f *file) place(process event.Process, settings *Settings) {
+	f.process = process
 	f.process.Side = cmp.Or(settings.Roles[f.process.Host], settings.Roles["*"], f.process.Side)
 	f.offset = settings.ClockOffsets[f.process.Host]
 }

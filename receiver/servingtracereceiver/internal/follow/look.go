@@ -127,6 +127,6 @@ func (f *Follower) Drained() func() bool {
 			drained = drained && !in.inFlight && in.header.Watermark >= targets[in]
 		}
 		// A file that has only just appeared is about to found an instance.
-		return drained && !slices.ContainsFunc(f.loose, func(c *file) bool { return c.readable() && !c.described.After(began) })
+		return drained && !slices.ContainsFunc(f.loose, func(c *file) bool { return c.isAboutToFound() && !c.described.After(began) })
 	}
 }

@@ -1,0 +1,112 @@
+package torch
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+)
+
+const topKernels = 5
+
+// deviceTimes sums up a step's device work, in nanoseconds.
+type deviceTimes struct {
+	// span and busy are of the work that the marker launched.
+	span      interval
+	busy      int64
+	hasKernel bool
+	// byKind and top also hold the work of a sampling call that follows it.
+	byKind [kinds]int64
+	top    []kernelTime
+}
+
+type kernelTime struct {
+	name string
+	time int64
+}
+
+// An owner is a step's index times origins, plus where in the step the launch lies.
+const (
+	inModel = iota
+	inSampling
+	inLaterSampling
+	origins
+
+	nobody = -1
+)
+
+// link gives device work to the step that launched it, whenever it ran.
+func (c *capture) link(steps []step) {
+	frames := framesOf(steps)
+	slices.SortFunc(c.launches, func(a, b launch) int { return cmp.Compare(a.correlation, b.correlation) })
+	for i := range c.work {
+		w := &c.work[i]
+		correlation := cmp.Or(c.flows[w.correlation], w.correlation)
+		at, found := slices.BinarySearchFunc(c.launches, correlation, func(l launch, id uint64) int { return cmp.Compare(l.correlation, id) })
+		if w.owner = nobody; found {
+			w.owner = c.ownerOf(c.launches[at], steps, frames)
+		}
+	}
+	owned := slices.DeleteFunc(c.work, func(w work) bool { return w.owner == nobody })
+	slices.SortFunc(owned, func(a, b work) int {
+		return cmp.Or(cmp.Compare(a.owner/origins, b.owner/origins), cmp.Compare(a.start, b.start))
+	})
+	for len(owned) > 0 {
+		index, count := owned[0].owner/origins, 1
+		for count < len(owned) && owned[count].owner/origins == index {
+			count++
+		}
+		c.sum(&steps[index], owned[:count])
+		owned = owned[count:]
+	}
+}
+
+func (c *capture) ownerOf(l launch, steps []step, frames []hostSpan) int32 {
+	i := lastBy(frames, l.thread, l.at)
+	if i < 0 {
+		return nobody
+	}
+	owner, call := int32(i*origins), lastBy(c.spans[sampleCall], l.thread, l.at)
+	switch {
+	case steps[i].holds(l.at) && call >= 0 && c.spans[sampleCall][call].holds(l.at):
+		return owner + inSampling
+	case steps[i].holds(l.at):
+		return owner + inModel
+	case steps[i].sample.holds(l.at):
+		return owner + inLaterSampling
+	}
+	return nobody
+}
+
+// sum takes a step's work in order of its start.
+func (c *capture) sum(s *step, launched []work) {
+	d := &s.device
+	byOperator := map[int32]int64{}
+	for _, w := range launched {
+		kind, origin := c.operators[w.operator].kind, w.owner%origins
+		// The sampler mostly runs generic kernels, and a draft model may run in the same call.
+		if origin != inModel && kind == other {
+			kind = sampling
+		}
+		d.byKind[kind] += w.length()
+		byOperator[w.operator] += w.length()
+		if origin == inLaterSampling {
+			s.sample.end = max(s.sample.end, w.end)
+			continue
+		}
+		if d.span == (interval{}) {
+			d.span = interval{w.start, w.start}
+		}
+		d.busy += max(w.end-max(w.start, d.span.end), 0)
+		d.span.end, d.hasKernel = max(d.span.end, w.end), d.hasKernel || w.operator != 0
+	}
+	byName := map[string]int64{}
+	for index, time := range byOperator {
+		if name := c.operators[index].name; name != "" {
+			byName[name] += time
+		}
+	}
+	names := slices.SortedFunc(maps.Keys(byName), func(a, b string) int { return cmp.Or(cmp.Compare(byName[b], byName[a]), cmp.Compare(a, b)) })
+	for _, name := range names[:min(len(names), topKernels)] {
+		d.top = append(d.top, kernelTime{name, byName[name]})
+	}
+}

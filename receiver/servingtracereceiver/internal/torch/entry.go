@@ -1,0 +1,133 @@
+package torch
+
+import (
+	"bytes"
+	"errors"
+	"hash/maphash"
+	"math"
+	"strconv"
+
+	"github.com/go-faster/jx"
+
+	"github.com/servingtrace/servingtrace/internal/event"
+)
+
+var (
+	errTime = errors.New("an event has no usable ts or dur")
+	seed    = maphash.MakeSeed()
+)
+
+// entry is the fields of one trace event. It shares memory with the event's text.
+type entry struct {
+	phase, category, name []byte
+	pid, tid, id          []byte
+	ts, dur               []byte
+	correlation           []byte
+	// task is whether it is work of an Ascend device, which has no category.
+	task bool
+}
+
+// parse fills in the entry and returns what it is. Most events are of no use,
+// and are left as soon as that shows.
+func (e *entry) parse(d *jx.Decoder) (role, error) {
+	*e = entry{}
+	fields, err := d.ObjIter()
+	if err != nil {
+		return ignored, errors.New("an event is no object")
+	}
+	found, told := ignored, false
+	for err == nil && fields.Next() {
+		switch string(fields.Key()) {
+		case "ph":
+			e.phase, err = scalar(d)
+		case "cat":
+			e.category, err = scalar(d)
+		case "name":
+			e.name, err = scalar(d)
+		case "pid":
+			e.pid, err = scalar(d)
+		case "tid":
+			e.tid, err = scalar(d)
+		case "id":
+			e.id, err = scalar(d)
+		case "ts":
+			e.ts, err = scalar(d)
+		case "dur":
+			e.dur, err = scalar(d)
+		case "args":
+			last := told && e.ts != nil && e.dur != nil && e.pid != nil && e.tid != nil
+			if err = e.parseArguments(d, last); last {
+				return found, err
+			}
+		default:
+			err = d.Skip()
+		}
+		if !told && e.phase != nil && e.category != nil && e.name != nil {
+			if found, told = roleOf(e), true; found == ignored {
+				return ignored, nil
+			}
+		}
+	}
+	if !told {
+		found = roleOf(e)
+	}
+	return found, errors.Join(err, fields.Err())
+}
+
+// parseArguments may stop half way if nothing after the arguments is needed.
+func (e *entry) parseArguments(d *jx.Decoder, last bool) error {
+	if d.Next() != jx.Object {
+		return d.Skip()
+	}
+	fields, err := d.ObjIter()
+	for err == nil && fields.Next() {
+		if string(fields.Key()) != "correlation" {
+			e.task = e.task || string(fields.Key()) == "Task Type"
+			err = d.Skip()
+		} else if e.correlation, err = scalar(d); last {
+			break
+		}
+	}
+	return err
+}
+
+// scalar returns a string's content or another value's text: writers differ in which they use.
+func scalar(d *jx.Decoder) ([]byte, error) {
+	if d.Next() == jx.String {
+		return d.StrBytes()
+	}
+	raw, err := d.Raw()
+	return bytes.TrimSpace(raw), err
+}
+
+func (e *entry) thread() uint64 { return 31*hash(e.pid) + hash(e.tid) }
+
+func hash(text []byte) uint64 { return maphash.Bytes(seed, text) }
+
+func (e *entry) interval() (interval, error) {
+	start, ok := nanoseconds(e.ts)
+	if string(e.phase) != "X" && ok {
+		return interval{start, start}, nil
+	}
+	length, known := nanoseconds(e.dur)
+	if !ok || !known || length > event.LatestTime-start {
+		return interval{}, errTime
+	}
+	return interval{start, start + length}, nil
+}
+
+// nanoseconds converts microseconds. An epoch time has more digits than a float64.
+func nanoseconds(text []byte) (int64, bool) {
+	const most = event.LatestTime / 1000
+	whole, fraction, _ := bytes.Cut(text, []byte("."))
+	micros, err := strconv.ParseUint(string(whole), 10, 63)
+	if err != nil || bytes.ContainsFunc(fraction, func(r rune) bool { return r < '0' || r > '9' }) {
+		value, err := strconv.ParseFloat(string(text), 64)
+		return int64(math.Round(value * 1000)), err == nil && value >= 0 && value < most
+	}
+	total := int64(micros) * 1000
+	for i, scale := 0, int64(100); i < len(fraction) && scale > 0; i, scale = i+1, scale/10 {
+		total += int64(fraction[i]-'0') * scale
+	}
+	return total, micros < most
+}

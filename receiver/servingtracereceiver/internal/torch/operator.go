@@ -1,0 +1,83 @@
+package torch
+
+import (
+	"regexp"
+	"strings"
+)
+
+// kind is an index into semconv.OperatorKinds.
+type kind uint8
+
+const (
+	attention kind = iota
+	matmul
+	communication
+	sampling
+	other
+	kinds
+)
+
+const longestName = 120
+
+// The first match holds: attention and collective kernels are often named after the GEMM inside them.
+var kindPatterns = []struct {
+	kind    kind
+	pattern *regexp.Regexp
+}{
+	{communication, regexp.MustCompile(`nccl|rccl|hccl|hcom_|all_?reduce|all_?gather|reduce_?scatter|all_?to_?all|cross_device_reduce|deep_ep`)},
+	{other, regexp.MustCompile(`reshape_?and_?cache|^triton_(poi|red|per)_`)}, // Named after what they lie beside.
+	{attention, regexp.MustCompile(`attention|attn|fmha|flash_?(fwd|mla)|(^|[^a-z])mla([^a-z]|$)|with(paged|ragged)kvcache|^reduce_segments`)},
+	{sampling, regexp.MustCompile(`sampl(e|ing)|gumbel`)},
+	{matmul, regexp.MustCompile(`gemm|gemv|matmul|^cijk_|^nvjet|^bmm_|marlin|machete|xmma|wvsplitk|splitkreduce|scaled_mm|^fused_moe_kernel|^triton_tem_.*mm`)},
+}
+
+// operator is a kernel's short name and kind.
+type operator struct {
+	name string
+	kind kind
+}
+
+func newOperator(signature string) operator {
+	o := operator{name: shortName(signature), kind: other}
+	// The arguments' types can name anything, so they count only for a generic wrapper.
+	text := strings.ToLower(o.name)
+	if strings.HasPrefix(text, "cutlass::") {
+		text = strings.ToLower(signature)
+	}
+	for _, p := range kindPatterns {
+		if p.pattern.MatchString(text) {
+			o.kind = p.kind
+			break
+		}
+	}
+	return o
+}
+
+// shortName drops a C++ signature's return type, template arguments and parameters.
+func shortName(signature string) string {
+	var bare strings.Builder
+	depth := 0
+	for _, r := range strings.ReplaceAll(signature, "(anonymous namespace)::", "") {
+		switch {
+		case r == '(' || (r == '<' && depth < parenthesis):
+			depth += weight(r)
+		case r == ')' || (r == '>' && depth < parenthesis):
+			depth = max(depth-weight(r), 0)
+		case depth == 0 && bare.Len() < 4*longestName:
+			bare.WriteRune(r)
+		}
+	}
+	name := strings.TrimSpace(bare.String())
+	name = name[strings.LastIndexByte(name, ' ')+1:]
+	return strings.Clone(strings.ToValidUTF8(name[:min(len(name), longestName)], ""))
+}
+
+// parenthesis is the depth that one adds. Inside it, < and > may be comparisons.
+const parenthesis = 1 << 20
+
+func weight(bracket rune) int {
+	if bracket == '(' || bracket == ')' {
+		return parenthesis
+	}
+	return 1
+}

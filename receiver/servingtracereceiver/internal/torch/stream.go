@@ -1,0 +1,224 @@
+package torch
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/klauspost/compress/gzip"
+
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
+)
+
+const (
+	// Real traces unpack to 10 to 20 times their size.
+	maxRatio  = 200
+	freeBytes = 64 << 20
+	// maxDepth is jsontext's own limit.
+	maxDepth = 10_000
+	// recoveryChunk is how much is searched at a time for the end of a broken event.
+	recoveryChunk = 4 << 10
+)
+
+var (
+	errBomb    = fmt.Errorf("refused: it unpacks to more than %d MiB plus %d times its size", freeBytes>>20, maxRatio)
+	errDeep    = fmt.Errorf("refused: its JSON is nested more than %d levels deep", maxDepth)
+	errLong    = fmt.Errorf("refused: it holds a JSON value %w", source.ErrOversize)
+	errNoTrace = fmt.Errorf("%w: its JSON has no traceEvents", source.ErrForeign)
+
+	nextEvent = regexp.MustCompile(`\}\s*,\s*(\{\s*"(?:ph|name|cat|args)"\s*:)`)
+	lastEvent = regexp.MustCompile(`(?s)\](?:\s*,\s*"[^"]*"\s*:\s*(?:"[^"]*"|\d+))*\s*\}?\s*$`)
+)
+
+// input gives a trace's JSON, and enforces the limits on its size.
+type input struct {
+	ctx      context.Context
+	unpacked io.Reader
+	packed   countingReader
+	// pending is read first: it is what was put back after a broken event.
+	pending []byte
+	// total counts the unpacked bytes, and mark is where the current value began.
+	total, mark int64
+}
+
+type countingReader struct {
+	io.Reader
+	count int64
+}
+
+func (c *countingReader) Read(p []byte) (int, error) {
+	n, err := c.Reader.Read(p)
+	c.count += int64(n)
+	return n, err
+}
+
+func newInput(ctx context.Context, file io.Reader) (*input, error) {
+	in := &input{ctx: ctx, packed: countingReader{Reader: file}}
+	text := bufio.NewReaderSize(&in.packed, 64<<10)
+	if magic, _ := text.Peek(2); string(magic) == "\x1f\x8b" {
+		unpacker, err := gzip.NewReader(text)
+		if err != nil {
+			return nil, err
+		}
+		text = bufio.NewReader(unpacker)
+	}
+	const byteOrderMark = "\uFEFF"
+	if start, _ := text.Peek(len(byteOrderMark)); string(start) == byteOrderMark {
+		_, _ = text.Discard(len(start)) // They are in the buffer.
+	}
+	in.unpacked = text
+	return in, nil
+}
+
+func (in *input) Read(p []byte) (int, error) {
+	if len(in.pending) > 0 {
+		n := copy(p, in.pending)
+		in.pending = in.pending[n:]
+		return n, nil
+	}
+	switch {
+	case in.total > freeBytes+maxRatio*in.packed.count:
+		return 0, errBomb
+	case in.total-in.mark > source.MaxRecordSize:
+		return 0, errLong
+	case in.ctx.Err() != nil:
+		return 0, in.ctx.Err()
+	}
+	n, err := in.unpacked.Read(p)
+	in.total += int64(n)
+	return n, err
+}
+
+// brokenEvent is a syntax error among the events, after which reading can go on.
+type brokenEvent struct{ cause error }
+
+func (b brokenEvent) Error() string { return b.cause.Error() }
+
+// scan reads a trace in one pass. A file that ends early gives what it holds.
+func scan(ctx context.Context, file io.Reader) (*capture, error) {
+	c := newCapture()
+	in, err := newInput(ctx, file)
+	for err == nil {
+		decoder := jsontext.NewDecoder(in, jsontext.AllowDuplicateNames(true))
+		err = c.readDocument(decoder, in)
+		broken, ok := errors.AsType[brokenEvent](err)
+		if !ok {
+			break
+		}
+		c.skip(broken.cause)
+		err = in.recover(decoder.UnreadBuffer(), c.bare)
+	}
+	for _, limit := range []error{errBomb, errLong} {
+		if errors.Is(err, limit) {
+			return nil, limit
+		}
+	}
+	syntax, malformed := errors.AsType[*jsontext.SyntacticError](err)
+	switch {
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		return c, nil
+	case malformed && c.whole:
+		return c, nil // Kineto does not escape the path in traceName either.
+	case malformed:
+		return nil, fmt.Errorf("it is no JSON trace: %w at byte %d", syntax.Err, syntax.ByteOffset)
+	case err == nil && !c.whole:
+		return nil, errNoTrace
+	}
+	return c, err
+}
+
+func (c *capture) readDocument(decoder *jsontext.Decoder, in *input) error {
+	if decoder.PeekKind() == '[' {
+		c.bare = true
+		return c.readEvents(decoder, in)
+	}
+	if token, err := decoder.ReadToken(); err != nil {
+		return err
+	} else if token.Kind() != '{' {
+		return errNoTrace
+	}
+	for decoder.PeekKind() != '}' {
+		token, err := decoder.ReadToken()
+		if err != nil {
+			return err
+		}
+		if key := token.String(); key == "traceEvents" && decoder.PeekKind() == '[' {
+			err = c.readEvents(decoder, in)
+		} else {
+			err = c.readHeader(key, decoder)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	// Only at its end does gzip compare the checksum.
+	_, err := io.Copy(io.Discard, in)
+	return err
+}
+
+func (c *capture) readEvents(decoder *jsontext.Decoder, in *input) error {
+	if _, err := decoder.ReadToken(); err != nil {
+		return err
+	}
+	for decoder.PeekKind() != ']' {
+		value, err := decoder.ReadValue()
+		if err != nil {
+			return classify(err)
+		}
+		in.mark = in.total
+		if err := c.add(value); err != nil {
+			c.skip(err)
+		}
+	}
+	_, err := decoder.ReadToken()
+	c.whole = err == nil
+	if c.whole && c.bare {
+		_, err = io.Copy(io.Discard, in)
+	}
+	return err
+}
+
+// classify tells an error that costs one event from one that ends the file.
+func classify(err error) error {
+	syntax, ok := errors.AsType[*jsontext.SyntacticError](err)
+	switch {
+	case !ok, errors.Is(err, io.ErrUnexpectedEOF):
+		return err
+	case strings.Count(string(syntax.JSONPointer), "/") >= maxDepth-1:
+		return errDeep
+	}
+	return brokenEvent{syntax.Err}
+}
+
+// recover skips the broken event at the start of unread, and puts back what
+// follows it as a document of its own.
+func (in *input) recover(unread []byte, bare bool) error {
+	opening := []byte(`{"traceEvents":[`)
+	if bare {
+		opening = []byte("[")
+	}
+	window := bytes.NewBuffer(append(bytes.Clone(unread), in.pending...))
+	in.pending = nil
+	for {
+		if match := nextEvent.FindSubmatchIndex(window.Bytes()); match != nil {
+			in.pending, in.mark = append(opening, window.Bytes()[match[2]:]...), in.total
+			return nil
+		}
+		// Doubling keeps the repeated search linear.
+		n, err := io.CopyN(window, in, int64(max(window.Len(), recoveryChunk)))
+		if n > 0 {
+			continue
+		}
+		if match := lastEvent.FindIndex(window.Bytes()); match != nil && errors.Is(err, io.EOF) {
+			in.pending = append(opening, window.Bytes()[match[0]:]...)
+			return nil
+		}
+		return err
+	}
+}

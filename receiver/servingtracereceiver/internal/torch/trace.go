@@ -1,0 +1,147 @@
+package torch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"time"
+
+	"github.com/servingtrace/servingtrace/internal/event"
+	"github.com/servingtrace/servingtrace/internal/semconv"
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
+)
+
+// earliestTime is in 2001. A time before it counts from something other than the epoch.
+const earliestTime = int64(1e9 * time.Second)
+
+var errCut = errors.New("it is cut short before its first whole step")
+
+// trace is what a file amounts to. Its records are its steps, then its faults.
+type trace struct {
+	steps       []step
+	base        int64
+	engine      string
+	host        string
+	rank, world int64
+	whole       bool
+	skipped     int64
+	firstSkip   error
+}
+
+func read(ctx context.Context, file io.Reader) (*trace, error) {
+	c, err := scan(ctx, file)
+	if err != nil {
+		return nil, err
+	}
+	t := &trace{
+		steps: c.steps(), base: c.base, engine: "vllm", host: c.host, rank: c.rank, world: c.world,
+		whole: c.whole, skipped: c.skipped, firstSkip: c.firstSkip,
+	}
+	if len(c.spans[sglangMarker]) > 0 {
+		t.engine = "sglang"
+	}
+	switch {
+	case len(t.steps) == 0 && !t.whole:
+		return nil, errCut
+	case len(t.steps) == 0:
+		return nil, fmt.Errorf("%w: no marker, Python frame or scope shows the model at work", source.ErrNoSteps)
+	}
+	for _, s := range t.steps {
+		if s.start < earliestTime-t.base || max(s.done(), s.sample.end) > event.LatestTime-t.base {
+			return nil, errors.New("its times are not those of a calendar; is baseTimeNanoseconds missing?")
+		}
+	}
+	return t, nil
+}
+
+func (t *trace) records() int64 {
+	if t.whole {
+		return int64(len(t.steps)) + t.skipped
+	}
+	return int64(len(t.steps)) + t.skipped + 1
+}
+
+func (t *trace) cursor(position int64) source.Cursor {
+	if position == 0 {
+		return source.Cursor{}
+	}
+	return source.Cursor{Position: position, End: t.base + t.steps[min(position, int64(len(t.steps)))-1].start}
+}
+
+func (t *trace) record(position int64) source.Record {
+	record := source.Record{Cursor: t.cursor(position)}
+	switch fault := position - int64(len(t.steps)); {
+	case fault <= 0:
+		record.Events = []event.Event{t.event(int(position - 1))}
+	case fault <= t.skipped:
+		record.Err = t.firstSkip
+	default:
+		record.Err = source.ErrCutShort
+	}
+	return record
+}
+
+func (t *trace) event(i int) event.Event {
+	s := &t.steps[i]
+	e := event.Event{Kind: event.Profiled, Start: t.base + s.start, End: t.base + s.start, Details: &event.Details{Attributes: s.attributes()}}
+	offset := func(figure event.Figure, at int64) { e.Figures.Set(figure, float64(at-s.start)) }
+	offset(event.DoneAfter, s.done())
+	if i > 0 {
+		// With asynchronous scheduling the device is still on the step before.
+		free := min(max(t.steps[i-1].done(), t.steps[i-1].sample.end), s.device.span.start)
+		if free > s.start {
+			offset(event.BegunAfter, free)
+		}
+	}
+	if s.schedule != (interval{}) {
+		offset(event.ScheduleBegunAfter, s.schedule.start)
+		offset(event.ScheduleDoneAfter, s.schedule.end)
+	}
+	if s.sample != (interval{}) {
+		offset(event.SampleBegunAfter, s.sample.start)
+		offset(event.SampleDoneAfter, s.sample.end)
+	}
+	if s.shape != nil {
+		s.shape.describe(&e)
+	}
+	return e
+}
+
+func (s *shape) describe(e *event.Event) {
+	e.Name = s.phase
+	known := func(figure event.Figure, value int64) {
+		if value != event.Unknown {
+			e.Figures.Set(figure, float64(value))
+		}
+	}
+	known(event.BatchRequests, s.requests)
+	known(event.BatchTokens, s.tokens)
+	known(event.BatchPrefillTokens, s.prefillTokens)
+	known(event.BatchContext, s.context)
+	if s.inferred {
+		e.Figures.Set(event.PhaseInferred, 1)
+	}
+}
+
+func (s *step) attributes() (attributes []event.Attribute) {
+	seconds := func(key string, nanoseconds int64) {
+		if nanoseconds > 0 {
+			attributes = append(attributes, event.Attribute{Key: key, Value: float64(nanoseconds) / 1e9})
+		}
+	}
+	seconds(semconv.StepHostTime, s.length())
+	seconds(semconv.StepEngineTime, s.engine.length())
+	seconds(semconv.StepDeviceTime, s.device.span.length())
+	seconds(semconv.StepDeviceBusyTime, s.device.busy)
+	for kind, time := range s.device.byKind {
+		seconds(semconv.OperatorTimePrefix+semconv.OperatorKinds[kind], time)
+	}
+	for i, kernel := range s.device.top {
+		key := semconv.TopKernelPrefix + strconv.Itoa(i+1)
+		attributes = append(attributes, event.Attribute{Key: key + ".name", Value: kernel.name})
+		seconds(key+".time", kernel.time)
+	}
+	return attributes
+}
