@@ -41,9 +41,8 @@ func (j Job) Run(ctx context.Context, sink consumer.ConsumeTracesFunc) (reading 
 	if err != nil {
 		return reading, err
 	}
-	factory := servingtraceprocessor.NewFactory()
-	id, telemetry := component.NewID(factory.Type()), Telemetry(j.Logger)
-	deriver, err := factory.CreateTraces(ctx, processor.Settings{ID: id, TelemetrySettings: telemetry}, factory.CreateDefaultConfig(), next)
+	id, telemetry := component.NewID(servingtraceprocessor.NewFactory().Type()), Telemetry(j.Logger)
+	deriver, err := servingtraceprocessor.NewOffline(processor.Settings{ID: id, TelemetrySettings: telemetry}, next)
 	if err != nil {
 		return reading, err
 	}

@@ -26,5 +26,11 @@ func createDefaultConfig() component.Config {
 }
 
 func createTraces(_ context.Context, settings processor.Settings, config component.Config, next consumer.Traces) (processor.Traces, error) {
-	return newProcessor(settings, config.(*Config), next)
+	return newProcessor(settings, config.(*Config), next, false)
+}
+
+// NewOffline returns a processor with the default settings for a single reading.
+// It must be given all llm_request spans first, and makes requests their children.
+func NewOffline(settings processor.Settings, next consumer.Traces) (processor.Traces, error) {
+	return newProcessor(settings, createDefaultConfig().(*Config), next, true)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"go.opentelemetry.io/collector/component"
@@ -18,6 +19,7 @@ import (
 	"github.com/servingtrace/servingtrace/internal/store"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/ids"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/instance"
+	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/native"
 )
 
 // abandonAfter is when an instance whose senders have all vanished is ended. It
@@ -33,6 +35,11 @@ type traceProcessor struct {
 	reporter *reporter
 	host     component.Host
 
+	natives *native.Ledger
+	// offline is whether every native span comes before the first event.
+	offline      bool
+	nativesArmed atomic.Bool
+
 	// turn is held while the fields below are used. It is a channel so that a caller can give up waiting.
 	turn      chan struct{}
 	store     *store.Store[instance.Instance]
@@ -42,15 +49,16 @@ type traceProcessor struct {
 	// unsaved names the instances that the store lags behind.
 	unsaved       map[string]bool
 	storageFailed bool
+	stopped       bool
 }
 
-func newProcessor(settings processor.Settings, config *Config, next consumer.Traces) (*traceProcessor, error) {
+func newProcessor(settings processor.Settings, config *Config, next consumer.Traces, offline bool) (*traceProcessor, error) {
 	reporter, err := newReporter(settings.TelemetrySettings)
 	if err != nil {
 		return nil, err
 	}
 	return &traceProcessor{
-		settings: settings, config: config, next: next, reporter: reporter,
+		settings: settings, config: config, next: next, reporter: reporter, natives: native.NewLedger(offline), offline: offline,
 		instances: map[string]*instance.Instance{}, turn: make(chan struct{}, 1), outbox: newOutbox(next, reporter), unsaved: map[string]bool{},
 	}, nil
 }
@@ -79,7 +87,7 @@ func (p *traceProcessor) Start(ctx context.Context, host component.Host) (err er
 
 func (p *traceProcessor) attach(name string, in *instance.Instance) {
 	limits := instance.Limits{RequestTimeout: p.config.RequestTimeout, MaxOpenRequests: p.config.MaxOpenRequests, SenderWait: p.config.SenderWait}
-	in.Attach(limits, &p.reporter.tally)
+	in.Attach(limits, &p.reporter.tally, p.natives)
 	p.instances[name] = in
 }
 
@@ -93,7 +101,7 @@ func (p *traceProcessor) ConsumeTraces(ctx context.Context, traces ptrace.Traces
 	if len(batches) > 0 && others.ResourceSpans().Len() == 0 {
 		return nil
 	}
-	return p.next.ConsumeTraces(ctx, others)
+	return p.forward(ctx, others)
 }
 
 // separate returns the event batches, and the rest. It changes nothing.
@@ -191,6 +199,7 @@ func (p *traceProcessor) Shutdown(ctx context.Context) error {
 	defer func() { <-p.turn }()
 	defer p.reporter.shutdown()
 	defer p.outbox.close()
+	p.stopped = true
 	if p.outbox.blocked {
 		// The receiver has just spent its timeout on this back end, and kept its cursors.
 		return p.store.Close(ctx)
@@ -202,5 +211,12 @@ func (p *traceProcessor) Shutdown(ctx context.Context) error {
 	}
 	limited, cancel := context.WithTimeout(ctx, p.config.ShutdownTimeout)
 	defer cancel()
-	return errors.Join(p.flush(limited), p.store.Close(ctx))
+	if p.offline {
+		limited = ctx // All phases of the native spans are still to be sent.
+	}
+	err := p.flush(limited)
+	if err == nil {
+		err = p.settleNatives(limited, func(time.Time, int64) bool { return true })
+	}
+	return errors.Join(err, p.store.Close(ctx))
 }

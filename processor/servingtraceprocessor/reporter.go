@@ -30,6 +30,10 @@ func newReporter(settings component.TelemetrySettings) (*reporter, error) {
 
 func (r *reporter) publish(ctx context.Context, openRequests int) {
 	r.telemetry.ServingTraceOpenRequests.Record(ctx, int64(openRequests))
+	r.publishAnomalies(ctx)
+}
+
+func (r *reporter) publishAnomalies(ctx context.Context) {
 	for _, anomaly := range []struct {
 		count          int64
 		cause, message string
@@ -40,6 +44,7 @@ func (r *reporter) publish(ctx context.Context, openRequests int) {
 		{r.tally.MissedBatches, "missed_batch", "Event batches were lost on their way; open requests are marked partial", false},
 		{r.tally.CutSteps, "cut_step", "Steps whose start or result was not recorded are left out. Are the workers' files missing?", r.tally.CutSteps < manyCutSteps},
 		{r.tally.UnmatchedProfiles, "unmatched_profile", "Steps of a profiler trace fit no single recorded step; their device times are left out", false},
+		{r.tally.UnpairedNatives, "unpaired_native_span", "Some llm_request spans get neither a link nor phases: their requests may have been recorded and forgotten", false},
 		{r.tally.Unmatched, "unmatched_event", "Rows lie outside every request and step; they are left out", true},
 	} {
 		if anomaly.count == 0 {

@@ -52,7 +52,8 @@ func ReadOnce(ctx context.Context, settings receiver.Settings, config *Config, o
 	traces := torch.NewReader(ctx, false)
 	defer traces.Close()
 	following := config.followSettings(traces)
-	following.Once = true
+	natives := &nativeFiles{observer: r.observer}
+	following.Once, following.Claim = true, natives.claim
 	follower, err := follow.New(ctx, following, nil, func(ctx context.Context, batch *event.Batch) error {
 		batch.Move(reading.Shift)
 		return r.send(ctx, batch)
@@ -67,18 +68,27 @@ func ReadOnce(ctx context.Context, settings receiver.Settings, config *Config, o
 			settings.Logger.Warn("A clock offset or role names a host that recorded nothing", zap.String("host", host), zap.Strings("recorded", first.Hosts))
 		}
 	}
-	if once.ShiftToNow && first.Recognized {
-		reading.Shift = time.Since(time.Unix(0, first.Newest)).Truncate(time.Second)
+	found := first.Recognized || natives.files > 0
+	if once.ShiftToNow && found {
+		reading.Shift = time.Since(time.Unix(0, max(first.Newest, natives.newest))).Truncate(time.Second)
 	}
+	// They go first, so that the requests can join their traces.
+	natives.prepare(config.ServiceName, reading.Shift)
+	for _, batch := range natives.batches {
+		if err := r.forward(ctx, batch); err != nil {
+			return reading, err
+		}
+	}
+	natives.batches = nil
 	for more := true; more && err == nil; {
 		more, err = follower.Poll(ctx)
-		reading.Files, reading.FilesLost, reading.RowsSkipped = first.Files, r.observer.filesLost, r.observer.rowsSkipped
+		reading.Files, reading.FilesLost, reading.RowsSkipped = first.Files+natives.files, r.observer.filesLost, r.observer.rowsSkipped
 		reading.Done = 1 - float64(follower.Status().Unsent)/float64(max(first.Unsent, 1))
 		if once.Progress != nil {
 			once.Progress(reading)
 		}
 	}
-	if err == nil && !first.Recognized {
+	if err == nil && !found {
 		err = ErrNoRecording
 	}
 	return reading, err

@@ -11,6 +11,7 @@ import (
 	"strconv"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/ptrace"
 )
 
 // Ref names a span.
@@ -45,6 +46,17 @@ const refSize = 16 + 8
 // from them keeps span ids unique across traces, as Jaeger's links need.
 func (r Ref) Child(n int) Ref {
 	return Ref{Trace: r.Trace, Span: r.Span + uint64(n)}
+}
+
+// Of returns the name of a span.
+func Of(span ptrace.Span) Ref {
+	id := span.SpanID()
+	return Ref{Trace: span.TraceID(), Span: binary.BigEndian.Uint64(id[:])}
+}
+
+// Under returns the span of some kind that is added under a span of another's making.
+func (r Ref) Under(kind string) Ref {
+	return Ref{Trace: r.Trace, Span: Source{}.hash(kind, string(r.Trace[:]), "", int64(r.Span), 0).Span}
 }
 
 var unique = regexp.MustCompile(`(?i)[0-9a-f]{16}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/ids"
+	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/native"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/render"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/requests"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/steps"
@@ -37,6 +38,8 @@ type Tally struct {
 	CutSteps int64
 	// Evicted requests were closed to stay within MaxOpenRequests.
 	Evicted int64
+	// UnpairedNatives are native spans that got no phases, as their request may have been recorded.
+	UnpairedNatives int64
 	// MissedBatches never came.
 	MissedBatches int64
 }
@@ -69,15 +72,18 @@ type Instance struct {
 	tally     *Tally
 	output    *render.Output
 	lastHeard time.Time
+	// lastEvents is when a batch last held any.
+	lastEvents time.Time
 }
 
 // Attach prepares a new or loaded instance.
-func (in *Instance) Attach(limits Limits, tally *Tally) {
+func (in *Instance) Attach(limits Limits, tally *Tally, natives *native.Ledger) {
 	in.limits, in.tally, in.lastHeard = limits, tally, time.Now()
 	// A stored map that was empty comes back as nil.
 	in.Senders, in.Resources = orEmpty(in.Senders), orEmpty(in.Resources)
 	in.Workers, in.ReplyThreads = orEmpty(in.Workers), orEmpty(in.ReplyThreads)
-	in.Requests.Attach(in.Source, func(r *requests.Request) { in.output.Request(r) })
+	natives.Forget(in.Clock)
+	in.Requests.Attach(in.Source, natives, func(r *requests.Request) { in.output.Request(r) })
 }
 
 func orEmpty[K comparable, V any](m map[K]V) map[K]V {
@@ -97,6 +103,9 @@ func (in *Instance) Receive(batch *event.Batch, out ptrace.Traces) error {
 		}
 		in.Pending = append(in.Pending, batch.Events...)
 		sortEvents(in.Pending)
+	}
+	if len(batch.Events) > 0 {
+		in.lastEvents = time.Now()
 	}
 	if len(in.Senders) == 0 {
 		in.End(out)
@@ -127,6 +136,11 @@ func (in *Instance) Ended() bool { return len(in.Senders) == 0 }
 
 // Silence returns how long no sender has been heard, by the wall clock.
 func (in *Instance) Silence() time.Duration { return time.Since(in.lastHeard) }
+
+// Busy reports whether it holds events back, or was sent some within a time.
+func (in *Instance) Busy(within time.Duration) bool {
+	return len(in.Pending) > 0 || time.Since(in.lastEvents) < within
+}
 
 // sortEvents keeps one process's events with one time in the order of their rows.
 // It sorts small keys, since a stable sort moves the events themselves many times.

@@ -32,8 +32,9 @@ type Tracker struct {
 	// LastLoss is when a row of output may have been lost.
 	LastLoss int64
 
-	source ids.Source
-	emit   func(*Request)
+	source  ids.Source
+	emit    func(*Request)
+	watcher Watcher
 	// byID holds the latest request with each id.
 	byID     map[string]*Request
 	arrivals int
@@ -42,8 +43,16 @@ type Tracker struct {
 	settling []*Request
 }
 
+// Watcher hears of every request, also of one that was loaded or is not emitted.
+type Watcher interface {
+	// Opened may give the request another trace and caller.
+	Opened(*Request)
+	Closed(*Request)
+}
+
 // Attach prepares the tracker. It hands each request that it closes to emit.
-func (t *Tracker) Attach(source ids.Source, emit func(*Request)) {
+func (t *Tracker) Attach(source ids.Source, watcher Watcher, emit func(*Request)) {
+	t.watcher = watcher
 	t.source, t.emit, t.byID, t.arrivals = source, emit, map[string]*Request{}, 0
 	if t.Open == nil {
 		t.Open = map[uint64]*Request{}
@@ -61,6 +70,7 @@ func (t *Tracker) Attach(source ids.Source, emit func(*Request)) {
 		t.OutputThreads = map[int64]bool{}
 	}
 	for _, r := range t.Open {
+		watcher.Opened(r)
 		if other := t.byID[r.ID]; other == nil || other.Serial < r.Serial {
 			t.byID[r.ID] = r
 		}
@@ -83,6 +93,7 @@ func (t *Tracker) create(id string, c *call, host string, engine int) *Request {
 		CachedTokens: event.Unknown, ReportedTokens: event.Unknown, MinTokens: event.Unknown,
 	}
 	t.Open[r.Serial] = r
+	t.watcher.Opened(r)
 	return r
 }
 

@@ -23,7 +23,9 @@ func (f *Follower) discover(now time.Time) {
 		if known := f.files[found.Path]; known != nil && !known.gone {
 			return
 		}
-		if opened := f.settings.Open(found.Path, found.Named); opened != nil {
+		if f.settings.Claim != nil && f.settings.Claim(found.Path, found.Named) {
+			f.claimed = append(f.claimed, found.Path)
+		} else if opened := f.settings.Open(found.Path, found.Named); opened != nil {
 			f.track(found.Path, opened, now)
 		}
 	})

@@ -23,6 +23,8 @@ type Follower struct {
 	finder   *finder.Finder
 
 	files map[string]*file
+	// claimed lists the files that Settings.Claim took.
+	claimed []string
 	// loose files belong to no instance: they are new, or cannot be read.
 	loose     []*file
 	instances []*instance

@@ -44,7 +44,7 @@ func (f *Follower) Look() {
 	f.discover(now)
 	f.skipExisting = false
 	if first {
-		for _, path := range f.finder.Unmatched(maps.Keys(f.files)) {
+		for _, path := range f.finder.Unmatched(slices.Values(slices.AppendSeq(f.claimed, maps.Keys(f.files)))) {
 			f.observer.NothingFound(path)
 		}
 	}

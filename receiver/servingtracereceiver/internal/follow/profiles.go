@@ -110,13 +110,13 @@ func (f *Follower) rankRepeatedBy(profile *file) *file {
 	began, _ := window(profile)
 	for _, in := range f.instances {
 		for _, other := range in.files {
-			if !other.isProfile() || other.process.Rank != profile.process.Rank && other.known == nil {
+			if !other.isProfile() {
 				continue
 			}
 			b := other.worker()
 			otherBegan, _ := window(other)
 			shared := min(len(a.Batches), len(b.Batches))
-			peers := a.World == b.World && a.Rank != b.Rank && min(a.Rank, b.Rank) >= 0 && !(a.Leads && b.Leads)
+			peers := a.World == b.World && a.Replica == b.Replica && a.Rank != b.Rank && min(a.Rank, b.Rank) >= 0
 			alike := slices.Equal(a.Batches[:shared], b.Batches[:shared]) && (len(a.Batches) == len(b.Batches) || !a.Whole || !b.Whole)
 			if peers && alike && max(began-otherBegan, otherBegan-began) < rankSkew {
 				return other

@@ -17,6 +17,8 @@ type Settings struct {
 	// Open returns nil for a file that is of no interest. A named file is one
 	// that the user gave itself.
 	Open func(path string, named bool) source.File
+	// Claim, if set, reports whether the caller reads a file itself.
+	Claim func(path string, named bool) bool
 	// Once reads what the files hold now and ends every instance.
 	Once bool
 	// StartAtEnd skips what the files hold at the very first start.

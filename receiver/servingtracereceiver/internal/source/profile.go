@@ -23,6 +23,8 @@ type Profile interface {
 type Worker struct {
 	// Rank is event.Unknown, and World zero, if the file does not say.
 	Rank, World int64
+	// Replica is the data-parallel rank, or empty.
+	Replica string
 	// Leads is whether it is known to be the first rank of its engine.
 	Leads bool
 	// Whole is whether the file has its end.

@@ -59,8 +59,8 @@ type capture struct {
 	bare, whole bool
 
 	spans    [hostRoles][]hostSpan
-	launches []launch
-	work     []work
+	launches list[launch]
+	work     list[work]
 	// flows gives the launch of an Ascend task, by the task's place.
 	flows     map[uint64]uint64
 	operators []operator
@@ -123,26 +123,27 @@ func (c *capture) add(text []byte) error {
 	if err != nil {
 		return err
 	}
-	place := e.thread() + uint64(times.start)
+	thread := e.thread()
+	place := thread + uint64(times.start)
 	switch r {
 	case launchCall, flowStart:
 		if r == flowStart {
 			e.correlation = e.id
 		}
 		if e.correlation != nil {
-			c.launches = append(c.launches, launch{times.start, e.thread(), hash(e.correlation)})
+			c.launches.add(launch{times.start, thread, identifier(e.correlation)})
 		}
 	case flowEnd:
-		c.flows[place] = hash(e.id)
+		c.flows[place] = identifier(e.id)
 	case kernelRun, copyRun:
 		w := work{interval: times, correlation: place}
 		if e.correlation != nil {
-			w.correlation = hash(e.correlation)
+			w.correlation = identifier(e.correlation)
 		}
 		if r == kernelRun {
 			w.operator = c.operatorOf(e.name)
 		}
-		c.work = append(c.work, w)
+		c.work.add(w)
 	default:
 		c.addHostSpan(r, times)
 	}

@@ -36,28 +36,43 @@ const (
 
 // link gives device work to the step that launched it, whenever it ran.
 func (c *capture) link(steps []step) {
-	frames := framesOf(steps)
-	slices.SortFunc(c.launches, func(a, b launch) int { return cmp.Compare(a.correlation, b.correlation) })
-	for i := range c.work {
-		w := &c.work[i]
+	owners := c.owners(steps)
+	byStep := make([][]int32, len(steps))
+	for i := range c.work.length {
+		w := c.work.at(i)
 		correlation := cmp.Or(c.flows[w.correlation], w.correlation)
-		at, found := slices.BinarySearchFunc(c.launches, correlation, func(l launch, id uint64) int { return cmp.Compare(l.correlation, id) })
-		if w.owner = nobody; found {
-			w.owner = c.ownerOf(c.launches[at], steps, frames)
+		if at, found := slices.BinarySearchFunc(owners, correlation, func(o owned, id uint64) int { return cmp.Compare(o.correlation, id) }); found {
+			w.owner = owners[at].owner
+			byStep[w.owner/origins] = append(byStep[w.owner/origins], int32(i))
 		}
 	}
-	owned := slices.DeleteFunc(c.work, func(w work) bool { return w.owner == nobody })
-	slices.SortFunc(owned, func(a, b work) int {
-		return cmp.Or(cmp.Compare(a.owner/origins, b.owner/origins), cmp.Compare(a.start, b.start))
-	})
-	for len(owned) > 0 {
-		index, count := owned[0].owner/origins, 1
-		for count < len(owned) && owned[count].owner/origins == index {
-			count++
+	var launched []work
+	for index, indices := range byStep {
+		launched = launched[:0]
+		for _, i := range indices {
+			launched = append(launched, *c.work.at(int(i)))
 		}
-		c.sum(&steps[index], owned[:count])
-		owned = owned[count:]
+		slices.SortFunc(launched, func(a, b work) int { return cmp.Compare(a.start, b.start) })
+		c.sum(&steps[index], launched)
 	}
+}
+
+type owned struct {
+	correlation uint64
+	owner       int32
+}
+
+// owners returns the launches that lie in a step, in order of their correlation.
+func (c *capture) owners(steps []step) []owned {
+	frames, owners := framesOf(steps), make([]owned, 0, c.launches.length)
+	for i := range c.launches.length {
+		l := c.launches.at(i)
+		if owner := c.ownerOf(*l, steps, frames); owner != nobody {
+			owners = append(owners, owned{l.correlation, owner})
+		}
+	}
+	slices.SortFunc(owners, func(a, b owned) int { return cmp.Compare(a.correlation, b.correlation) })
+	return owners
 }
 
 func (c *capture) ownerOf(l launch, steps []step, frames []hostSpan) int32 {

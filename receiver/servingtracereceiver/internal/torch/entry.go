@@ -104,6 +104,14 @@ func (e *entry) thread() uint64 { return 31*hash(e.pid) + hash(e.tid) }
 
 func hash(text []byte) uint64 { return maphash.Bytes(seed, text) }
 
+// identifier keeps a number as it is: launches then come nearly sorted.
+func identifier(text []byte) uint64 {
+	if value, err := strconv.ParseUint(string(text), 10, 64); err == nil {
+		return value
+	}
+	return hash(text)
+}
+
 func (e *entry) interval() (interval, error) {
 	start, ok := nanoseconds(e.ts)
 	if string(e.phase) != "X" && ok {

@@ -50,7 +50,7 @@ func (t *trace) identify(path string) (event.Process, source.Worker) {
 	}
 	worker.Leads = worker.Rank <= 0
 	if m := parallel.FindStringSubmatch(name); m != nil {
-		process.Rank, worker.Leads = m[1], m[2] == "0" && m[3] == "0"
+		process.Rank, worker.Replica, worker.Leads = m[1], m[1], m[2] == "0" && m[3] == "0"
 	}
 	for _, s := range t.steps {
 		var batch [2]int64

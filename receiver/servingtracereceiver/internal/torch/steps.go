@@ -39,7 +39,7 @@ func (c *capture) steps() []step {
 	// Device work comes last in the file, in about the order of its launch. So a
 	// step is known to be whole once the one after it has begun to show.
 	last := len(steps) - 1
-	for last > 0 && (c.hasDevice || c.bare || len(c.launches) > 0) && !steps[last].device.hasKernel {
+	for last > 0 && (c.hasDevice || c.bare || c.launches.length > 0) && !steps[last].device.hasKernel {
 		last--
 	}
 	return steps[:max(last, 0)]

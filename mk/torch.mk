@@ -1,0 +1,18 @@
+TORCH := ./receiver/servingtracereceiver/internal/torch
+FUZZTIME := 1m
+
+.PHONY: test-captures bench-torch fuzz-torch
+
+# CAPTURES is a folder of folders, each with a gzipped trace and its EXPECTED.txt.
+test-captures:
+	@test -n "$(CAPTURES)" || { echo "usage: make $@ CAPTURES=FOLDER" >&2; exit 2; }
+	go test -count 1 -v -run TestCaptures ./internal/pipeline -captures "$(abspath $(CAPTURES))"
+
+# Linux only. TRACES may list further gzipped traces.
+bench-torch:
+	TRACES="$(abspath $(TRACES))" go test -run '^$$' -bench Traces -benchtime 20x -cpu 1 $(TORCH)
+	go test -run '^$$' -bench Gigabyte -benchtime 1x -cpu 1 $(TORCH)
+
+fuzz-torch:
+	go test -run '^$$' -fuzz FuzzMarker -fuzztime $(FUZZTIME) $(TORCH)
+	go test -run '^$$' -fuzz FuzzTrace -fuzztime $(FUZZTIME) -fuzzminimizetime 1s $(TORCH)

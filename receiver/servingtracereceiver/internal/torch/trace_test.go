@@ -1,0 +1,186 @@
+package torch
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/servingtrace/servingtrace/internal/event"
+	"github.com/servingtrace/servingtrace/internal/testkit"
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
+)
+
+const decodeMarker = "execute_context_0(0)_generation_4(4)"
+
+func decoding(steps int) *testkit.TorchTrace {
+	tr := testkit.NewTorchTrace()
+	for i := range steps {
+		start := float64(1000 + 12_000*i)
+		tr.Step(decodeMarker, start)
+		tr.Launch(start+600, "flash_fwd_kernel", start+10_000, 500)
+	}
+	return tr
+}
+
+func mustRead(t testing.TB, data []byte) *trace {
+	t.Helper()
+	found, err := read(t.Context(), bytes.NewReader(data))
+	require.NoError(t, err)
+	return found
+}
+
+func (t *trace) events() (events []event.Event) {
+	for i := range t.steps {
+		events = append(events, t.event(i))
+	}
+	return events
+}
+
+func TestMarkers(t *testing.T) {
+	const unknown = event.Unknown
+	for name, want := range map[string]*shape{
+		"execute_new_2_cached_0":                        {"prefill", false, 2, unknown, unknown, unknown},
+		"execute_new_1_cached_3":                        {"mixed", true, 4, unknown, unknown, unknown},
+		"execute_context_2(100)_generation_3(3)":        {"mixed", false, 5, 103, 100, unknown},
+		"execute_context_0(0)_generation_3(9)":          {"decode", true, 3, 9, 0, unknown},
+		"execute_context_1(888_788544)_generation_0(0)": {"prefill", false, 1, 888, 888, unknown},
+
+		"execute_12_context_1(sq10sk30sqsq100sqsk300)_generation_2(sq2sk50sqsq2sqsk50)": {"mixed", false, 3, 12, 10, 80},
+
+		"step[DECODE bs=32]":           {"decode", false, 32, 32, 0, unknown},
+		"step[EXTEND bs=15 toks=1536]": {"prefill", false, 15, 1536, 1536, unknown},
+		"step[TARGET_VERIFY bs=3]":     {"decode", false, 3, unknown, 0, unknown},
+		"step[DRAFT_EXTEND bs=3]":      nil,
+		"execute_model":                nil,
+	} {
+		assert.Equal(t, want, parseMarker(name), name)
+	}
+}
+
+func TestKernelNamesAndKinds(t *testing.T) {
+	for signature, want := range map[string]operator{
+		"void flash::flash_fwd_kernel<Traits<128, cutlass::gemm::Shape>>(Params)": {"flash::flash_fwd_kernel", attention},
+		"void cutlass::Kernel2<cutlass_80_bf16_gemm_32x32>(Params)":               {"cutlass::Kernel2", matmul},
+		"void vllm::reshape_and_cache_flash_kernel<half>(half const*)":            {"vllm::reshape_and_cache_flash_kernel", other},
+		"std::enable_if<((8)>(0)), void>::type vllm::rms_norm<half>(gemm*)":       {"vllm::rms_norm", other},
+		"void (anonymous namespace)::multimem_all_reduce_kernel<16>(int)":         {"multimem_all_reduce_kernel", communication},
+		"triton_red_fused_add_addmm_mean_0":                                       {"triton_red_fused_add_addmm_mean_0", other},
+		"TopPSamplingFromProbKernel":                                              {"TopPSamplingFromProbKernel", sampling},
+	} {
+		assert.Equal(t, want, newOperator(signature))
+	}
+}
+
+func TestEveryWayOfSavingGivesTheSameSteps(t *testing.T) {
+	plain := string(decoding(3).JSON())
+	want := mustRead(t, []byte(plain)).events()
+	require.Len(t, want, 3)
+	base := fmt.Sprintf(`"baseTimeNanoseconds": %d`, int64(testkit.TraceBase))
+	for name, text := range map[string]string{
+		"gzipped":         string(testkit.Gzip(t, []byte(plain))),
+		"byte order mark": "\uFEFF" + plain,
+		"CRLF":            strings.ReplaceAll(plain, "\n", "\r\n"),
+		"one line":        strings.ReplaceAll(plain, "\n", ""),
+		"base last":       strings.Replace(strings.Replace(plain, base+",", "", 1), `"traceName"`, base+`, "traceName"`, 1),
+		"Windows path":    strings.Replace(plain, "trace.json", `C:\Users\trace.json`, 1),
+	} {
+		assert.Equal(t, want, mustRead(t, []byte(text)).events(), name)
+	}
+	_, err := read(t.Context(), strings.NewReader(strings.Replace(plain, base+",", "", 1)))
+	assert.ErrorContains(t, err, "baseTimeNanoseconds")
+}
+
+func TestABrokenEventCostsOnlyItself(t *testing.T) {
+	want := mustRead(t, decoding(40).JSON()).events()
+	for _, name := range []string{`say "hi"`, `one " quote`, "bad \xff byte", "control \x01", `C:\Users`} {
+		broken := decoding(0)
+		broken.Add("python_function", name, 5, 5)
+		tr := decoding(40)
+		tr.Host = append(append(broken.Host[:1:1], tr.Host...), broken.Host[0], broken.Host[0])
+		tr.Device = append(tr.Device, broken.Host[0])
+		for _, data := range [][]byte{tr.JSON(), bytes.ReplaceAll(tr.JSON(), []byte("\n"), nil)} {
+			got := mustRead(t, data)
+			assert.Equal(t, want, got.events(), name)
+			assert.Equal(t, int64(4), got.skipped, name)
+			assert.True(t, got.whole, name)
+		}
+	}
+}
+
+func TestACutTraceGivesOnlyWholeSteps(t *testing.T) {
+	plain := decoding(5).JSON()
+	want := mustRead(t, plain).events()
+	for _, data := range [][]byte{plain, testkit.Gzip(t, plain)} {
+		counts := map[int]bool{}
+		for length := range data {
+			got, err := read(t.Context(), bytes.NewReader(data[:length]))
+			if err != nil {
+				require.ErrorIs(t, err, errCut, length)
+				continue
+			}
+			require.Equal(t, want[:len(got.steps)], got.events(), length)
+			require.Equal(t, len(got.steps) == len(want), got.whole, length)
+			counts[len(got.steps)] = true
+		}
+		assert.Len(t, counts, len(want))
+	}
+}
+
+func TestRefusals(t *testing.T) {
+	const opening = `{"traceEvents":[`
+	member := testkit.Gzip(t, []byte(strings.Repeat(`{"ph":"M","name":"`+strings.Repeat("x", 1000)+`"},`, 4000)))
+	damaged := testkit.Gzip(t, decoding(2).JSON())
+	damaged[len(damaged)-6]++
+	for want, data := range map[string][]byte{
+		errBomb.Error():           append(testkit.Gzip(t, []byte(opening)), bytes.Repeat(member, 1000)...),
+		errLong.Error():           testkit.Gzip(t, []byte(opening+strings.Repeat(" ", 17<<20))),
+		errDeep.Error():           []byte(opening + strings.Repeat("[", 20_000)),
+		errNoTrace.Error():        []byte(`{"model": "llama"}`),
+		source.ErrNoSteps.Error(): decoding(0).JSON(),
+		"no JSON trace":           []byte("<html>"),
+		"checksum":                damaged,
+	} {
+		_, err := read(t.Context(), bytes.NewReader(data))
+		assert.ErrorContains(t, err, want)
+	}
+}
+
+func FuzzMarker(f *testing.F) {
+	for _, name := range []string{decodeMarker, "execute_new_1_cached_3", "step[EXTEND bs=1 toks=9]", "execute_3_context_1(sq1sk3sqsq1sqsk3)_generation_2(2_7)"} {
+		f.Add(name)
+	}
+	f.Fuzz(func(t *testing.T, name string) {
+		if s := parseMarker(name); s != nil {
+			require.GreaterOrEqual(t, s.requests, int64(0))
+			require.True(t, s.requests == 0 || s.phase != "")
+			require.True(t, s.tokens == event.Unknown || s.tokens >= s.prefillTokens)
+		}
+	})
+}
+
+func FuzzTrace(f *testing.F) {
+	scopes := testkit.NewTorchTrace()
+	for i, name := range []string{"Preprocess", "Forward", "Sample"} {
+		scopes.Add("user_annotation", name, float64(10*i), 9)
+	}
+	f.Add(scopes.JSON())
+	f.Add(decoding(2).JSON())
+	f.Add([]byte(`[{"ph":"X","cat":"cpu_op","name":"step[DECODE bs=1]","ts":"1767189312000000.5","dur":4},{"ph":"s","name":"torch_to_npu","id":1,"ts":"1767189312000001"}]`))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		found, err := read(t.Context(), bytes.NewReader(data))
+		if err != nil {
+			return
+		}
+		for i, e := range found.events() {
+			s := found.steps[i]
+			begun, _ := e.Figures.Get(event.BegunAfter)
+			done, _ := e.Figures.Get(event.DoneAfter)
+			require.True(t, e.End > 0 && e.End <= event.LatestTime && begun >= 0 && begun <= done)
+			require.LessOrEqual(t, s.device.busy, s.device.span.length())
+		}
+	})
+}
