@@ -112,7 +112,7 @@ func TestNativeSpansWithTheirRecording(t *testing.T) {
 				assert.Empty(t, recorded.Requests(request.Attrs["serving.request.id"].(string)), "a second set of phases")
 			} else if request.Attrs["serving.request.partial"] == nil && request.Attrs["serving.request.outcome"] == "completed" {
 				// Where an id recurs, this tells its uses apart.
-				assert.InDelta(t, native.Seconds(), request.Seconds(), 0.1)
+				assert.Less(t, time.Duration(native.Start-request.Start).Abs(), 100*time.Millisecond)
 			}
 		}
 

@@ -61,7 +61,7 @@ func (c *countingReader) Read(p []byte) (int, error) {
 func newInput(ctx context.Context, file io.Reader) (*input, error) {
 	in := &input{ctx: ctx, packed: countingReader{Reader: file}}
 	text := bufio.NewReaderSize(&in.packed, 64<<10)
-	if magic, _ := text.Peek(2); string(magic) == "\x1f\x8b" {
+	if magic, _ := text.Peek(1); string(magic) == "\x1f" {
 		unpacker, err := gzip.NewReader(text)
 		if err != nil {
 			return nil, err
