@@ -25,7 +25,8 @@ build/tools/builder:
 
 demo: bin/servingtrace
 	mkdir -p build/demo
-	bin/servingtrace export $(DEMO) --output build/demo/spans.jsonl
+	bin/servingtrace export $(DEMO) --output build/demo/spans.jsonl >/dev/null
+	bin/servingtrace report $(DEMO) --out build/demo
 
 demo-jaeger: bin/servingtrace
 	scripts/demo-jaeger $(DEMO)

@@ -3,6 +3,8 @@ module github.com/servingtrace/servingtrace
 go 1.26.0
 
 require (
+	github.com/chromedp/cdproto v0.162.7
+	github.com/chromedp/chromedp v0.25.0
 	github.com/go-faster/jx v1.2.0
 	github.com/go-json-experiment/json v1.27.2
 	github.com/jaegertracing/jaeger-idl v0.14.0

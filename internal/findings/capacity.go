@@ -10,8 +10,10 @@ import (
 const (
 	// fullCache is the KV cache use from which a waiting request is taken to wait for blocks.
 	fullCache = 0.9
-	// A batch size or token count is taken for a limit if it is the greatest, and this many steps reach it.
+	// A batch size or token count is taken for a limit if it is the greatest, and this many steps
+	// reach it or it is a multiple of roundSize, as settings are and prompts rarely.
 	leastStepsAtLimit = 3
+	roundSize = 512
 
 	leastShortageShare = 0.02
 	leastQueueShare    = 0.1
@@ -22,6 +24,8 @@ type queues struct {
 	all, forCache, forSlots, forTokens value
 	// slots and tokens are the limits that were met.
 	slots, tokens value
+	// satOut is how long running requests were left out of full decode batches, of batch requests.
+	satOut, batch value
 }
 
 func explainQueues(run *records.Run) (q queues) {
@@ -29,6 +33,7 @@ func explainQueues(run *records.Run) (q queues) {
 	tokens := func(s *records.Step) value { return s.Tokens }
 	for _, scheduler := range run.Schedulers {
 		slotLimit, tokenLimit := limit(scheduler.Steps, occupied), limit(scheduler.Steps, tokens)
+		q.addSatOut(scheduler)
 		for _, step := range scheduler.Steps {
 			waited := step.Waiting.Or(0) * step.Duration()
 			q.all += waited
@@ -48,6 +53,20 @@ func explainQueues(run *records.Run) (q queues) {
 	return q
 }
 
+// addSatOut counts a queue that MindIE has after prefill: it admits more requests than it decodes at once.
+func (q *queues) addSatOut(scheduler *records.Scheduler) {
+	steps := records.StepsIn(scheduler.Steps, semconv.Decode)
+	full := limit(steps, func(s *records.Step) value { return s.Requests })
+	for _, step := range steps {
+		// In a pipeline, the others are in the steps beside this one.
+		pipelined := step.Overlapped && scheduler.Engine != mindie
+		if step.Requests == full && step.Running > full && !pipelined {
+			q.satOut += (step.Running - full) * step.Duration()
+			q.batch = max(q.batch, full)
+		}
+	}
+}
+
 func limit(steps []*records.Step, size func(*records.Step) value) value {
 	sizes := records.Gather(steps, size)
 	greatest, reached := sizes.Max(), 0
@@ -56,7 +75,7 @@ func limit(steps []*records.Step, size func(*records.Step) value) value {
 			reached++
 		}
 	}
-	if reached < leastStepsAtLimit {
+	if reached < leastStepsAtLimit && int(greatest.Or(1))%roundSize != 0 {
 		return records.Unknown
 	}
 	return greatest
@@ -100,13 +119,19 @@ func (a analysis) kvShortage() *Finding {
 
 func (a analysis) batchLimit() *Finding {
 	q := a.queues
-	share := a.queueTime(q.forSlots+q.forTokens) / a.total
+	queued, satOut := a.queueTime(q.forSlots+q.forTokens), min(q.satOut, a.Part(semconv.BetweenSteps))
+	share := (queued + satOut) / a.total
 	if share.Or(0) < leastQueueShare {
 		return nil
 	}
-	example, longest := worst(a.Requests, func(r *records.Request) value { return r.Part(semconv.Queue) })
-	f := &Finding{Kind: "batch_limit", Title: "Requests queue while the batch is at its limit", Share: share, Example: example.Trace}
-	f.Evidence = append(f.Evidence, fmt.Sprintf("Requests queued for %s in all, and one for %s.", a.Part(semconv.Queue).Duration(), longest.Duration()))
+	f := &Finding{Kind: "batch_limit", Title: "Requests queue while the batch is at its limit", Share: share}
+	if satOut > 0 {
+		f.Evidence = append(f.Evidence, fmt.Sprintf("Running requests sat out decode steps for %s in all, while the batch had %s, the most seen.", satOut.Duration(), q.batch.Short()))
+	}
+	if example, longest := worst(a.Requests, func(r *records.Request) value { return r.Part(semconv.Queue) }); queued > 0 {
+		f.Example = example.Trace
+		f.Evidence = append(f.Evidence, fmt.Sprintf("Requests queued for %s in all, and one for %s.", a.Part(semconv.Queue).Duration(), longest.Duration()))
+	}
 	if q.forSlots > 0 {
 		f.Evidence = append(f.Evidence, fmt.Sprintf("For %s of the waiting, %s requests were running, the most seen.", (q.forSlots/q.all).Percent(), q.slots.Short()))
 	}
@@ -117,7 +142,7 @@ func (a analysis) batchLimit() *Finding {
 		f.Evidence = append(f.Evidence, fmt.Sprintf("KV cache use peaks at %s.", peak.Percent()))
 	}
 	setting := a.advice("--max-num-seqs", "maxBatchSize")
-	if q.forTokens > q.forSlots {
+	if a.queueTime(q.forTokens) > a.queueTime(q.forSlots)+satOut {
 		setting = a.advice("--max-num-batched-tokens", "maxPrefillTokens")
 	}
 	f.Try = "Raise " + setting + " while the KV cache has room, at the price of slower steps, or add an instance."

@@ -13,6 +13,8 @@ import (
 
 type value = records.Value
 
+const mindie = "mindie"
+
 // Finding is one cause, with what shows it and what to do.
 type Finding struct {
 	Kind  string `json:"kind"`
@@ -55,11 +57,11 @@ func Of(run *records.Run) []Finding {
 func felt(step *records.Step, delay value) value { return delay * step.Requests.Or(1) }
 
 // advice picks the text for the run's engine.
-func (a analysis) advice(vllm, mindie string) string {
-	if slices.Equal(a.Engines, []string{"mindie"}) {
-		return mindie
+func (a analysis) advice(forVLLM, forMindIE string) string {
+	if slices.Equal(a.Engines, []string{mindie}) {
+		return forMindIE
 	}
-	return vllm
+	return forVLLM
 }
 
 // worst returns the item with the greatest known figure, if that is above zero.

@@ -11,6 +11,7 @@ import (
 
 const (
 	leastInterferenceShare = 0.1
+	shortPrompt = 256
 	// leastIdleShare is of the median decode step and the wait before it.
 	leastIdleShare = 0.2
 	// leastSteps is how many steps a claim about the usual step needs.
@@ -45,6 +46,9 @@ func (a analysis) prefillStalls() *Finding {
 	}
 	if culprit, cost := worst(a.Requests, func(r *records.Request) value { return r.CostToOthers }); culprit != nil {
 		f.Evidence = append(f.Evidence, fmt.Sprintf("%q, with %s prompt tokens, cost the others most: %s.", culprit.ID, culprit.InputTokens.Short(), cost.Duration()))
+		if culprit.InputTokens < shortPrompt {
+			f.Try = "The prompts are short, so smaller chunks will help little. Separate prefill instances remove the stalls, and a smaller batch spreads each over fewer requests."
+		}
 	}
 	return f
 }

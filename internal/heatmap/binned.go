@@ -1,6 +1,7 @@
 package heatmap
 
 import (
+	"cmp"
 	"math/bits"
 
 	"github.com/servingtrace/servingtrace/internal/records"
@@ -56,15 +57,19 @@ func binned(run *records.Run) (found []Map) {
 func binsOf(steps []*records.Step, figure func(*records.Step) records.Value) func(*records.Step) Bin {
 	whole := func(step *records.Step) int { return max(int(figure(step).Or(0)), 0) }
 	distinct := map[int]bool{}
+	// Each power of two's bin is narrowed to the values in it.
+	bins := map[int]Bin{}
 	for _, step := range steps {
-		distinct[whole(step)] = true
+		n := whole(step)
+		distinct[n] = true
+		bin := bins[bits.Len(uint(n))]
+		bins[bits.Len(uint(n))] = Bin{min(cmp.Or(bin.From, n), n), max(bin.To, n)}
 	}
 	return func(step *records.Step) Bin {
 		n := whole(step)
-		if n == 0 || len(distinct) <= maxExact {
+		if len(distinct) <= maxExact {
 			return Exactly(n)
 		}
-		from := 1 << (bits.Len(uint(n)) - 1)
-		return Bin{from, 2*from - 1}
+		return bins[bits.Len(uint(n))]
 	}
 }

@@ -71,7 +71,7 @@ func Read(files []string) (maps []heatmap.Map, failures []error, err error) {
 		return nil, nil, errors.Join(failures...)
 	}
 	measures := []string{Total}
-	for _, kind := range records.OperatorKinds {
+	for _, kind := range semconv.OperatorKinds {
 		measures = append(measures, records.OperatorLabel(kind))
 	}
 	return []heatmap.Map{prefill.Complete(measures), decode.Complete(measures)}, failures, nil
@@ -92,7 +92,7 @@ func cellOf(shape heatmap.Shape, steps []kernelTimes, gap *heatmap.Gap) heatmap.
 	}
 	cell.Steps = len(steps)
 	cell.Values = map[string]records.Value{Total: records.Gather(steps, kernelTimes.total).Median()}
-	for _, kind := range records.OperatorKinds {
+	for _, kind := range semconv.OperatorKinds {
 		cell.Values[records.OperatorLabel(kind)] = records.Gather(steps, func(t kernelTimes) records.Value { return t[kind] }).Median()
 	}
 	return cell

@@ -8,13 +8,14 @@ import (
 	"strings"
 
 	"github.com/servingtrace/servingtrace/internal/records"
+	"github.com/servingtrace/servingtrace/internal/semconv"
 )
 
 // kernelTimes holds a step's milliseconds by kind of operator.
 type kernelTimes map[string]records.Value
 
 func (t kernelTimes) total() (sum records.Value) {
-	for _, kind := range records.OperatorKinds {
+	for _, kind := range semconv.OperatorKinds {
 		sum += t[kind]
 	}
 	return sum

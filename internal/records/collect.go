@@ -56,6 +56,7 @@ func Trees(traces ptrace.Traces, visit func(Tree)) {
 			}
 			tree = Tree{Resource: resource, Root: span, Descendants: tree.Descendants[:0]}
 			open = true
+		case semconv.RequestLink:
 		default:
 			tree.Descendants = append(tree.Descendants, span)
 		}

@@ -41,13 +41,13 @@ func DeviceFigures() (figures []Figure[*Step]) {
 	add("host_time", "host time", func(d *Device) Value { return d.Host })
 	add("device_time", "device time", func(d *Device) Value { return d.Elapsed })
 	add("device_busy_time", "device busy time", func(d *Device) Value { return d.Busy })
-	for i, kind := range OperatorKinds {
+	for i, kind := range semconv.OperatorKinds {
 		add(kind+"_operator_time", OperatorLabel(kind), func(d *Device) Value { return d.Operators[i] })
 	}
 	return figures
 }
 
-// OperatorLabel names the time in one of OperatorKinds.
+// OperatorLabel names the time in one of semconv.OperatorKinds.
 func OperatorLabel(kind string) string { return kind + " operators" }
 
 // Service holds the totals of a run.

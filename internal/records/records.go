@@ -18,9 +18,6 @@ const NoPhase = "unknown"
 // Phases lists the phases of a step.
 var Phases = []string{semconv.Prefill, semconv.Mixed, semconv.Decode, NoPhase}
 
-// OperatorKinds lists the kinds of operator that a torch trace splits a step into.
-var OperatorKinds = [...]string{"attention", "matmul", "communication", "sampling", "other"}
-
 // Silence is the time between steps from which the engine was idle, or not recorded.
 const Silence Value = 900
 
@@ -133,8 +130,8 @@ type Stage struct {
 // Device is what a torch trace says of a step.
 type Device struct {
 	Host, Elapsed, Busy Value
-	// Operators is in the order of OperatorKinds.
-	Operators [len(OperatorKinds)]Value
+	// Operators is in the order of semconv.OperatorKinds.
+	Operators []Value
 }
 
 // Duration returns the length of execute_model.

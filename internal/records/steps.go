@@ -17,14 +17,9 @@ const (
 	forwardStage = "forward"
 	// maxLinks is where the processor cuts a step's links off.
 	maxLinks = 128
-
-	hostTime       = "serving.step.host_time"
-	deviceTime     = "serving.step.device_time"
-	deviceBusyTime = "serving.step.device_busy_time"
-	operatorPrefix = "serving.step.operator_time."
 )
 
-var samplingStages = []string{"sample", "sample_token"}
+var samplingStages = []string{semconv.Sample, "sample_token"}
 
 type workerSpan struct {
 	Interval
@@ -94,16 +89,16 @@ func newStep(span ptrace.Span) *Step {
 }
 
 func newDevice(attrs pcommon.Map) *Device {
-	host, elapsed := duration(attrs, hostTime), duration(attrs, deviceTime)
+	host, elapsed := duration(attrs, semconv.StepHostTime), duration(attrs, semconv.StepDeviceTime)
 	if !host.Known() && !elapsed.Known() {
 		return nil
 	}
-	device := &Device{Host: host, Elapsed: elapsed, Busy: duration(attrs, deviceBusyTime)}
-	for i, kind := range OperatorKinds {
-		device.Operators[i] = duration(attrs, operatorPrefix+kind)
+	device := &Device{Host: host, Elapsed: elapsed, Busy: duration(attrs, semconv.StepDeviceBusyTime)}
+	for _, kind := range semconv.OperatorKinds {
+		device.Operators = append(device.Operators, duration(attrs, semconv.OperatorTimePrefix+kind))
 	}
 	// In a step that was split by kind, a kind that is left out took no time.
-	if slices.ContainsFunc(device.Operators[:], Value.Known) {
+	if slices.ContainsFunc(device.Operators, Value.Known) {
 		for i, spent := range device.Operators {
 			device.Operators[i] = spent.Or(0)
 		}

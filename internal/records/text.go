@@ -41,5 +41,8 @@ func (v Value) Percent() string {
 	if !v.Known() {
 		return NoValue
 	}
+	if v > 0 && v < 0.01 {
+		return "under 1%"
+	}
 	return strconv.FormatFloat(100*float64(v), 'f', 0, 64) + "%"
 }

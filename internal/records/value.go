@@ -31,6 +31,9 @@ func (v Value) String() string {
 	if !v.Known() {
 		return ""
 	}
+	if whole := int64(v); Value(whole) == v {
+		return strconv.FormatInt(whole, 10) // Most cells of a table, and much quicker.
+	}
 	return strconv.FormatFloat(math.Round(float64(v)*1e6)/1e6, 'f', -1, 64)
 }
 
@@ -87,7 +90,13 @@ func (s Sample) Percentile(percent float64) Value {
 	if len(s) == 0 {
 		return Unknown
 	}
-	return summary.Percentile(slices.Sorted(slices.Values(s)), percent)
+	return summary.Percentile(s.sorted(), percent)
+}
+
+func (s Sample) sorted() Sample {
+	sorted := slices.Clone(s)
+	slices.Sort(sorted)
+	return sorted
 }
 
 // Median is the 50th percentile: one of the values, never the mean of two.
@@ -106,7 +115,7 @@ type Statistics struct {
 
 // Statistics has unknown figures for no values.
 func (s Sample) Statistics() Statistics {
-	sorted := slices.Sorted(slices.Values(s))
+	sorted := s.sorted()
 	if len(s) == 0 {
 		sorted = []Value{Unknown}
 	}

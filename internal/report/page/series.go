@@ -19,7 +19,9 @@ const (
 type timeline struct {
 	Phases  []points   `json:"phases"`
 	Slow    []slowStep `json:"slow"`
-	Thinned bool       `json:"thinned"`
+	Thinned bool       `json:"-"`
+	// SlowOmitted counts the shorter slow steps that are not marked.
+	SlowOmitted int `json:"-"`
 }
 
 type points struct {
@@ -42,8 +44,8 @@ type slowStep struct {
 type load struct {
 	Name    string  `json:"name"`
 	Points  []point `json:"points"`
-	Thinned bool    `json:"thinned"`
-	Omitted int     `json:"omitted"`
+	Thinned bool    `json:"-"`
+	Omitted int     `json:"-"`
 }
 
 func byDuration(a, b *records.Step) int { return cmp.Compare(a.Duration(), b.Duration()) }
@@ -69,7 +71,8 @@ func newTimeline(content Content) (t timeline) {
 	}
 	slow := slices.DeleteFunc(slices.Clone(run.Steps), func(s *records.Step) bool { return !s.Slow })
 	slices.SortStableFunc(slow, byDuration)
-	for _, step := range slow[max(len(slow)-maxSlowPoints, 0):] {
+	t.SlowOmitted = max(len(slow)-maxSlowPoints, 0)
+	for _, step := range slow[t.SlowOmitted:] {
 		t.Slow = append(t.Slow, slowStep{pointOf(step), step.Expected, step.SlowStage, step.Suspect, content.Link(step.Trace)})
 	}
 	return t

@@ -1,7 +1,6 @@
 package tables
 
 import (
-	"fmt"
 	"io"
 	"strconv"
 
@@ -36,12 +35,12 @@ func Batches(out io.Writer, run *records.Run) error {
 func batchColumns() []column[batch] {
 	start, end := func(b batch) int64 { return b.Start }, func(b batch) int64 { return b.End }
 	columns := []column[batch]{
-		text("name", func(b batch) string { return b.Name }),
+		word("name", func(b batch) string { return b.Name }),
 		absent[batch]("res_list"),
 		datetime("start_datetime", start),
 		datetime("end_datetime", end),
 		number("during_time(ms)", batch.Duration),
-		text("batch_type", func(b batch) string { return batchTypes[b.step.Phase] }),
+		word("batch_type", func(b batch) string { return batchTypes[b.step.Phase] }),
 		text("prof_id", func(b batch) string { return profID(b.step.Scheduler.Process) }),
 		number("batch_size", func(b batch) value { return b.step.Requests }),
 		text("dp_rank", func(b batch) string { return b.step.Scheduler.Rank }),
@@ -65,11 +64,11 @@ func batchColumns() []column[batch] {
 		number("running", func(b batch) value { return b.step.Running }),
 		number("swapped", func(b batch) value { return b.step.Swapped }),
 		number("context_tokens", func(b batch) value { return b.step.ContextTokens }),
-		text("slow", func(b batch) string { return strconv.FormatBool(b.step.Slow) }),
+		word("slow", func(b batch) string { return strconv.FormatBool(b.step.Slow) }),
 		number("expected_exec_time(ms)", func(b batch) value { return b.step.Expected }),
 		text("slow_stage", func(b batch) string { return b.step.SlowStage }),
 		text("suspect_rid", func(b batch) string { return b.step.Suspect }),
-		text("trace_id", func(b batch) string { return b.step.Trace.String() }),
+		word("trace_id", func(b batch) string { return b.step.Trace.String() }),
 	}
 	for _, figure := range records.DeviceFigures() {
 		columns = append(columns, number(figure.Key+"(ms)", func(b batch) value { return figure.Of(b.step) }))
@@ -77,4 +76,4 @@ func batchColumns() []column[batch] {
 	return columns
 }
 
-func profID(p records.Process) string { return fmt.Sprintf("%s-%d", p.Host, p.PID) }
+func profID(p records.Process) string { return p.Host + "-" + strconv.FormatInt(p.PID, 10) }

@@ -22,14 +22,14 @@ func Forwards(out io.Writer, run *records.Run) error {
 	}
 	start, end := func(f forward) int64 { return f.Start }, func(f forward) int64 { return f.End }
 	columns := []column[forward]{
-		text("name", func(forward) string { return "forward" }),
+		word("name", func(forward) string { return "forward" }),
 		number("relative_start_time(ms)", func(f forward) value { return records.Milliseconds(f.Start - firstOnHost[f.worker.Host]) }),
 		datetime("start_datetime", start),
 		datetime("end_datetime", end),
 		number("during_time(ms)", forward.Duration),
 		number("bubble_time(ms)", forward.bubble),
 		number("batch_size", func(f forward) value { return f.Step.Requests }),
-		text("batch_type", func(f forward) string { return batchTypes[f.Step.Phase] }),
+		word("batch_type", func(f forward) string { return batchTypes[f.Step.Phase] }),
 		number("forward_iter", func(f forward) value { return value(f.index + 1) }),
 		text("dp_rank", func(f forward) string { return f.worker.Scheduler.Rank }),
 		text("prof_id", func(f forward) string { return profID(f.worker.Process) }),
@@ -37,7 +37,7 @@ func Forwards(out io.Writer, run *records.Run) error {
 		epoch("start_time(ms)", start),
 		epoch("end_time(ms)", end),
 
-		text("trace_id", func(f forward) string { return f.Step.Trace.String() }),
+		word("trace_id", func(f forward) string { return f.Step.Trace.String() }),
 	}
 	return write(out, columns, func(yield func(forward) bool) {
 		for _, worker := range run.Workers {

@@ -29,7 +29,7 @@ func Requests(out io.Writer, run *records.Run) error {
 		number("cache_hit_rate", func(r request) value { return r.CachedTokens / r.InputTokens }),
 
 		text("outcome", func(r request) string { return r.Outcome }),
-		text("partial", func(r request) string { return strconv.FormatBool(r.Partial) }),
+		word("partial", func(r request) string { return strconv.FormatBool(r.Partial) }),
 		text("role", func(r request) string { return r.Role }),
 		text("hostname", func(r request) string { return r.Host }),
 		number("prefill_time(ms)", func(r request) value { return r.Prefill }),
@@ -42,10 +42,10 @@ func Requests(out io.Writer, run *records.Run) error {
 		columns = append(columns, number("budget_"+part+"(ms)", func(r request) value { return r.Budget[i] }))
 	}
 	columns = append(columns,
-		text("bottleneck", request.Bottleneck),
+		word("bottleneck", request.Bottleneck),
 		text("blamed_rid", func(r request) string { return r.BlamedID }),
 		number("cost_to_others(ms)", func(r request) value { return r.CostToOthers }),
-		text("trace_id", func(r request) string { return r.Trace.String() }),
+		word("trace_id", func(r request) string { return r.Trace.String() }),
 	)
 	return write(out, columns, slices.Values(run.Requests))
 }

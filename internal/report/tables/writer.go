@@ -4,9 +4,9 @@ package tables
 
 import (
 	"encoding/csv"
-	"fmt"
 	"io"
 	"iter"
+	"strconv"
 	"strings"
 	"time"
 	"unicode"
@@ -48,6 +48,9 @@ func text[Row any](name string, of func(Row) string) column[Row] {
 	return column[Row]{name, func(row Row) string { return inert(of(row)) }}
 }
 
+// word is text of our own making, which needs no guard.
+func word[Row any](name string, of func(Row) string) column[Row] { return column[Row]{name, of} }
+
 // absent is a column of msServiceProfiler's that the spans cannot fill.
 func absent[Row any](name string) column[Row] {
 	return column[Row]{name, func(Row) string { return "" }}
@@ -57,14 +60,21 @@ func absent[Row any](name string) column[Row] {
 func epoch[Row any](name string, of func(Row) int64) column[Row] {
 	return column[Row]{name, func(row Row) string {
 		microseconds := of(row) / 1000
-		return fmt.Sprintf("%d.%03d", microseconds/1000, microseconds%1000)
+		return strconv.FormatInt(microseconds/1000, 10) + "." + strconv.FormatInt(1000+microseconds%1000, 10)[1:]
 	}}
 }
 
 // datetime is local time in msServiceProfiler's layout, with a colon before the microseconds.
 func datetime[Row any](name string, of func(Row) int64) column[Row] {
+	var second int64
+	var prefix string
 	return column[Row]{name, func(row Row) string {
-		return strings.Replace(time.Unix(0, of(row)).Format("2006-01-02 15:04:05.000000"), ".", ":", 1)
+		at := of(row)
+		// Hundreds of rows share a second, and formatting it is slow.
+		if prefix == "" || at/1e9 != second {
+			second, prefix = at/1e9, time.Unix(0, at).Format("2006-01-02 15:04:05:")
+		}
+		return prefix + strconv.FormatInt(1e6+at%1e9/1000, 10)[1:]
 	}}
 }
 
@@ -72,6 +82,7 @@ func datetime[Row any](name string, of func(Row) int64) column[Row] {
 // Spreadsheets of some locales split at semicolons, so a cell can begin after one.
 func inert(text string) string {
 	var out strings.Builder
+	out.Grow(len(text))
 	cellStart := true
 	for _, r := range text {
 		if unicode.IsControl(r) {

@@ -33,6 +33,7 @@ function short(value) {
 }
 
 function duration(ms) {
+  if (ms === null) return "not recorded";
   return ms >= 1000 ? `${short(ms / 1000)} s` : `${short(ms)} ms`;
 }
 

@@ -13,10 +13,11 @@ function heatSeries(map, measure) {
   const range = Math.max(Math.max(...logs) - least, Math.LN2);
   const cells = map.cells.map((cell) => {
     const ms = cell.ms?.[measure] ?? null;
-    const heat = ms === null ? -1 : Math.max((Math.log(ms) - least) / range, 0) || 0;
-    let color = heat > 0.6 ? "white" : ink;
-    if (cell.gap) color = cell.gap.status === "failed" ? colours.slow_steps : muted;
-    return { cell, ms, label: { color }, value: [indexIn(map.lengths, cell.length), indexIn(map.batches, cell.batch), heat] };
+    const heat = ms > 0 ? (Math.log(ms) - least) / range : 0;
+    const value = [indexIn(map.lengths, cell.length), indexIn(map.batches, cell.batch), heat];
+    if (ms !== null) return { cell, ms, value, label: { color: heat > 0.6 ? "white" : ink } };
+    const color = cell.gap?.status === "failed" ? colours.slow_steps : muted;
+    return { cell, ms, value, label: { color }, itemStyle: { color: "#eceff3" }, visualMap: false };
   });
   return {
     type: "heatmap",
@@ -26,16 +27,18 @@ function heatSeries(map, measure) {
   };
 }
 
-function heatAxis(bins, name, options) {
-  return { ...categories(bins.map(binLabel)), inverse: false, name, nameLocation: "middle", ...options };
+function heatAxis(bins, name, nameGap, rotate) {
+  return { ...categories(bins.map(binLabel), { rotate }), inverse: false, name, nameGap, nameLocation: "middle" };
 }
 
 function drawHeatMap(map, { heading, container }) {
-  const chart = draw(container, 40 * map.batches.length + 66, {
-    grid: { left: 70, right: 4, top: 6, bottom: 54 },
-    xAxis: heatAxis(map.lengths, map.length_axis, { nameGap: 32, axisLabel: { color: ink, fontSize: map.lengths.length > 6 ? 10 : 12 } }),
-    yAxis: heatAxis(map.batches, "batch size", { nameGap: 50 }),
-    visualMap: { show: false, min: -1, max: 1, range: [0, 1], inRange: { color: [...Array(4).fill(heatScale[0]), ...heatScale] }, outOfRange: { color: "#eceff3" } },
+  const crowded = map.lengths.length > 6;
+  const bottom = crowded ? 76 : 54;
+  const chart = draw(container, 40 * map.batches.length + bottom + 12, {
+    grid: { left: 70, right: 4, top: 6, bottom },
+    xAxis: heatAxis(map.lengths, map.length_axis, bottom - 22, crowded ? 35 : 0),
+    yAxis: heatAxis(map.batches, "batch size", 50, 0),
+    visualMap: { show: false, min: 0, max: 1, inRange: { color: heatScale } },
     tooltip: tooltip(({ data: { cell, ms } }) => [
       `batch size ${binLabel(cell.batch)}, ${map.length_axis} ${binLabel(cell.length)}`,
       cell.gap ? `${cell.gap.status}: ${cell.gap.reason}` : `${duration(ms)}, from ${cell.steps} ${cell.steps === 1 ? "step" : "steps"}`,

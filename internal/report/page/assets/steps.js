@@ -28,11 +28,11 @@ function drawTimeline(container) {
     data: points,
   }));
   if (data.timeline.slow) {
-    const itemStyle = { color: "transparent", borderColor: colours.slow_steps, borderWidth: 1.5, opacity: 1 };
-    series.push({ type: "scatter", name: "slow", symbolSize: 10, itemStyle, data: data.timeline.slow });
+    const itemStyle = { color: "transparent", borderColor: colours.slow_steps, borderWidth: 1, opacity: 1 };
+    const symbolSize = data.timeline.slow.length > 100 ? 5 : 11;
+    series.push({ type: "scatter", name: "slow", symbolSize, itemStyle, data: data.timeline.slow });
   }
   const lengths = data.timeline.phases.flatMap(({ points }) => points.map((point) => point[1]));
-  const bounds = { min: Math.max(Math.min(...lengths) / 1.3, 0.001), max: Math.max(...lengths) * 1.3 };
   return draw(container, 360, {
     grid: { ...timeMargins, top: 34, bottom: 64 },
     legend: { top: 0 },
@@ -40,8 +40,8 @@ function drawTimeline(container) {
     yAxis: {
       type: "log",
       logBase: 2,
-      min: 2 ** Math.floor(Math.log2(bounds.min)),
-      max: 2 ** Math.ceil(Math.log2(bounds.max)),
+      min: 2 ** Math.floor(Math.log2(Math.max(Math.min(...lengths), 0.001) / 1.1)),
+      max: 2 ** Math.ceil(Math.log2(Math.max(...lengths, 0.001) * 1.1)),
       splitLine: gridLine,
       axisLabel: { formatter: duration },
     },
@@ -105,12 +105,12 @@ function drawStages(row) {
   const panels = data.stages.map(({ phase, steps, execute }) =>
     panel(row, phase, `execute_model takes ${duration(execute)}, over ${steps} ${steps === 1 ? "step" : "steps"}`),
   );
-  data.stages.forEach(({ phase, stages }, i) => {
+  data.stages.forEach(({ phase, steps, stages }, i) => {
     const bars = stages.map((stage) => ({
       name: stage.name,
       value: stage.mean,
       colour: colours[phase],
-      label: duration(stage.mean),
+      label: duration(stage.mean) + (stage.count < 0.9 * steps ? `, in ${stage.count}` : ""),
       lines: [`${stage.name}, in ${stage.count} steps`, ...["p50", "p90", "p99"].map((key) => `${key} ${duration(stage[key])}`)],
     }));
     drawBars(panels[i].container, bars, 150);

@@ -1,0 +1,167 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/servingtrace/servingtrace/internal/heatmap"
+	"github.com/servingtrace/servingtrace/internal/layerwise"
+	"github.com/servingtrace/servingtrace/internal/records"
+	"github.com/servingtrace/servingtrace/internal/testkit"
+)
+
+func TestTheHeatMapOfASweepIsWhatTheEngineLogged(t *testing.T) {
+	truth := map[string]map[heatmap.Shape][]float64{"prefill": {}, "decode": {}}
+	for _, step := range testkit.TrueSteps(t, "offline-sweep") {
+		lead := step.Requests[0]
+		phase, shape := "prefill", heatmap.Shape{Batch: len(step.Requests), Prompt: int(lead.Scheduled)}
+		if lead.Output > 0 {
+			phase, shape.Prompt = "decode", int(lead.Computed-lead.Output+1)
+		}
+		truth[phase][shape] = append(truth[phase][shape], 1000*step.Seconds())
+	}
+
+	maps := reportOf(t, testkit.Prof(t, "offline-sweep")).summary(t).HeatMaps
+	require.Len(t, maps, 2)
+	for _, m := range maps {
+		assert.Equal(t, []heatmap.Bin{heatmap.Exactly(1), heatmap.Exactly(2), heatmap.Exactly(4), heatmap.Exactly(8)}, m.Batches)
+		assert.Equal(t, []heatmap.Bin{heatmap.Exactly(32), heatmap.Exactly(128), heatmap.Exactly(512), heatmap.Exactly(1024)}, m.Lengths)
+		assert.Contains(t, m.Note, "3 × 700")
+		require.Len(t, m.Cells, 16)
+		var worst float64
+		for _, cell := range m.Cells {
+			steps := slices.Sorted(slices.Values(truth[m.Phase][heatmap.Shape{Batch: cell.Batch.From, Prompt: cell.Length.From}]))
+			require.Len(t, steps, cell.Steps)
+			difference := float64(cell.Values[heatmap.Latency]) - steps[len(steps)/2]
+			worst = max(worst, difference, -difference)
+		}
+		// The profiler and the log each read the clock for themselves.
+		assert.Less(t, worst, 0.2, m.Phase)
+		t.Logf("%s: at most %.3f ms from the log", m.Phase, worst)
+	}
+}
+
+// serveWave adds a batch whose first prompt reaches the engine a step ahead of the others.
+// Steps that prefill take slow ms and the others 9. It returns when all is over.
+func serveWave(v *testkit.VLLM, at float64, batch, prompt int, slow float64) float64 {
+	const outputs = 4
+	ids := make([]string, batch)
+	for i := range ids {
+		ids[i] = fmt.Sprintf("r%.0f.%d", at, i)
+		v.Arrive(at, ids[i])
+		v.Queue(at+2, ids[i], i+1)
+	}
+	at += 5
+	for step := range outputs + min(batch-1, 1) {
+		var members []testkit.Member
+		length := 10.0
+		for i, id := range ids {
+			switch turn := step - min(i, 1); {
+			case turn == 0:
+				v.Admit(at+0.5, i+1, batch-i-1, id)
+				members = append(members, testkit.Member{ID: id, Scheduled: prompt, Prompt: prompt})
+				length = slow + 1
+			case turn > 0 && turn < outputs:
+				members = append(members, testkit.Member{ID: id, Turn: turn, Scheduled: 1, Prompt: prompt, Computed: prompt + turn - 1})
+			}
+		}
+		v.Step(at, at+length, members...)
+		at += length
+		for _, m := range members {
+			if m.Turn == outputs-1 {
+				v.Complete(at+0.1, m.ID)
+			}
+		}
+	}
+	return at + 10
+}
+
+func TestASweepsPrefillIsAddedUpOverItsStepsWithoutTheWarmUp(t *testing.T) {
+	v := testkit.NewVLLM()
+	var at float64
+	for _, batch := range []int{1, 4} {
+		for _, slow := range []float64{500, 20, 40, 30} {
+			at = serveWave(v, at, batch, 64, slow)
+		}
+	}
+	maps := reportOf(t, testkit.Write(t, v.Processes()...)).summary(t).HeatMaps
+	require.Len(t, maps, 2)
+	cell := func(batch, steps int, ms records.Value) heatmap.Cell {
+		return heatmap.Cell{Batch: heatmap.Exactly(batch), Length: heatmap.Exactly(64), Steps: steps, Values: map[string]records.Value{heatmap.Latency: ms}}
+	}
+	assert.Equal(t, []heatmap.Cell{cell(1, 3, 30), cell(4, 6, 60)}, maps[0].Cells)
+	assert.Equal(t, []heatmap.Cell{cell(1, 9, 9), cell(4, 6, 9)}, maps[1].Cells)
+}
+
+func TestOrdinaryTrafficIsBinnedAndEveryStepCounts(t *testing.T) {
+	got := reportOf(t, testkit.Prof(t, "serve-stall")).summary(t)
+	steps := 0
+	for _, m := range got.HeatMaps {
+		assert.NotEqual(t, heatmap.PromptAxis, m.LengthAxis)
+		for _, cell := range m.Cells {
+			steps += cell.Steps
+		}
+	}
+	assert.Equal(t, len(testkit.TrueSteps(t, "serve-stall")), steps)
+}
+
+func layerwiseSample(t *testing.T) string {
+	t.Helper()
+	data, err := os.ReadFile(filepath.Join(testkit.Root(t), "testdata", "layerwise", "profiling_bs2_pl128.json"))
+	require.NoError(t, err)
+	return string(data)
+}
+
+func writeFiles(t *testing.T, files map[string]string) string {
+	t.Helper()
+	dir := t.TempDir()
+	for name, text := range files {
+		path := filepath.Join(dir, name)
+		require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o777))
+		require.NoError(t, os.WriteFile(path, []byte(text), 0o666))
+	}
+	return dir
+}
+
+func TestLayerwiseProfilesGiveHeatMaps(t *testing.T) {
+	dir, out := writeFiles(t, map[string]string{"profiling_bs2_pl128.json": "\uFEFF" + layerwiseSample(t)}), t.TempDir()
+	assert.Empty(t, servingtrace(t, "report", dir, "--out", out).requireSuccess(t).stderr)
+	assert.Equal(t, []string{"report.html", "summary.json"}, namesIn(t, out))
+
+	maps := reportFolder(out).summary(t).HeatMaps
+	require.Len(t, maps, 2)
+	assert.Equal(t, map[string]records.Value{
+		layerwise.Total: 10, "attention operators": 2, "matmul operators": 6, "communication operators": 1, "sampling operators": 0.25, "other operators": 0.75,
+	}, maps[0].Cells[0].Values)
+	// The second decode step has one sequence left, so it is not of this cell.
+	assert.Equal(t, 1, maps[1].Cells[0].Steps)
+	assert.EqualValues(t, 3, maps[1].Cells[0].Values[layerwise.Total])
+}
+
+func TestABadLayerwiseProfileIsAFailedCell(t *testing.T) {
+	good := layerwiseSample(t)
+	four := strings.Replace(good, `"batch_size": 2`, `"batch_size": 4`, 1)
+	for message, text := range map[string]string{
+		"not a layerwise profile": four[:len(four)/2],
+		"does not match":          good,
+		"no valid cuda_time_us":   strings.Replace(four, `"cuda_time_us": 2000.0`, `"cuda_time_us": null`, 1),
+		"no GPU kernel time":      strings.ReplaceAll(four, "summary_stats", "other_stats"),
+	} {
+		dir, out := writeFiles(t, map[string]string{"profiling_bs2_pl128.json": good, "profiling_bs4_pl128.json": text}), t.TempDir()
+		servingtrace(t, "report", dir, "--out", out).requireFailure(t, message)
+		cells := reportFolder(out).summary(t).HeatMaps[0].Cells
+		require.Len(t, cells, 2)
+		assert.Equal(t, "failed", cells[1].Gap.Status)
+		assert.Empty(t, cells[1].Values)
+	}
+
+	twice := writeFiles(t, map[string]string{"a/profiling_bs2_pl128.json": good, "b/profiling_bs2_pl128.json": good})
+	servingtrace(t, "report", twice, "--out", t.TempDir()).requireFailure(t, "one folder at a time")
+}
