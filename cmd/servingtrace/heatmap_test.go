@@ -145,6 +145,12 @@ func TestLayerwiseProfilesGiveHeatMaps(t *testing.T) {
 	assert.EqualValues(t, 3, maps[1].Cells[0].Values[layerwise.Total])
 }
 
+func TestLayerwiseProfilesDoNotHideARecordingBesideThem(t *testing.T) {
+	dir := writeFiles(t, map[string]string{"profiling_bs2_pl128.json": layerwiseSample(t)})
+	require.NoError(t, os.CopyFS(dir, os.DirFS(testkit.Prof(t, "offline-sweep"))))
+	assert.Len(t, reportOf(t, dir, filepath.Join(dir, "profiling_bs2_pl128.json")).summary(t).HeatMaps, 4)
+}
+
 func TestABadLayerwiseProfileIsAFailedCell(t *testing.T) {
 	good := layerwiseSample(t)
 	four := strings.Replace(good, `"batch_size": 2`, `"batch_size": 4`, 1)

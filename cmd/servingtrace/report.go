@@ -15,9 +15,9 @@ import (
 	"github.com/servingtrace/servingtrace/internal/findings"
 	"github.com/servingtrace/servingtrace/internal/heatmap"
 	"github.com/servingtrace/servingtrace/internal/layerwise"
+	"github.com/servingtrace/servingtrace/internal/records"
 	"github.com/servingtrace/servingtrace/internal/report"
 	"github.com/servingtrace/servingtrace/internal/report/page"
-	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver"
 )
 
 type reportOptions struct {
@@ -53,27 +53,29 @@ func (o *reportOptions) addFlags(flags *pflag.FlagSet) {
 }
 
 func (o *reportOptions) report(ctx context.Context, paths []string, stdout io.Writer, console *console) error {
-	profiles := layerwise.Find(paths)
+	profiles, recordings := layerwise.Find(paths)
 	d, err := o.begin(paths, console)
 	if err != nil {
 		return err
 	}
 	defer d.writer.Discard()
 
-	r, err := o.input.collect(ctx, paths, console, d.writer.Add)
-	if err != nil && (len(profiles) == 0 || !errors.Is(err, servingtracereceiver.ErrNoRecording)) {
-		return err
-	}
-	d.HeatMaps = heatmap.Of(r.run)
-	if len(profiles) > 0 {
-		maps, failures, err := layerwise.Read(profiles)
-		if err != nil {
-			return errors.New(printable(err.Error()))
+	r := recording{run: &records.Run{}}
+	if len(recordings) > 0 {
+		if r, err = o.input.collect(ctx, recordings, console, d.writer.Add); err != nil {
+			return err
 		}
-		d.HeatMaps = append(d.HeatMaps, maps...)
+		d.HeatMaps = heatmap.Of(r.run)
+	}
+	if len(profiles) > 0 {
+		maps, failures := layerwise.Read(profiles)
 		for _, failure := range failures {
 			d.warn(failure.Error())
 		}
+		if maps == nil {
+			return errors.New("the layerwise profiles give no heat map")
+		}
+		d.HeatMaps = append(d.HeatMaps, maps...)
 		if len(failures) > 0 {
 			r.incomplete = errors.Join(r.incomplete, fmt.Errorf("the result is incomplete: could not read %s", plural(len(failures), "layerwise profile")))
 		}

@@ -13,7 +13,7 @@ const (
 	// A batch size or token count is taken for a limit if it is the greatest, and this many steps
 	// reach it or it is a multiple of roundSize, as settings are and prompts rarely.
 	leastStepsAtLimit = 3
-	roundSize = 512
+	roundSize         = 512
 
 	leastShortageShare = 0.02
 	leastQueueShare    = 0.1

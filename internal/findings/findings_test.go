@@ -76,6 +76,14 @@ func TestSamplingThatWaitsForTheDeviceIsNotSlow(t *testing.T) {
 	assert.Empty(t, kindsOf(engine{change: func(_ int, s *records.Step) { s.Sampling = 8 + s.Requests/10 }}))
 }
 
+func TestSamplingKernels(t *testing.T) {
+	traced := func(ms value) engine {
+		return engine{change: func(_ int, s *records.Step) { s.Device = &records.Device{Operators: []value{1, 4, 0, ms, 1}} }}
+	}
+	assert.Equal(t, []string{"slow_sampling"}, kindsOf(traced(3)))
+	assert.Empty(t, kindsOf(traced(2)))
+}
+
 func TestSlowStepsOfNoKnownCause(t *testing.T) {
 	slowEvery := func(n int) engine {
 		return engine{change: func(i int, s *records.Step) { s.Slow, s.Expected = i%n == 0, 2 }}

@@ -15,6 +15,8 @@ const (
 	leastSampledShare = 0.25
 	// leastSamplingShare is of the median decode step.
 	leastSamplingShare = 0.25
+	// Torch traces are short.
+	leastTracedSteps = 5
 )
 
 const samplingAdvice = "Look at the requests' sampling parameters: logprobs, penalties, top_k, top_p and structured output. "
@@ -22,12 +24,11 @@ const samplingAdvice = "Look at the requests' sampling parameters: logprobs, pen
 // splitSlow returns the slow steps that sampling explains, and the others. What a
 // request's sampling parameters cost also falls outside the stage, in building the output.
 func (a analysis) splitSlow() (sampling, others []*records.Step) {
-	const stage = "sample"
 	all, sampled := map[string]float64{}, map[string]float64{}
 	for _, step := range a.Steps {
 		if step.Slow && step.Suspect != "" {
 			all[step.Suspect]++
-			if step.SlowStage == stage {
+			if step.SlowStage == semconv.Sample {
 				sampled[step.Suspect]++
 			}
 		}
@@ -35,7 +36,7 @@ func (a analysis) splitSlow() (sampling, others []*records.Step) {
 	for _, step := range a.Steps {
 		switch {
 		case !step.Slow:
-		case step.SlowStage == stage && !step.Overlapped, step.Suspect != "" && sampled[step.Suspect] >= leastSampledShare*all[step.Suspect]:
+		case step.SlowStage == semconv.Sample && !step.Overlapped, step.Suspect != "" && sampled[step.Suspect] >= leastSampledShare*all[step.Suspect]:
 			sampling = append(sampling, step)
 		default:
 			others = append(others, step)
@@ -88,8 +89,10 @@ func (a analysis) slowSteps() *Finding {
 func (a analysis) slowSampling() *Finding {
 	steps, _ := a.splitSlow()
 	f := a.ofSlowSteps(steps)
-	if always := a.alwaysSlowSampling(); always != nil && (f == nil || always.Share > f.Share) {
-		f = always
+	for _, always := range []*Finding{a.slowSamplingStage(), a.slowSamplingKernels()} {
+		if always != nil && (f == nil || always.Share > f.Share) {
+			f = always
+		}
 	}
 	if f != nil {
 		f.Kind, f.Title = "slow_sampling", "Sampling slows the steps"
@@ -98,9 +101,9 @@ func (a analysis) slowSampling() *Finding {
 	return f
 }
 
-// alwaysSlowSampling wants more than a long stage, since on an accelerator that is
+// slowSamplingStage wants more than a long stage, since on an accelerator that is
 // where the host waits for the forward pass. Such a wait grows little with the batch.
-func (a analysis) alwaysSlowSampling() *Finding {
+func (a analysis) slowSamplingStage() *Finding {
 	sampling := func(s *records.Step) value { return s.Sampling }
 	size := func(s *records.Step) value { return s.Requests }
 	steps := slices.DeleteFunc(records.StepsIn(a.Steps, semconv.Decode), func(s *records.Step) bool {
@@ -125,5 +128,20 @@ func (a analysis) alwaysSlowSampling() *Finding {
 			fmt.Sprintf("Sampling takes %s of the median decode step's %s.", usual.Duration(), execution.Duration()),
 			fmt.Sprintf("It grows with the batch: from %s at size %s to %s at size %s.", at(small).Duration(), small.Short(), at(large).Duration(), large.Short()),
 		},
+	}
+}
+
+// slowSamplingKernels needs no such care: a torch trace has the device's own times.
+func (a analysis) slowSamplingKernels() *Finding {
+	kind := slices.Index(semconv.OperatorKinds, "sampling")
+	sampling := func(s *records.Step) value { return s.Device.Operators[kind] }
+	steps := slices.DeleteFunc(records.StepsIn(a.Steps, semconv.Decode), func(s *records.Step) bool { return s.Device == nil || !sampling(s).Known() })
+	usual, execution := records.Gather(steps, sampling).Median(), records.Gather(steps, (*records.Step).Duration).Median()
+	if len(steps) < leastTracedSteps || usual < leastSamplingShare*execution {
+		return nil
+	}
+	return &Finding{
+		Share:    records.Gather(steps, func(s *records.Step) value { return felt(s, sampling(s)) }).Sum() / a.total,
+		Evidence: []string{fmt.Sprintf("Sampling kernels take %s of the median decode step's %s.", usual.Duration(), execution.Duration())},
 	}
 }

@@ -11,9 +11,11 @@ import (
 
 const (
 	leastInterferenceShare = 0.1
-	shortPrompt = 256
+	shortPrompt            = 256
 	// leastIdleShare is of the median decode step and the wait before it.
 	leastIdleShare = 0.2
+	// silence is the wait, in milliseconds, from which the engine was idle or not recorded.
+	silence = 900
 	// leastSteps is how many steps a claim about the usual step needs.
 	leastSteps = 50
 )
@@ -62,7 +64,7 @@ func (a analysis) schedulerOverhead() *Finding {
 		for i := 1; i < len(scheduler.Steps); i++ {
 			before, step := scheduler.Steps[i-1], scheduler.Steps[i]
 			wait := max(records.Milliseconds(step.Execute.Start-before.Execute.End), 0)
-			if step.Phase != semconv.Decode || step.Schedule.End == 0 || wait >= records.Silence {
+			if step.Phase != semconv.Decode || step.Schedule.End == 0 || wait >= silence {
 				continue
 			}
 			waits.Add(wait)

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/servingtrace/servingtrace/internal/heatmap"
+	"github.com/servingtrace/servingtrace/internal/outfile"
 	"github.com/servingtrace/servingtrace/internal/records"
 	"github.com/servingtrace/servingtrace/internal/semconv"
 )
@@ -29,33 +30,47 @@ var (
 	decodeKey = regexp.MustCompile(`^decode(_\d+)?$`)
 )
 
-// Find returns the layerwise files among paths and below them. What cannot be
-// searched is left for the receiver to report.
-func Find(paths []string) (files []string) {
-	for _, root := range paths {
-		if info, err := os.Stat(root); err == nil && info.IsDir() {
-			root += string(filepath.Separator) // So that a link to a folder is followed.
+// Find returns the layerwise files among paths and below them, and the paths that are
+// left for the receiver: all but those whose only recordings are layerwise files.
+func Find(paths []string) (files, rest []string) {
+	for _, path := range paths {
+		found, others := search(path)
+		if len(found) == 0 || others {
+			rest = append(rest, path)
 		}
-		_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-			if err == nil && !entry.IsDir() && fileName.MatchString(entry.Name()) && !slices.Contains(files, filepath.Clean(path)) {
-				files = append(files, filepath.Clean(path))
-			}
-			return nil
-		})
+		files = append(files, found...)
 	}
-	return files
+	slices.Sort(files)
+	return slices.Compact(files), rest
+}
+
+// search counts what it cannot read among the others, so that the receiver reports it.
+func search(root string) (files []string, others bool) {
+	if info, err := os.Stat(root); err == nil && info.IsDir() {
+		root += string(filepath.Separator) // So that a link to a folder is followed.
+	}
+	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() && fileName.MatchString(entry.Name()) {
+			files = append(files, filepath.Clean(path))
+		} else if err != nil || outfile.IsRecording(path) {
+			others = true
+		}
+		return nil
+	})
+	return files, others
 }
 
 // Read returns the prefill and decode maps of files that Find returned. A file
-// that cannot be read is a failed cell, and one of failures.
-func Read(files []string) (maps []heatmap.Map, failures []error, err error) {
+// that cannot be read is a failed cell, and one of failures. There are no maps if
+// none can be read, or if two are of one cell.
+func Read(files []string) (maps []heatmap.Map, failures []error) {
 	prefill := heatmap.Map{Phase: semconv.Prefill, LengthAxis: heatmap.PromptAxis, Note: "From layerwise profiles: the sum of the GPU kernels, which is less than the step's latency."}
 	decode := heatmap.Map{Phase: semconv.Decode, LengthAxis: heatmap.PromptAxis, Note: prefill.Note + " Median of the steps with the whole batch."}
 	seen := map[heatmap.Shape]string{}
 	for _, path := range files {
 		shape := shapeOf(path)
 		if other, ok := seen[shape]; ok {
-			return nil, nil, fmt.Errorf("%s and %s are of the same batch size and prompt length: report one folder at a time", other, path)
+			return nil, []error{fmt.Errorf("%s and %s are of the same batch size and prompt length: report one folder at a time", other, path)}
 		}
 		seen[shape] = path
 		prefills, decodes, err := readFile(path, shape)
@@ -68,13 +83,13 @@ func Read(files []string) (maps []heatmap.Map, failures []error, err error) {
 		decode.Cells = append(decode.Cells, cellOf(shape, decodes, gap))
 	}
 	if len(failures) == len(files) {
-		return nil, nil, errors.Join(failures...)
+		return nil, failures
 	}
 	measures := []string{Total}
 	for _, kind := range semconv.OperatorKinds {
 		measures = append(measures, records.OperatorLabel(kind))
 	}
-	return []heatmap.Map{prefill.Complete(measures), decode.Complete(measures)}, failures, nil
+	return []heatmap.Map{prefill.Complete(measures), decode.Complete(measures)}, failures
 }
 
 func shapeOf(path string) heatmap.Shape {

@@ -18,9 +18,6 @@ const NoPhase = "unknown"
 // Phases lists the phases of a step.
 var Phases = []string{semconv.Prefill, semconv.Mixed, semconv.Decode, NoPhase}
 
-// Silence is the time between steps from which the engine was idle, or not recorded.
-const Silence Value = 900
-
 // Run is a recording. Its requests and steps are in order of their start.
 type Run struct {
 	Requests []*Request
@@ -55,8 +52,11 @@ type Process struct {
 }
 
 func (p Process) String() string {
-	if p.PID == 0 {
+	switch {
+	case p.PID == 0:
 		return p.Host
+	case p.Host == semconv.UnknownHost:
+		return fmt.Sprint("pid ", p.PID)
 	}
 	return fmt.Sprintf("%s pid %d", p.Host, p.PID)
 }

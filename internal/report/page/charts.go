@@ -1,6 +1,8 @@
 package page
 
 import (
+	"slices"
+
 	"github.com/servingtrace/servingtrace/internal/heatmap"
 	"github.com/servingtrace/servingtrace/internal/records"
 	"github.com/servingtrace/servingtrace/internal/semconv"
@@ -45,6 +47,8 @@ type stages struct {
 
 type stage struct {
 	Name string `json:"name"`
+	// Traced is whether it comes from a torch trace, and so is no further part of the step.
+	Traced bool `json:"traced"`
 	records.Statistics
 }
 
@@ -85,18 +89,15 @@ func segments(r *records.Request) (all []segment) {
 
 func newStages(phase string, steps []*records.Step) stages {
 	split := stages{Phase: phase, Steps: len(steps), Execute: records.Gather(steps, (*records.Step).Duration).Mean()}
-	add := func(name string, sample records.Sample) {
-		if len(sample) > 0 {
-			split.Stages = append(split.Stages, stage{name, sample.Statistics()})
-		}
-	}
 	figures := records.StageFigures(steps)
 	if len(figures) == 1 {
 		// Without the workers' spans, scheduling is all that can be told apart.
 		figures = append(figures, records.Figure[*records.Step]{Label: semconv.ExecuteModel, Of: (*records.Step).Duration})
 	}
-	for _, figure := range append(figures, records.DeviceFigures()...) {
-		add(figure.Label, records.Gather(steps, figure.Of))
+	for i, figure := range slices.Concat(figures, records.DeviceFigures()) {
+		if sample := records.Gather(steps, figure.Of); len(sample) > 0 {
+			split.Stages = append(split.Stages, stage{figure.Label, i >= len(figures), sample.Statistics()})
+		}
 	}
 	return split
 }

@@ -15,6 +15,9 @@ const (
 	maxLoadLines  = 8
 )
 
+// idleMs is the pause between steps from which an engine is drawn as idle.
+const idleMs = 100
+
 // timeline is execute_model over time.
 type timeline struct {
 	Phases  []points   `json:"phases"`
@@ -92,19 +95,20 @@ func newLoads(run *records.Run) (loads []load) {
 	for _, scheduler := range busiest[:min(len(busiest), maxLoadLines)] {
 		size := 1 + len(scheduler.Steps)/maxLoadPoints
 		l := load{Name: scheduler.String(), Thinned: size > 1, Omitted: max(len(busiest)-maxLoadLines, 0)}
-		var lastEnd int64
-		for group := range slices.Chunk(scheduler.Steps, size) {
-			if lastEnd != 0 && records.Milliseconds(group[0].Start-lastEnd) >= records.Silence {
-				// Nothing is known of an idle engine, so the line breaks.
-				l.Points = append(l.Points, point{secondsInto(run, lastEnd), records.Unknown, records.Unknown, records.Unknown})
-			}
-			lastEnd = group[len(group)-1].Execute.End
-			l.Points = append(l.Points, point{
+		groups := slices.Collect(slices.Chunk(scheduler.Steps, size))
+		for i, group := range groups {
+			peaks := point{
 				secondsInto(run, group[0].Execute.Start),
 				records.Gather(group, func(s *records.Step) value { return s.Waiting }).Max(),
 				records.Gather(group, func(s *records.Step) value { return s.Requests }).Max(),
 				records.Gather(group, func(s *records.Step) value { return 100 * s.KVUsage }).Max(),
-			})
+			}
+			l.Points = append(l.Points, peaks)
+			// Nothing is known of an idle engine, so the line breaks.
+			if end := group[len(group)-1].Execute.End; i+1 == len(groups) || records.Milliseconds(groups[i+1][0].Start-end) >= idleMs {
+				peaks[0] = secondsInto(run, end)
+				l.Points = append(l.Points, peaks, point{peaks[0], records.Unknown, records.Unknown, records.Unknown})
+			}
 		}
 		loads = append(loads, l)
 	}

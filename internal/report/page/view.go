@@ -107,7 +107,10 @@ func tiles(run *records.Run, service records.Service) (shown []tile) {
 			}
 		}
 	}
-	return append(shown, tile{"steps", fmt.Sprint(service.Steps), fmt.Sprint(service.Slow, " slow")})
+	if service.Steps > 0 {
+		shown = append(shown, tile{"steps", fmt.Sprint(service.Steps), fmt.Sprint(service.Slow, " marked slow")})
+	}
+	return shown
 }
 
 func medianTile(label string, sample records.Sample) tile {

@@ -64,7 +64,7 @@ func batchColumns() []column[batch] {
 		number("running", func(b batch) value { return b.step.Running }),
 		number("swapped", func(b batch) value { return b.step.Swapped }),
 		number("context_tokens", func(b batch) value { return b.step.ContextTokens }),
-		word("slow", func(b batch) string { return strconv.FormatBool(b.step.Slow) }),
+		word("slow", batch.slow),
 		number("expected_exec_time(ms)", func(b batch) value { return b.step.Expected }),
 		text("slow_stage", func(b batch) string { return b.step.SlowStage }),
 		text("suspect_rid", func(b batch) string { return b.step.Suspect }),
@@ -74,6 +74,14 @@ func batchColumns() []column[batch] {
 		columns = append(columns, number(figure.Key+"(ms)", func(b batch) value { return figure.Of(b.step) }))
 	}
 	return columns
+}
+
+// slow is empty for a step that nothing was expected of, such as one of the first.
+func (b batch) slow() string {
+	if !b.step.Slow && !b.step.Expected.Known() {
+		return ""
+	}
+	return strconv.FormatBool(b.step.Slow)
 }
 
 func profID(p records.Process) string { return p.Host + "-" + strconv.FormatInt(p.PID, 10) }

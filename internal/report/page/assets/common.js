@@ -72,8 +72,9 @@ function categories(names, labelOptions = {}) {
 
 // Each bar has a name, a value, a colour, a label and the lines of its tooltip.
 function drawBars(container, bars, labelWidth) {
+  const room = 12 + 7 * Math.max(...bars.map((bar) => bar.label.length));
   draw(container, 27 * bars.length + 8, {
-    grid: { left: labelWidth + 8, right: 104, top: 4, bottom: 4, outerBoundsMode: "none" },
+    grid: { left: labelWidth + 8, right: room, top: 4, bottom: 4, outerBoundsMode: "none" },
     xAxis: { show: false, max: "dataMax" },
     yAxis: categories(
       bars.map((bar) => bar.name),

@@ -109,10 +109,12 @@ function drawStages(row) {
     const bars = stages.map((stage) => ({
       name: stage.name,
       value: stage.mean,
-      colour: colours[phase],
+      colour: stage.traced ? muted : colours[phase],
       label: duration(stage.mean) + (stage.count < 0.9 * steps ? `, in ${stage.count}` : ""),
       lines: [`${stage.name}, in ${stage.count} steps`, ...["p50", "p90", "p99"].map((key) => `${key} ${duration(stage[key])}`)],
     }));
-    drawBars(panels[i].container, bars, 150);
+    const traced = stages.some((stage) => stage.traced);
+    drawBars(panels[i].container, bars, traced ? 165 : 145);
+    if (traced) panels[i].container.after(element("p", "note", "Grey: the same steps in the torch trace."));
   });
 }
