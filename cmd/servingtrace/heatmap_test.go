@@ -149,6 +149,9 @@ func TestLayerwiseProfilesDoNotHideARecordingBesideThem(t *testing.T) {
 	dir := writeFiles(t, map[string]string{"profiling_bs2_pl128.json": layerwiseSample(t)})
 	require.NoError(t, os.CopyFS(dir, os.DirFS(testkit.Prof(t, "offline-sweep"))))
 	assert.Len(t, reportOf(t, dir, filepath.Join(dir, "profiling_bs2_pl128.json")).summary(t).HeatMaps, 4)
+
+	dir = writeFiles(t, map[string]string{"profiling_bs2_pl128.json": layerwiseSample(t), "notes.json": "{}"})
+	assert.Len(t, reportOf(t, dir).summary(t).HeatMaps, 2)
 }
 
 func TestABadLayerwiseProfileIsAFailedCell(t *testing.T) {

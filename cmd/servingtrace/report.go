@@ -18,6 +18,7 @@ import (
 	"github.com/servingtrace/servingtrace/internal/records"
 	"github.com/servingtrace/servingtrace/internal/report"
 	"github.com/servingtrace/servingtrace/internal/report/page"
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver"
 )
 
 type reportOptions struct {
@@ -62,7 +63,8 @@ func (o *reportOptions) report(ctx context.Context, paths []string, stdout io.Wr
 
 	r := recording{run: &records.Run{}}
 	if len(recordings) > 0 {
-		if r, err = o.input.collect(ctx, recordings, console, d.writer.Add); err != nil {
+		r, err = o.input.collect(ctx, recordings, console, d.writer.Add)
+		if err != nil && (len(profiles) == 0 || !errors.Is(err, servingtracereceiver.ErrNoRecording)) {
 			return err
 		}
 		d.HeatMaps = heatmap.Of(r.run)

@@ -17,7 +17,6 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/servingtrace/servingtrace/internal/heatmap"
-	"github.com/servingtrace/servingtrace/internal/outfile"
 	"github.com/servingtrace/servingtrace/internal/records"
 	"github.com/servingtrace/servingtrace/internal/semconv"
 )
@@ -27,11 +26,12 @@ const Total = "kernel time"
 
 var (
 	fileName  = regexp.MustCompile(`^profiling_bs(\d{1,9})_pl(\d{1,9})\.json$`)
+	dataName  = regexp.MustCompile(`\.(db|jsonl?|gz)$`)
 	decodeKey = regexp.MustCompile(`^decode(_\d+)?$`)
 )
 
 // Find returns the layerwise files among paths and below them, and the paths that are
-// left for the receiver: all but those whose only recordings are layerwise files.
+// left for the receiver: all but those whose only data are layerwise files.
 func Find(paths []string) (files, rest []string) {
 	for _, path := range paths {
 		found, others := search(path)
@@ -52,7 +52,7 @@ func search(root string) (files []string, others bool) {
 	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() && fileName.MatchString(entry.Name()) {
 			files = append(files, filepath.Clean(path))
-		} else if err != nil || outfile.IsRecording(path) {
+		} else if err != nil || dataName.MatchString(path) {
 			others = true
 		}
 		return nil

@@ -15,9 +15,6 @@ import (
 // recordingName matches the files that servingtrace reads.
 var recordingName = regexp.MustCompile(`(\.db(-wal|-shm|-journal)?|(\.trace|trace_view)\.json(\.gz)?|profiling_bs\d+_pl\d+\.json)$`)
 
-// IsRecording reports whether a file's name is that of an input.
-func IsRecording(path string) bool { return recordingName.MatchString(path) }
-
 // File is an output that takes its name when it is committed.
 type File struct {
 	*bufio.Writer
@@ -43,7 +40,7 @@ func Create(path string) (*File, error) {
 			return nil, err
 		}
 	}
-	if IsRecording(path) {
+	if recordingName.MatchString(path) {
 		return nil, fmt.Errorf("%s is named like a recording, which is never overwritten", path)
 	}
 	temporary := filepath.Join(filepath.Dir(path), ".servingtrace-"+rand.Text())

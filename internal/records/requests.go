@@ -98,8 +98,8 @@ func join(prefill, decode *Request) *Request {
 	for i := range r.Budget {
 		r.Budget[i] = addKnown(prefill.Budget[i], decode.Budget[i])
 	}
-	r.Phases = append(prefill.Phases, decode.Phases...)
-	r.Delays = append(prefill.Delays, decode.Delays...)
+	r.Phases = slices.Concat(prefill.Phases, decode.Phases)
+	r.Delays = slices.Concat(prefill.Delays, decode.Delays)
 
 	// This one figure rests on two clocks. If decode begins before prefill ends, they disagree.
 	r.EndToEnd = Unknown
