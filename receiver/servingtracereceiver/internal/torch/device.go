@@ -37,11 +37,17 @@ const (
 // link gives device work to the step that launched it, whenever it ran.
 func (c *capture) link(steps []step) {
 	owners := c.owners(steps)
-	byStep := make([][]int32, len(steps))
+	byStep, at := make([][]int32, len(steps)), 0
 	for i := range c.work.length {
 		w := c.work.at(i)
 		correlation := cmp.Or(c.flows[w.correlation], w.correlation)
-		if at, found := slices.BinarySearchFunc(owners, correlation, func(o owned, id uint64) int { return cmp.Compare(o.correlation, id) }); found {
+		// Most work is of the same launch as the one before it, or of the next.
+		if at+1 < len(owners) && owners[at+1].correlation == correlation {
+			at++
+		} else if at == len(owners) || owners[at].correlation != correlation {
+			at, _ = slices.BinarySearchFunc(owners, correlation, func(o owned, id uint64) int { return cmp.Compare(o.correlation, id) })
+		}
+		if at < len(owners) && owners[at].correlation == correlation {
 			w.owner = owners[at].owner
 			byStep[w.owner/origins] = append(byStep[w.owner/origins], int32(i))
 		}

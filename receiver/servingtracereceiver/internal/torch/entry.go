@@ -1,7 +1,6 @@
 package torch
 
 import (
-	"bytes"
 	"errors"
 	"hash/maphash"
 	"math"
@@ -27,7 +26,7 @@ type entry struct {
 	task bool
 }
 
-// parse fills in the entry and returns what it is. Most events are of no use,
+// parse fills in the entry from valid JSON, and returns what it is. Most events are of no use,
 // and are left as soon as that shows.
 func (e *entry) parse(d *jx.Decoder) (role, error) {
 	*e = entry{}
@@ -71,7 +70,7 @@ func (e *entry) parse(d *jx.Decoder) (role, error) {
 	if !told {
 		found = roleOf(e)
 	}
-	return found, errors.Join(err, fields.Err())
+	return found, err
 }
 
 // parseArguments may stop half way if nothing after the arguments is needed.
@@ -96,8 +95,7 @@ func scalar(d *jx.Decoder) ([]byte, error) {
 	if d.Next() == jx.String {
 		return d.StrBytes()
 	}
-	raw, err := d.Raw()
-	return bytes.TrimSpace(raw), err
+	return d.Raw()
 }
 
 func (e *entry) thread() uint64 { return 31*hash(e.pid) + hash(e.tid) }
@@ -106,8 +104,8 @@ func hash(text []byte) uint64 { return maphash.Bytes(seed, text) }
 
 // identifier keeps a number as it is: launches then come nearly sorted.
 func identifier(text []byte) uint64 {
-	if value, err := strconv.ParseUint(string(text), 10, 64); err == nil {
-		return value
+	if value, rest := digits(text); len(rest) == 0 {
+		return uint64(value)
 	}
 	return hash(text)
 }
@@ -127,15 +125,28 @@ func (e *entry) interval() (interval, error) {
 // nanoseconds converts microseconds. An epoch time has more digits than a float64.
 func nanoseconds(text []byte) (int64, bool) {
 	const most = event.LatestTime / 1000
-	whole, fraction, _ := bytes.Cut(text, []byte("."))
-	micros, err := strconv.ParseUint(string(whole), 10, 63)
-	if err != nil || bytes.ContainsFunc(fraction, func(r rune) bool { return r < '0' || r > '9' }) {
-		value, err := strconv.ParseFloat(string(text), 64)
-		return int64(math.Round(value * 1000)), err == nil && value >= 0 && value < most
+	micros, rest := digits(text)
+	if len(rest) == len(text) {
+		return 0, false
 	}
-	total := int64(micros) * 1000
-	for i, scale := 0, int64(100); i < len(fraction) && scale > 0; i, scale = i+1, scale/10 {
-		total += int64(fraction[i]-'0') * scale
+	var fraction int64
+	if len(rest) > 0 && len(rest) <= len(".123") && rest[0] == '.' {
+		scale := [...]int64{1000, 100, 10, 1}[len(rest)-1]
+		fraction, rest = digits(rest[1:])
+		fraction *= scale
 	}
-	return total, micros < most
+	if len(rest) == 0 {
+		return micros*1000 + fraction, micros < most
+	}
+	value, err := strconv.ParseFloat(string(text), 64)
+	return int64(math.Round(value * 1000)), err == nil && value < most
+}
+
+// digits reads a leading number, as far as it fits.
+func digits(text []byte) (value int64, rest []byte) {
+	n := 0
+	for ; n < min(len(text), 18) && text[n]-'0' <= 9; n++ {
+		value = 10*value + int64(text[n]-'0')
+	}
+	return value, text[n:]
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime/debug"
 	"strconv"
 	"time"
 
@@ -13,8 +14,12 @@ import (
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
 )
 
-// earliestTime is in 2001. A time before it counts from something other than the epoch.
-const earliestTime = int64(1e9 * time.Second)
+const (
+	// earliestTime is in 2001. A time before it counts from something other than the epoch.
+	earliestTime = int64(1e9 * time.Second)
+	// manyKernels take about 20 MB while they are read.
+	manyKernels = 250_000
+)
 
 var errCut = errors.New("it is cut short before its first whole step")
 
@@ -41,6 +46,9 @@ func read(ctx context.Context, file io.Reader) (*trace, error) {
 	}
 	if len(c.spans[sglangMarker]) > 0 {
 		t.engine = "sglang"
+	}
+	if c.work.length > manyKernels {
+		debug.FreeOSMemory() // Or the next rank's trace would be read on top of this one's garbage.
 	}
 	switch {
 	case len(t.steps) == 0 && !t.whole:
