@@ -26,7 +26,7 @@ func TestWhatATraceLacksIsSaid(t *testing.T) {
 	cut := servingtrace(t, "export", dir).requireSuccess(t)
 	assert.Contains(t, cut.stderr, "cut short")
 	assert.Contains(t, cut.stderr, "skipped 1 row")
-	assert.Regexp(t, `(?s)steps +3\n.*execute_model decode +3 +10\.00 .*host time +3 +1\.00 .*device time +3 +8\.00 `, cut.stdout)
+	assert.Regexp(t, `(?s)steps +2\n.*execute_model decode +2 +10\.00 .*host time +2 +1\.00 .*device time +2 +8\.00 `, cut.stdout)
 }
 
 func TestNativeSpansAreSummedUpAndAnExportIsNotReadBack(t *testing.T) {

@@ -54,7 +54,7 @@ func compare(b *testing.B, path string) {
 			for err == nil {
 				_, err = decoder.ReadToken()
 			}
-			require.True(b, errors.Is(err, io.EOF), err)
+			require.ErrorIs(b, err, io.EOF)
 			size += decoder.InputOffset()
 		})
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -207,7 +208,7 @@ func (in *input) recover(unread []byte, bare bool) error {
 	in.pending = nil
 	for {
 		if match := nextEvent.FindSubmatchIndex(window.Bytes()); match != nil {
-			in.pending, in.mark = append(opening, window.Bytes()[match[2]:]...), in.total
+			in.pending, in.mark = slices.Concat(opening, window.Bytes()[match[2]:]), in.total
 			return nil
 		}
 		// Doubling keeps the repeated search linear.
@@ -216,7 +217,7 @@ func (in *input) recover(unread []byte, bare bool) error {
 			continue
 		}
 		if match := lastEvent.FindIndex(window.Bytes()); match != nil && errors.Is(err, io.EOF) {
-			in.pending = append(opening, window.Bytes()[match[0]:]...)
+			in.pending = slices.Concat(opening, window.Bytes()[match[0]:])
 			return nil
 		}
 		return err
