@@ -9,10 +9,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/servingtrace/servingtrace/internal/testkit"
+	"github.com/servingtrace/servingtrace/internal/testkit/kineto"
 )
 
 func TestWhatATraceLacksIsSaid(t *testing.T) {
-	dir, tr := t.TempDir(), testkit.NewTorchTrace()
+	dir, tr := t.TempDir(), kineto.New()
 	empty := servingtrace(t, "export", tr.Write(t, dir, "renamed.json"))
 	assert.Equal(t, 1, empty.status)
 	assert.Contains(t, empty.stderr, "renamed.json: the trace holds no steps")

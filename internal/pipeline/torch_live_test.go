@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/servingtrace/servingtrace/internal/testkit"
+	"github.com/servingtrace/servingtrace/internal/testkit/kineto"
 )
 
 // writeNow stamps the file with the fake clock's time.
@@ -22,7 +23,7 @@ func writeNow(t *testing.T, path string, data []byte) {
 
 func TestLiveATraceBeingWrittenIsWaitedForAndSentOnce(t *testing.T) {
 	tr, dir := rankTrace(0, decodeMarker), t.TempDir()
-	want, data, path := deriveTrace(t, tr), testkit.Gzip(t, tr.JSON()), filepath.Join(dir, traceName)
+	want, data, path := deriveTrace(t, tr), kineto.Gzip(t, tr.JSON()), filepath.Join(dir, traceName)
 	synctest.Test(t, func(t *testing.T) {
 		c := newCollector(dir).withStorage()
 		c.receiver.BatchRows = 1
@@ -92,7 +93,7 @@ func TestLiveATraceBesideItsRecordingIsSkipped(t *testing.T) {
 func TestLiveStartAtEndSkipsOnlyTheTracesThatWereThere(t *testing.T) {
 	dir := t.TempDir()
 	rankTrace(0, decodeMarker).Write(t, dir, traceName)
-	later := testkit.NewTorchTrace()
+	later := kineto.New()
 	later.Step(decodeMarker, 60e6)
 	synctest.Test(t, func(t *testing.T) {
 		c := newCollector(dir)

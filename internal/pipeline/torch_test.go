@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/servingtrace/servingtrace/internal/testkit"
+	"github.com/servingtrace/servingtrace/internal/testkit/kineto"
 )
 
 const (
@@ -19,7 +20,7 @@ const (
 	decodeMarker = "execute_context_0(0)_generation_4(4)"
 )
 
-func deriveTrace(t *testing.T, tr *testkit.TorchTrace) testkit.Spans {
+func deriveTrace(t *testing.T, tr *kineto.Trace) testkit.Spans {
 	t.Helper()
 	spans := derive(t, tr.Write(t, t.TempDir(), traceName))
 	testkit.CheckStructure(t, spans)
@@ -38,11 +39,11 @@ func stepFigures(span *testkit.Span) map[string]int {
 }
 
 func micros(span *testkit.Span) [2]int64 {
-	return [2]int64{(span.Start - testkit.TraceBase) / 1000, (span.End - testkit.TraceBase) / 1000}
+	return [2]int64{(span.Start - kineto.Base) / 1000, (span.End - kineto.Base) / 1000}
 }
 
 func TestDeviceWorkBelongsToTheStepThatLaunchedIt(t *testing.T) {
-	tr := testkit.NewTorchTrace()
+	tr := kineto.New()
 	tr.Add("python_function", "/home/secret/vllm/v1/engine/core.py(336): step", 0, 1500)
 	tr.Add("python_function", "/home/secret/vllm/v1/core/sched/scheduler.py(216): schedule", 10, 50)
 	tr.Add("python_function", "/home/secret/vllm/v1/worker/gpu_model_runner.py(2905): execute_model", 110, 900)
@@ -79,7 +80,7 @@ func TestDeviceWorkBelongsToTheStepThatLaunchedIt(t *testing.T) {
 }
 
 func TestStepsFromScopesAlone(t *testing.T) {
-	tr := testkit.NewTorchTrace()
+	tr := kineto.New()
 	for _, start := range []float64{0, 10_000} {
 		for i, name := range []string{"Preprocess", "Forward", "Postprocess", "Sample", "Bookkeep"} {
 			tr.Add("user_annotation", name, start+float64(100*i), 90)
@@ -107,14 +108,14 @@ func TestAnAscendTrace(t *testing.T) {
 {"name": "aclnnMatmul_MatMulV2", "pid": 800, "tid": 2, "ts": "1767189312000900.001", "dur": 4000, "ph": "X", "args": {"Task Type": "AI_CORE"}}
 ]`), 0o600))
 	execution := only(t, derive(t, dir).Named("execute_model"))
-	assert.Equal(t, int64(testkit.TraceBase+100_001), execution.Start)
+	assert.Equal(t, int64(kineto.Base+100_001), execution.Start)
 	assert.Equal(t, [2]int64{100, 4900}, micros(execution))
 	assert.Subset(t, stepFigures(execution), map[string]int{"host_time": 400, "device_time": 4000, "operator_time.matmul": 4000})
 	assert.Equal(t, "npu-0", execution.Resource["host.name"])
 }
 
-func rankTrace(rank int, marker string) *testkit.TorchTrace {
-	tr := &testkit.TorchTrace{PID: 100 + rank, Rank: rank, World: 4}
+func rankTrace(rank int, marker string) *kineto.Trace {
+	tr := &kineto.Trace{PID: 100 + rank, Rank: rank, World: 4}
 	for i := range 3 {
 		tr.Step(marker, float64(12_000*i+rank))
 	}
@@ -181,9 +182,9 @@ func TestWorkersTracesAddDeviceTimesToTheRightSteps(t *testing.T) {
 	recorded := derive(t, testkit.Prof(t, "serve-mp"))
 	dir := t.TempDir()
 	for rank := range 2 {
-		tr := &testkit.TorchTrace{PID: 7840 + rank, Rank: rank, World: 2}
+		tr := &kineto.Trace{PID: 7840 + rank, Rank: rank, World: 2}
 		for i, span := range recorded.Named("execute_model") {
-			start := float64((span.Start+span.End)/2-testkit.TraceBase) / 1000
+			start := float64((span.Start+span.End)/2-kineto.Base) / 1000
 			tr.Mark(fmt.Sprintf("execute_new_0_cached_%d", span.Attrs["serving.step.requests"]), start, 10)
 			tr.Launch(start+5, "gemm", start+6, float64(1+i))
 		}

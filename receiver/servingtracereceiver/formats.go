@@ -13,7 +13,7 @@ import (
 
 func (c *Config) followSettings(traces *torch.Reader) follow.Settings {
 	open := func(path string, named bool) source.File {
-		if name := filepath.Base(path); torch.IsTraceName(name) || (named && strings.HasSuffix(strings.TrimSuffix(name, ".gz"), ".json")) {
+		if name := filepath.Base(path); torch.IsTraceName(name) || (named && strings.EqualFold(filepath.Ext(name), ".json")) {
 			return traces.Open(path)
 		}
 		return c.open(path, named)

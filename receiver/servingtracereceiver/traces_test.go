@@ -9,12 +9,13 @@ import (
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 
 	"github.com/servingtrace/servingtrace/internal/testkit"
+	"github.com/servingtrace/servingtrace/internal/testkit/kineto"
 )
 
 func TestSkippedTracesAreCountedOnce(t *testing.T) {
 	live(t, func(t *testing.T, f *fixture, dir string) {
 		require.NoError(t, os.CopyFS(dir, os.DirFS(testkit.Path(t, "torch", ""))))
-		testkit.NewTorchTrace().Write(t, dir, "graph_capture_rank_0.1.pt.trace.json")
+		kineto.New().Write(t, dir, "graph_capture_rank_0.1.pt.trace.json")
 		f.start()
 		settle()
 		settle()

@@ -20,7 +20,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/stretchr/testify/require"
 
-	"github.com/servingtrace/servingtrace/internal/testkit"
+	"github.com/servingtrace/servingtrace/internal/testkit/kineto"
 )
 
 func usage(b *testing.B) (cpu time.Duration, peakMB float64) {
@@ -66,7 +66,7 @@ func compare(b *testing.B, path string) {
 
 // BenchmarkTraces reads the recorded trace, and those that TRACES lists.
 func BenchmarkTraces(b *testing.B) {
-	paths, err := filepath.Glob(testkit.Path(b, "torch", "torch/*.gz"))
+	paths, err := filepath.Glob("../../../../testdata/recordings/torch/torch/*.gz")
 	require.NoError(b, err)
 	for _, path := range append(paths, strings.Fields(os.Getenv("TRACES"))...) {
 		b.Run(filepath.Base(filepath.Dir(path)), func(b *testing.B) { compare(b, path) })
@@ -81,7 +81,7 @@ func BenchmarkGigabyte(b *testing.B) {
 	require.NoError(b, err)
 	packed := gzip.NewWriter(file)
 	out := bufio.NewWriter(packed)
-	tr := testkit.NewTorchTrace()
+	tr := kineto.New()
 	head, tail, _ := bytes.Cut(tr.JSON(), []byte("\n\n"))
 	_, _ = out.Write(head) // Flush reports the errors.
 	for size, start := 0, 0.0; size < 1e9; start += 12_000 {

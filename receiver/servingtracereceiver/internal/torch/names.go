@@ -20,10 +20,9 @@ var (
 	rankInName = regexp.MustCompile(`(?:rank-?|profiler_info_)(\d+)`)
 )
 
-// IsTraceName reports whether a profiler gives its traces such a name.
+// IsTraceName reports whether a file of this name is likely to be a trace.
 func IsTraceName(name string) bool {
-	name = strings.TrimSuffix(name, ".gz")
-	return strings.HasSuffix(name, ".trace.json") || name == ascendName
+	return strings.HasSuffix(name, ".json.gz") || strings.HasSuffix(name, "trace.json") || name == ascendName
 }
 
 // identify combines what a trace and its name say of the process that wrote it.

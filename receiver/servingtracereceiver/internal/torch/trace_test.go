@@ -10,14 +10,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/servingtrace/servingtrace/internal/event"
-	"github.com/servingtrace/servingtrace/internal/testkit"
+	"github.com/servingtrace/servingtrace/internal/testkit/kineto"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
 )
 
 const decodeMarker = "execute_context_0(0)_generation_4(4)"
 
-func decoding(steps int) *testkit.TorchTrace {
-	tr := testkit.NewTorchTrace()
+func decoding(steps int) *kineto.Trace {
+	tr := kineto.New()
 	for i := range steps {
 		start := float64(1000 + 12_000*i)
 		tr.Step(decodeMarker, start)
@@ -79,9 +79,9 @@ func TestEveryWayOfSavingGivesTheSameSteps(t *testing.T) {
 	plain := string(decoding(3).JSON())
 	want := mustRead(t, []byte(plain)).events()
 	require.Len(t, want, 3)
-	base := fmt.Sprintf(`"baseTimeNanoseconds": %d`, int64(testkit.TraceBase))
+	base := fmt.Sprintf(`"baseTimeNanoseconds": %d`, int64(kineto.Base))
 	for name, text := range map[string]string{
-		"gzipped":         string(testkit.Gzip(t, []byte(plain))),
+		"gzipped":         string(kineto.Gzip(t, []byte(plain))),
 		"byte order mark": "\uFEFF" + plain,
 		"CRLF":            strings.ReplaceAll(plain, "\n", "\r\n"),
 		"one line":        strings.ReplaceAll(plain, "\n", ""),
@@ -114,7 +114,7 @@ func TestABrokenEventCostsOnlyItself(t *testing.T) {
 func TestACutTraceGivesOnlyWholeSteps(t *testing.T) {
 	plain := decoding(5).JSON()
 	want := mustRead(t, plain).events()
-	for _, data := range [][]byte{plain, testkit.Gzip(t, plain)} {
+	for _, data := range [][]byte{plain, kineto.Gzip(t, plain)} {
 		counts := map[int]bool{}
 		for length := range data {
 			got, err := read(t.Context(), bytes.NewReader(data[:length]))
@@ -132,12 +132,12 @@ func TestACutTraceGivesOnlyWholeSteps(t *testing.T) {
 
 func TestRefusals(t *testing.T) {
 	const opening = `{"traceEvents":[`
-	member := testkit.Gzip(t, []byte(strings.Repeat(`{"ph":"M","name":"`+strings.Repeat("x", 1000)+`"},`, 4000)))
-	damaged := testkit.Gzip(t, decoding(2).JSON())
+	member := kineto.Gzip(t, []byte(strings.Repeat(`{"ph":"M","name":"`+strings.Repeat("x", 1000)+`"},`, 4000)))
+	damaged := kineto.Gzip(t, decoding(2).JSON())
 	damaged[len(damaged)-6]++
 	for want, data := range map[string][]byte{
-		errBomb.Error():           append(testkit.Gzip(t, []byte(opening)), bytes.Repeat(member, 1000)...),
-		errLong.Error():           testkit.Gzip(t, []byte(opening+strings.Repeat(" ", 17<<20))),
+		errBomb.Error():           append(kineto.Gzip(t, []byte(opening)), bytes.Repeat(member, 1000)...),
+		errLong.Error():           kineto.Gzip(t, []byte(opening+strings.Repeat(" ", 17<<20))),
 		errDeep.Error():           []byte(opening + strings.Repeat("[", 20_000)),
 		errNoTrace.Error():        []byte(`{"model": "llama"}`),
 		source.ErrNoSteps.Error(): decoding(0).JSON(),
@@ -163,7 +163,7 @@ func FuzzMarker(f *testing.F) {
 }
 
 func FuzzTrace(f *testing.F) {
-	scopes := testkit.NewTorchTrace()
+	scopes := kineto.New()
 	for i, name := range []string{"Preprocess", "Forward", "Sample"} {
 		scopes.Add("user_annotation", name, float64(10*i), 9)
 	}

@@ -1,4 +1,6 @@
-package testkit
+// Package kineto builds torch profiler traces for tests. It is apart from testkit
+// so that fuzzing need not instrument SQLite.
+package kineto
 
 import (
 	"bytes"
@@ -12,19 +14,19 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// TraceBase is the baseTimeNanoseconds of a TorchTrace.
-const TraceBase = 1_767_189_312_000_000_000
+// Base is the baseTimeNanoseconds of a Trace.
+const Base = 1_767_189_312_000_000_000
 
-// TorchTrace builds a trace as Kineto writes it. Times are microseconds from TraceBase.
-type TorchTrace struct {
+// Trace builds a trace as Kineto writes it. Times are microseconds from Base.
+type Trace struct {
 	PID, Rank, World int
 	// Host events are written before Device events.
 	Host, Device []string
 	launches     int
 }
 
-// NewTorchTrace returns the trace of an engine with one worker.
-func NewTorchTrace() *TorchTrace { return &TorchTrace{PID: 77, World: 1} }
+// New returns the trace of an engine with one worker.
+func New() *Trace { return &Trace{PID: 77, World: 1} }
 
 func traceEvent(category, name string, pid, tid int, start, length float64, args string) string {
 	return fmt.Sprintf(`  {
@@ -37,18 +39,18 @@ func traceEvent(category, name string, pid, tid int, start, length float64, args
 }
 
 // Add adds an event of the main thread. Like Kineto, it does not escape the name.
-func (tr *TorchTrace) Add(category, name string, start, length float64) {
+func (tr *Trace) Add(category, name string, start, length float64) {
 	tr.Host = append(tr.Host, traceEvent(category, name, tr.PID, tr.PID, start, length, `"External id": 1, "Ev Idx": 2`))
 }
 
 // Mark adds an annotation, and its copy on the device's timeline.
-func (tr *TorchTrace) Mark(name string, start, length float64) {
+func (tr *Trace) Mark(name string, start, length float64) {
 	tr.Add("user_annotation", name, start, length)
 	tr.Device = append(tr.Device, traceEvent("gpu_user_annotation", name, 0, 7, start, length, `"External id": 1`))
 }
 
 // Launch adds a call that launches a kernel at one time, which runs at another.
-func (tr *TorchTrace) Launch(at float64, kernel string, start, length float64) {
+func (tr *Trace) Launch(at float64, kernel string, start, length float64) {
 	tr.launches++
 	args := fmt.Sprintf(`"stream": 7, "correlation": %d, "grid": [1, 1, 1]`, tr.launches)
 	tr.Device = append(tr.Device,
@@ -57,13 +59,13 @@ func (tr *TorchTrace) Launch(at float64, kernel string, start, length float64) {
 }
 
 // Step adds a marker of 1 ms, whose one kernel runs from 2 ms to 10 ms after its start.
-func (tr *TorchTrace) Step(marker string, start float64) {
+func (tr *Trace) Step(marker string, start float64) {
 	tr.Mark(marker, start, 1000)
 	tr.Launch(start+500, "gemm", start+2000, 8000)
 }
 
 // JSON returns the file's text.
-func (tr *TorchTrace) JSON() []byte {
+func (tr *Trace) JSON() []byte {
 	return fmt.Appendf(nil, `{
   "schemaVersion": 1,
   "deviceProperties": [{"id": 0}],
@@ -73,11 +75,11 @@ func (tr *TorchTrace) JSON() []byte {
 %s
   ],
   "traceName": "trace.json"
-}`, tr.Rank, tr.World, int64(TraceBase), strings.Join(append(tr.Host[:len(tr.Host):len(tr.Host)], tr.Device...), ",\n"))
+}`, tr.Rank, tr.World, int64(Base), strings.Join(append(tr.Host[:len(tr.Host):len(tr.Host)], tr.Device...), ",\n"))
 }
 
 // Write writes the trace into a folder, gzipped if the name says so, and returns its path.
-func (tr *TorchTrace) Write(t testing.TB, dir, name string) string {
+func (tr *Trace) Write(t testing.TB, dir, name string) string {
 	t.Helper()
 	data, path := tr.JSON(), filepath.Join(dir, name)
 	if filepath.Ext(name) == ".gz" {
