@@ -26,6 +26,7 @@ const (
 	// Scheduled: a scheduling pass chose Members.
 	Scheduled
 	// Executed: the model ran Members. Start is zero where the source lost it.
+	// Without Members it is of the step whose Scheduled ended at Start.
 	Executed
 	// Stage: a span called Name inside a step, placed by its Role.
 	Stage
@@ -51,6 +52,8 @@ const (
 	// Profiled: a profiler saw a worker begin a step. Name is its phase if known, Figures
 	// give its shape and course, and Details.Attributes what was measured.
 	Profiled
+	// Gap: the source says that it lost events of this Process and Thread just before.
+	Gap
 )
 
 var kindNames = []string{
@@ -58,7 +61,7 @@ var kindNames = []string{
 	Released: "released", Delivered: "delivered", Responded: "responded",
 	Scheduled: "scheduled", Executed: "executed", Stage: "stage", Load: "load", Lost: "lost",
 	Noted: "noted", Ready: "ready", HandedOver: "handed_over", Replied: "replied",
-	LastDelivered: "last_delivered", Ended: "ended", Dispatched: "dispatched", Profiled: "profiled",
+	LastDelivered: "last_delivered", Ended: "ended", Dispatched: "dispatched", Profiled: "profiled", Gap: "gap",
 }
 
 func (k Kind) String() string { return kindNames[k] }

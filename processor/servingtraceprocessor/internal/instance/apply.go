@@ -42,6 +42,13 @@ func (in *Instance) apply(e *event.Event) {
 		in.profile(e)
 	case event.Lost:
 		in.Requests.LastLoss = e.End
+	case event.Gap:
+		in.Requests.MarkGap(event.Unknown)
+		for _, engine := range in.Engines {
+			if engine.Wrote(e) {
+				engine.NoteGap()
+			}
+		}
 	case event.Stage:
 		if engine := in.engineOfWorker(e); engine != nil {
 			in.tally.Unmatched += int64(engine.AddStage(e, in.listing(e)))
@@ -89,7 +96,11 @@ func (in *Instance) applyToScheduler(e *event.Event, index int) {
 			return other.Process.PID == engine.Process.PID && other.Backlog()
 		}))
 	case event.Executed:
-		in.list(e, index, engine.Execute(e, in.Source), idle)
+		if len(e.Members) > 0 {
+			in.list(e, index, engine.Execute(e, in.Source), idle)
+		} else if !engine.Return(e) {
+			in.tally.CutSteps++
+		}
 	case event.HandedOver:
 		in.list(e, index, engine.HandOver(e, in.Source), idle)
 	case event.Load:

@@ -13,7 +13,7 @@ const notAStep = -2
 // scheduler returns the index of the engine that an event of a scheduler is from.
 func (in *Instance) scheduler(e *event.Event) int {
 	for i, engine := range in.Engines {
-		if engine.Process.PID == e.Process.PID && engine.Thread == e.Thread && engine.Process.Host == e.Process.Host {
+		if engine.Wrote(e) {
 			return i
 		}
 	}

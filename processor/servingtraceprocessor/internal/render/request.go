@@ -155,7 +155,7 @@ func putLatencies(attrs pcommon.Map, r *requests.Request, phases []requests.Phas
 	if r.Arrival != 0 && r.FirstToken != 0 {
 		putSeconds(attrs, semconv.TimeToFirstToken, r.FirstToken-r.Arrival)
 	}
-	if r.Arrival != 0 && r.Outcome != semconv.Unfinished && r.Outcome != "" {
+	if r.Arrival != 0 && r.Outcome != semconv.Unfinished && r.Outcome != "" && !r.Gaps.Response {
 		putSeconds(attrs, semconv.EndToEnd, cmp.Or(r.Responded, r.End())-r.Arrival)
 	}
 }

@@ -27,6 +27,8 @@ type call struct {
 	Reported          int64
 	Side, TraceParent string
 	Attributes        []event.Attribute
+	// Outcome is set if the front end ended it before the engine queued it.
+	Outcome string
 	// Repeated is whether its arrival has been reported for the second time.
 	Repeated bool
 	// Choices lists the requests that have been made of it.
@@ -50,6 +52,7 @@ func (c *call) note(e *event.Event) {
 	c.InputTokens = max(c.InputTokens, count(e, event.InputTokens))
 	if d := e.Details; d != nil {
 		c.ResponseID, c.Side, c.TraceParent = cmp.Or(d.ResponseID, c.ResponseID), cmp.Or(d.Side, c.Side), cmp.Or(c.TraceParent, d.TraceParent)
+		c.Outcome = cmp.Or(c.Outcome, d.Outcome)
 	}
 }
 

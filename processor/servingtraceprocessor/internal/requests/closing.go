@@ -61,7 +61,7 @@ func (t *Tracker) CloseNext() {
 	if r == nil || r.Deadline != entry.Deadline {
 		return
 	}
-	behind := t.frontEndBehind(r) || r.engineBehind()
+	behind := t.frontEndBehind(r) || r.engineBehind() || r.awaitsResponse()
 	// Whether a slowness left with it shows in the next step.
 	onTrial := t.suspected(r) && entry.Deadline < r.Seen+partnerWait
 	if r.inFlight() || onTrial || (behind && entry.Deadline < r.Seen+catchUpWait) {
@@ -84,6 +84,12 @@ func (t *Tracker) frontEndBehind(r *Request) bool {
 	return r.Progress.Deliveries < r.Progress.Yields
 }
 
+// awaitsResponse reports whether the engine's word on a request's end means that
+// the front end answers it, and that answer has not been seen.
+func (r *Request) awaitsResponse() bool {
+	return (r.Outcome == semconv.Completed || r.Outcome == semconv.Stopped) && r.Arrival != 0 && r.Responded == 0
+}
+
 // engineBehind reports whether the front end got output from steps that were not seen.
 func (r *Request) engineBehind() bool {
 	return r.Responded != 0 && r.Released == 0 && r.Side != semconv.Dispatch && (r.Steps == 0 || r.Progress.Deliveries > r.Progress.Yields)
@@ -92,6 +98,10 @@ func (r *Request) engineBehind() bool {
 // outranSteps reports whether a request's end shows steps after the last one recorded.
 func (r *Request) outranSteps() bool {
 	if r.Tokens != event.Unknown && max(r.MinTokens, r.ReportedTokens) > r.Tokens+r.ExtraTokens+1 {
+		return true
+	}
+	// The front end has told how it ended, or counted more output, and the engine's end is missing.
+	if r.Released == 0 && (r.Outcome != "" || (r.Tokens != event.Unknown && r.ReportedTokens > r.Tokens+r.ExtraTokens)) {
 		return true
 	}
 	// An engine ends a request right after its last step, unless it was waiting again.
@@ -111,7 +121,8 @@ func (t *Tracker) close(r *Request) {
 		r.missTail()
 	}
 	noArrival := r.Arrival == 0 && r.Side != semconv.Dispatch && (r.ExpectsArrival || r.MayBeProbe || t.SeenArrival)
-	r.Gaps.Partial = r.Gaps.Partial || noArrival || frontEndBehind
+	r.Gaps.Response = r.awaitsResponse() || (r.Outcome != "" && !r.ended())
+	r.Gaps.Partial = r.Gaps.Partial || noArrival || frontEndBehind || r.Gaps.Response
 	if queued := r.Steps == 0 || r.Progress.PreemptedAt != 0; queued && !r.ended() && !r.Gaps.Tail {
 		r.Seen = max(r.Seen, t.waitedUntil(r))
 	}

@@ -1,6 +1,8 @@
 package requests
 
 import (
+	"cmp"
+
 	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/internal/semconv"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/steps"
@@ -33,7 +35,7 @@ func (t *Tracker) End(e *event.Event) bool {
 	}
 	r.ReportedTokens = max(r.ReportedTokens, count(e, event.OutputTokens))
 	if e.Details != nil {
-		r.Outcome, r.Attributes = e.Details.Outcome, append(r.Attributes, e.Details.Attributes...)
+		r.Outcome, r.Attributes = cmp.Or(r.Outcome, e.Details.Outcome), append(r.Attributes, e.Details.Attributes...)
 	}
 	t.end(r, e.End)
 	return true

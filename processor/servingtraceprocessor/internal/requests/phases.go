@@ -79,7 +79,7 @@ func (r *Request) Phases() (phases []Phase, tiled bool) {
 		add(semconv.Prefill, from, workEnd(r.LastWork), finished && r.Scheduled != 0)
 	}
 	if finished && at < end && len(phases) > 0 && (at == r.LastToken || at == r.LastWork) {
-		add(semconv.Egress, at, end, true)
+		add(semconv.Egress, at, end, !r.Gaps.Response)
 	}
 	return phases, tiled && at == end
 }

@@ -23,7 +23,9 @@ func (t *Tracker) Dispatch(e *event.Event) {
 func (t *Tracker) Note(e *event.Event) {
 	if waiting := t.Arrivals[e.Name]; len(waiting) > 0 {
 		waiting[len(waiting)-1].note(e)
-	} else if r := t.byID[e.Name]; r != nil && !r.ended() {
+	} else if r := t.byID[e.Name]; r != nil && e.Details != nil && e.Details.Outcome != "" {
+		r.Outcome = e.Details.Outcome // The front end knows better than the engine why it ended.
+	} else if r != nil && !r.ended() {
 		r.Seen = max(r.Seen, e.End)
 		r.Side = cmp.Or(cmp.Or(e.Details, &event.Details{}).Side, r.Side)
 	}

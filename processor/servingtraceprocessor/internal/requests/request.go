@@ -83,6 +83,8 @@ type gaps struct {
 	Tail bool
 	// LastCut is whether the last step that was folded has no times.
 	LastCut bool
+	// Response is whether it missed the front end's answer.
+	Response bool
 }
 
 // DetailKind says what a Detail shows.

@@ -87,7 +87,7 @@ func (t *Tracker) create(id string, c *call, host string, engine int) *Request {
 	t.LastSerial++
 	trace, caller := c.trace(t.source)
 	r := &Request{
-		Serial: t.LastSerial, ID: id, ResponseID: c.ResponseID, Host: host, Engine: engine, Side: c.Side,
+		Serial: t.LastSerial, ID: id, ResponseID: c.ResponseID, Host: host, Engine: engine, Side: c.Side, Outcome: c.Outcome,
 		Ref: t.source.Request(trace, id, host, c.Began), Caller: caller, Attributes: slices.Clone(c.Attributes),
 		Began: c.Began, Seen: c.Began, Arrival: c.Arrival, InputTokens: c.InputTokens,
 		CachedTokens: event.Unknown, ReportedTokens: event.Unknown, MinTokens: event.Unknown,

@@ -80,6 +80,39 @@ func (g *Engine) Execute(e *event.Event, source ids.Source) (opened *Step) {
 	return opened
 }
 
+// Return is Execute for an event that names its step by time. It reports false
+// if that step's scheduling pass was not recorded.
+func (g *Engine) Return(e *event.Event) bool {
+	g.hear(e)
+	if at := slices.IndexFunc(g.Open, func(s *Step) bool { return s.ScheduleEnd == e.Start && s.Returned == 0 }); at >= 0 {
+		g.Open[at].Returned, g.Open[at].Activity = e.End, e.End
+		return true
+	}
+	// The steps that were handed over meanwhile had to wait for it.
+	for _, step := range g.Open {
+		if step.Returned == 0 {
+			step.NotBefore = e.End
+		}
+	}
+	return false
+}
+
+// NoteGap is told that events were lost. They may have held the result of the
+// step before one in flight, which is when that one began.
+func (g *Engine) NoteGap() {
+	for _, step := range g.Open {
+		if step.Returned == 0 {
+			step.HandOver = 0
+		}
+	}
+	g.Load = nil
+}
+
+// Wrote reports whether an event is from this scheduler.
+func (g *Engine) Wrote(e *event.Event) bool {
+	return g.Process.PID == e.Process.PID && g.Thread == e.Thread && g.Process.Host == e.Process.Host
+}
+
 // HandOver is Execute for a call that only sends the batch to the workers.
 func (g *Engine) HandOver(e *event.Event, source ids.Source) (opened *Step) {
 	g.HandsOver = true
