@@ -1,0 +1,88 @@
+"""The files on disk: their names, their permissions and the budget."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import stat
+import time
+from typing import NamedTuple
+
+from .settings import RUN_PATTERN, Settings
+
+# Strict, because files with such a name are deleted.
+_NAME = re.compile(rf"(servingtrace-{RUN_PATTERN}-\d+-\d+)-(\d+)\.jsonl")
+# A reader looks at every file on every poll.
+MAX_FILES = 1024
+# A stream that was silent for this many seconds starts a new part, so its last one is safe to delete.
+IDLE = 600
+
+
+def part_path(settings: Settings, stream: int, part: int) -> str:
+    return os.path.join(settings.folder, f"servingtrace-{settings.run}-{os.getpid()}-{stream}-{part:06}.jsonl")
+
+
+def create(settings: Settings, path: str, data: bytes) -> None:
+    """Starts a file that its group can read, whatever the umask."""
+    if not os.path.isdir(settings.folder):
+        os.makedirs(settings.folder, 0o750, exist_ok=True)
+        with contextlib.suppress(OSError):  # Some volumes have no modes.
+            os.chmod(settings.folder, os.stat(settings.folder).st_mode & stat.S_ISGID | 0o750)
+    _make_room(settings, path)
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o640), "wb") as file:
+        with contextlib.suppress(OSError):
+            os.fchmod(file.fileno(), 0o640)
+        try:
+            file.write(data)
+            file.flush()
+        except OSError:
+            os.unlink(path)  # Or a full disk would gain an empty file at each attempt.
+            raise
+
+
+def append(path: str, data: bytes) -> None:
+    """Opens the file anew, so that its deletion is noticed and no child inherits a descriptor."""
+    with open(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_NOFOLLOW), "wb") as file:
+        file.write(data)
+
+
+class _File(NamedTuple):
+    stream: str
+    part: int
+    path: str
+    size: int
+    modified: float
+
+
+def _list(folder: str) -> list[_File]:
+    files = []
+    for name in os.listdir(folder):
+        if match := _NAME.fullmatch(name):
+            path = os.path.join(folder, name)
+            with contextlib.suppress(FileNotFoundError):  # Other processes delete too.
+                info = os.lstat(path)
+                files.append(_File(match[1], int(match[2]), path, info.st_size, info.st_mtime))
+    return files
+
+
+def _make_room(settings: Settings, new_path: str) -> None:
+    """Deletes the oldest files of any run, until the new one and those still growing fit when full."""
+    files = sorted(_list(settings.folder))
+    last = {file.stream: file for file in files}
+    last.pop(os.path.basename(new_path).rpartition("-")[0], None)
+    growing = {file for file in last.values() if time.time() - file.modified < 2 * IDLE}
+
+    def cost(file: _File) -> int:
+        return max(file.size, settings.part_size if file in growing else settings.budget // MAX_FILES)
+
+    excess = sum(map(cost, files)) + settings.part_size - settings.budget
+    for file in sorted(files, key=lambda file: (file in growing, file.modified)):
+        if excess <= 0:
+            return
+        with contextlib.suppress(PermissionError):  # Another user's.
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(file.path)
+            excess -= cost(file)
+    if excess > 0:
+        raise OSError("the budget is taken up by files that cannot be deleted")

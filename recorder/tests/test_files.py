@@ -1,0 +1,111 @@
+"""Rotation, the budget, and disks that fail."""
+
+from __future__ import annotations
+
+import os
+import resource
+import shutil
+import stat
+import threading
+import time
+from unittest import mock
+
+from servingtrace_recorder import folder, writer
+from servingtrace_recorder.scheduler import SchedulerRecorder
+from servingtrace_recorder.settings import MIB
+
+from . import fake
+from .case import PATIENCE, RecorderCase
+from .fake import Request
+
+
+class FilesTest(RecorderCase):
+    def test_lines_reach_the_file_while_the_engine_is_idle(self) -> None:
+        self.engine.serve(Request("a"))
+        deadline = time.monotonic() + PATIENCE
+        while not any(b'"finished"' in path.read_bytes() for path in self.folder.glob("*")):
+            self.assertLess(time.monotonic(), deadline)
+            time.sleep(0.01)
+
+    def test_the_group_can_read_and_others_cannot(self) -> None:
+        for umask in (0, 0o077):
+            self.addCleanup(os.umask, os.umask(umask))
+            SchedulerRecorder(engine := fake.Scheduler(), self.writer)
+            engine.serve(Request("a"))
+            self.flush()
+            modes = [stat.S_IMODE(path.stat().st_mode) for path in (self.folder, *self.folder.iterdir())]
+            self.assertEqual(modes, [0o750, 0o640])
+            shutil.rmtree(self.folder)
+
+    def test_each_part_names_its_requests_and_no_step_is_lost(self) -> None:
+        self.engine.serve(Request("a", max_tokens=400))
+        self.assertEqual(self.column("scheduled", "computed"), [[0]] + [[n] for n in range(10, 409)])
+        self.assertEqual(set(self.column("header", "lost")), {None})
+        steps = [[line for line in part if line["k"] == "scheduled"] for part in fake.parts(self.folder)]
+        self.assertGreater(len(steps), 3)
+        for number, part in enumerate(filter(None, steps)):
+            self.assertEqual(part[0]["names"], [[1, "a", 10, sum(map(len, steps[:number]))]])
+
+    def test_the_budget_takes_old_runs_but_spares_idle_streams_and_other_files(self) -> None:
+        self.folder.mkdir()
+        old = self.folder / "servingtrace-20250101T000000Z_00000000-1-1-000001.jsonl"
+        other = self.folder / "servingtrace-spans.jsonl"
+        for path in (old, other):
+            path.touch()
+            os.utime(path, (0, 0))
+        SchedulerRecorder(idle := fake.Scheduler(), self.writer)
+        idle.add_request(Request("idle"))
+        for _ in range(100):
+            self.engine.serve(Request("a", max_tokens=100))
+            self.flush()
+            self.assertLess(sum(path.stat().st_size for path in self.folder.iterdir()), MIB * 1.01)
+        self.assertGreater(sum(path.stat().st_size for path in self.folder.iterdir()), MIB * 0.9)
+        self.assertEqual((old.exists(), other.exists()), (False, True))
+        self.assertIn("idle", self.column("queued", "id"))
+
+    def test_a_long_silence_starts_a_new_part(self) -> None:
+        self.engine.serve(Request("a"))
+        with mock.patch("servingtrace_recorder.scheduler.time_ns", lambda: time.time_ns() + (folder.IDLE + 1) * 10**9):
+            self.engine.serve(Request("b"))
+        self.assertEqual(self.column("header", "lost"), [None, None])
+
+    def test_a_full_disk_loses_lines_and_says_so(self) -> None:
+        self.engine.serve(Request("before"))
+        self.flush()
+        limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+        with self.assertLogs("vllm.servingtrace", "WARNING") as logs:
+            resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))
+            try:
+                for _ in range(5):
+                    self.engine.serve(Request("during"))
+                    self.flush()
+            finally:
+                resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        self.engine.serve(Request("after"))
+        self.assertEqual(len(logs.output), 1)
+        self.assertEqual(self.column("finished", "id"), ["before", "after"])
+        self.assertEqual(self.column("header", "lost"), [None, True])
+
+    def test_a_loss_is_marked_though_the_next_part_had_already_begun(self) -> None:
+        self.engine.serve(Request("before"))
+        self.flush()
+        shutil.rmtree(self.folder)
+        with self.assertLogs("vllm.servingtrace", "WARNING"):
+            self.engine.serve(Request("a", max_tokens=120))
+            self.flush()
+        self.assertEqual(self.column("header", "lost")[0], True)
+
+    def test_a_hung_disk_neither_blocks_nor_fills_the_memory(self) -> None:
+        released, create = threading.Event(), folder.create
+        self.addCleanup(released.set)
+        with (
+            mock.patch.object(folder, "create", lambda *args: released.wait() and create(*args)),
+            mock.patch.object(writer, "MAX_PENDING", 5000),
+            self.assertLogs("vllm.servingtrace", "WARNING"),
+        ):
+            self.engine.serve(Request("a", max_tokens=1000))
+            released.set()
+            self.assertLess(len(self.column("scheduled", "t")), 50)
+            self.engine.serve(Request("after"))
+            self.assertEqual(self.column("header", "lost"), [None, True])
+        self.assertEqual(self.column("finished", "id"), ["after"])

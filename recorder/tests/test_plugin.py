@@ -1,0 +1,113 @@
+"""Loading, forking and exiting, each in a new interpreter with a stand-in vllm package."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+import tempfile
+import textwrap
+import unittest
+from pathlib import Path
+
+from . import fake
+from .case import PATIENCE
+
+ASYNC_LLM = """
+class EngineCoreRequest:
+    __struct_fields__ = ("request_id", "trace_headers")
+
+class AsyncLLM:
+    async def is_tracing_enabled(self):
+        return False
+"""
+MAIN = """
+import asyncio, multiprocessing, sys
+import servingtrace_recorder
+from tests.fake import Request
+
+def serve(name):
+    servingtrace_recorder.register()
+    from vllm.v1.core.sched.scheduler import Scheduler
+    Scheduler().serve(Request(name))
+
+if __name__ == "__main__":
+"""
+ASK_FOR_HEADERS = """
+    from vllm.v1.engine.async_llm import AsyncLLM
+    async def _get_trace_headers():
+        return await AsyncLLM().is_tracing_enabled()
+    async def other():
+        return await AsyncLLM().is_tracing_enabled()
+    print(asyncio.run(_get_trace_headers()), asyncio.run(other()))
+"""
+
+
+class PluginTest(unittest.TestCase):
+    def setUp(self) -> None:
+        scratch = tempfile.TemporaryDirectory()
+        self.addCleanup(scratch.cleanup)
+        self.root = Path(scratch.name)
+        self.folder = self.root / "records"
+        self.module("vllm/v1/core/sched/scheduler.py", "from tests.fake import Scheduler")
+        self.module("vllm/v1/engine/async_llm.py", ASYNC_LLM)
+        self.module("vllm/__init__.py", "")
+
+    def module(self, name: str, text: str) -> None:
+        (self.root / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.root / name).write_text(text)
+
+    def run_main(self, *pieces: str, **environment: str) -> str:
+        self.module("main.py", MAIN + textwrap.indent("\n".join(map(textwrap.dedent, pieces)), "    "))
+        defaults = {"PYTHONPATH": str(Path(__file__).parents[1]), "SERVINGTRACE_RECORD_DIR": "records"}
+        return subprocess.check_output(
+            [sys.executable, "-B", "main.py"],
+            cwd=self.root,
+            env={**os.environ, **defaults, **environment},
+            stderr=subprocess.STDOUT,
+            text=True,
+            timeout=PATIENCE,
+        )
+
+    def finished(self) -> list[str]:
+        return sorted(line["id"] for line in fake.lines(self.folder, "finished"))
+
+    def test_it_is_off_without_the_variable(self) -> None:
+        self.assertEqual(self.run_main("serve('a')", ASK_FOR_HEADERS, SERVINGTRACE_RECORD_DIR=""), "False False\n")
+        self.assertEqual(list(self.root.rglob("*.jsonl")), [])
+
+    def test_loading_twice_records_once_and_the_exit_writes_the_rest(self) -> None:
+        self.assertEqual(self.run_main("serve('a'); serve('b')"), "")
+        self.assertEqual(self.finished(), ["a", "b"])
+
+    def test_it_hooks_what_was_imported_before_and_imports_nothing(self) -> None:
+        script = "import vllm.v1.core.sched.scheduler; serve('a'); print('vllm.v1.engine' in sys.modules)"
+        self.assertEqual(self.run_main(script), "False\n")
+        self.assertEqual(self.finished(), ["a"])
+
+    def test_children_write_their_own_files_in_one_run(self) -> None:
+        self.run_main("""
+            servingtrace_recorder.register()
+            from vllm.v1.core.sched.scheduler import Scheduler
+            engine = Scheduler()
+            engine.serve(Request("parent"))
+            for method, target, argument in ("fork", engine.serve, Request("fork")), ("spawn", serve, "spawn"):
+                child = multiprocessing.get_context(method).Process(target=target, args=(argument,))
+                child.start()
+                child.join()
+        """)
+        self.assertEqual(self.finished(), ["fork", "parent", "spawn"])
+        headers = fake.lines(self.folder, "header")
+        self.assertEqual((len({h["pid"] for h in headers}), len({h["run"] for h in headers})), (3, 1))
+
+    def test_bad_settings_and_unknown_versions_are_only_logged(self) -> None:
+        self.assertIn("whole number of MiB", self.run_main("serve('a')", SERVINGTRACE_RECORD_MAX_MIB="1G"))
+        self.assertIn("drops lines", self.run_main("serve('a')", SERVINGTRACE_RECORD_DIR="main.py"))
+        self.module("vllm/v1/core/sched/scheduler.py", "")
+        script = "servingtrace_recorder.register(); import vllm.v1.core.sched.scheduler"
+        self.assertIn("could not hook into", self.run_main(script))
+
+    def test_trace_headers_are_kept_only_where_the_engine_takes_them(self) -> None:
+        self.assertEqual(self.run_main("serve('a')", ASK_FOR_HEADERS), "True False\n")
+        self.module("vllm/v1/engine/async_llm.py", ASYNC_LLM.replace("trace_headers", "priority"))
+        self.assertEqual(self.run_main("serve('a')", ASK_FOR_HEADERS), "False False\n")
