@@ -26,6 +26,8 @@ type Process struct {
 	// Meta holds further rows of the Meta table.
 	Meta map[string]string
 	Rows []Row
+	// LinesFile is the name of a recorder's file, whose Rows are its lines. It is empty for a database.
+	LinesFile string
 }
 
 const schema = `
@@ -44,6 +46,9 @@ type Writer struct {
 
 // Create starts a process's file in dir, without its rows, or reopens it.
 func (p Process) Create(dir string) (*Writer, error) {
+	if p.LinesFile != "" {
+		return &Writer{Path: filepath.Join(dir, p.LinesFile)}, os.MkdirAll(dir, 0o755)
+	}
 	w := &Writer{Path: filepath.Join(dir, fmt.Sprintf("ms_service_%s-%d.db", p.Host, p.PID)), pid: p.PID}
 	err := os.MkdirAll(dir, 0o755)
 	if err != nil {
@@ -62,6 +67,9 @@ func (p Process) Create(dir string) (*Writer, error) {
 
 // Append commits rows.
 func (w *Writer) Append(rows ...Row) error {
+	if w.Conn == nil {
+		return appendLines(w.Path, rows)
+	}
 	if err := w.Conn.Exec("BEGIN"); err != nil {
 		return err
 	}
@@ -154,7 +162,7 @@ func LoadFolder(t testing.TB, dir string) (processes []Process) {
 		require.NoError(t, conn.Close())
 		processes = append(processes, p)
 	}
-	return processes
+	return append(processes, loadLines(t, dir)...)
 }
 
 func query(t testing.TB, conn *sqlite3.Conn, statement string, visit func(*sqlite3.Stmt)) {

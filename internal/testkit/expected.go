@@ -65,7 +65,13 @@ func (b *bounds) UnmarshalJSON(data []byte) error {
 // CheckRecording holds spans against the structure and a recording's ground truth.
 func CheckRecording(t testing.TB, recording string, spans Spans) {
 	t.Helper()
-	data, err := os.ReadFile(Path(t, recording, "expected.json"))
+	CheckExpected(t, Path(t, recording, "expected.json"), spans)
+}
+
+// CheckExpected is CheckRecording for an expected.json anywhere.
+func CheckExpected(t testing.TB, path string, spans Spans) {
+	t.Helper()
+	data, err := os.ReadFile(path)
 	require.NoError(t, err)
 	var e Expected
 	require.NoError(t, json.Unmarshal(data, &e))

@@ -7,6 +7,7 @@ import (
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/follow"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/msprof"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/msprof/vocabulary"
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/recorder"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/torch"
 )
@@ -32,6 +33,8 @@ func (c *Config) open(path string, named bool) source.File {
 	switch {
 	case strings.HasSuffix(name, ".db-wal"), strings.HasSuffix(name, ".db-shm"), strings.HasSuffix(name, ".db-journal"):
 		return nil // Read with their database, also when a shell pattern names them.
+	case recorder.IsNamedAsRecording(name):
+		return recorder.Open(path)
 	case named, strings.HasSuffix(name, ".db"):
 		return msprof.Open(path, vocabulary.Options{SpanAttributes: c.SpanAttributes, SpansHosts: c.Instance != ""})
 	}

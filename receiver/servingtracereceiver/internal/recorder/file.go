@@ -1,0 +1,140 @@
+// Package recorder reads the JSON Lines files that the vLLM plugin in recorder/
+// writes. docs/recorder.md defines them.
+package recorder
+
+import (
+	"bytes"
+	"cmp"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/servingtrace/servingtrace/internal/event"
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
+)
+
+// chunkBytes ends a read early, so that large steps do not pile up in memory.
+const chunkBytes = 4 << 20
+
+// ownName tells a damaged recording from a user's servingtrace-spans.jsonl.
+var ownName = regexp.MustCompile(`^servingtrace-\d{8}T\d{6}Z_`)
+
+// IsNamedAsRecording reports whether a file's name can be one of the recorder's.
+func IsNamedAsRecording(name string) bool {
+	return strings.HasPrefix(name, "servingtrace-") && strings.HasSuffix(name, ".jsonl")
+}
+
+// File is one part of a scheduler's or a front end's lines. It implements source.File.
+type File struct {
+	path   string
+	header header
+	// first is the header, last the last line counted, and read the last that the translator saw.
+	first, last, read place
+	translator        *translator
+}
+
+// Open returns the file at path. It does not touch the disk.
+func Open(path string) *File { return &File{path: path} }
+
+// Companions implements source.File.
+func (*File) Companions() []string { return nil }
+
+// Describe implements source.File.
+func (f *File) Describe() (source.Description, error) {
+	err := f.with(func(file io.ReaderAt) error {
+		return f.last.scan(file, func([]byte) bool { return true })
+	})
+	// One run's processes are kin whoever their parents are, so none is given.
+	return source.Description{
+		Process: event.Process{Host: f.header.Host, PID: f.header.PID, Rank: f.header.Rank.String()},
+		Run:     filepath.Join(filepath.Dir(f.path), f.header.Run),
+		Engine:  f.header.Engine,
+		Streams: []source.Extent{{First: f.first.Cursor, Last: f.last.Cursor}},
+	}, err
+}
+
+// Read implements source.File.
+func (f *File) Read(request source.Request, visit func(source.Record)) error {
+	return f.with(func(file io.ReaderAt) error {
+		if err := f.seek(file, request.After); err != nil {
+			return err
+		}
+		size := 0
+		return f.read.scan(file, func(text []byte) bool {
+			record := f.record(text)
+			for _, e := range record.Events {
+				size += len(e.Name) + len(e.Members)
+			}
+			visit(record)
+			request.Limit--
+			return request.Limit > 0 && size < chunkBytes
+		})
+	})
+}
+
+// seek starts from the top unless reading goes on where it stopped: a step's
+// members are named by earlier lines. The recorder keeps its files small.
+func (f *File) seek(file io.ReaderAt, to source.Cursor) (err error) {
+	if f.read.Cursor != to {
+		if f.read = (place{}); to.Position > 0 {
+			err = f.read.scan(file, func(text []byte) bool { return f.record(text).Position < to.Position })
+		}
+	}
+	if err == nil && f.read.Cursor != to {
+		return source.ErrRewritten
+	}
+	return err
+}
+
+func (f *File) record(text []byte) source.Record {
+	record := source.Record{Cursor: f.read.Cursor}
+	switch {
+	case record.Position == 1:
+		f.translator = newTranslator(f.header)
+	case text == nil:
+		f.translator.skip()
+		record.Err = source.ErrOversize
+	case len(bytes.TrimSpace(text)) > 0:
+		record.Events, record.Err = f.translator.translate(text)
+	}
+	return record
+}
+
+// Locate implements source.File.
+func (f *File) Locate(_ int, end int64) (cursor source.Cursor, err error) {
+	err = f.with(func(file io.ReaderAt) error {
+		var at place
+		return at.scan(file, func([]byte) bool {
+			if at.End <= end {
+				cursor = at.Cursor
+			}
+			return at.End <= end
+		})
+	})
+	return cursor, err
+}
+
+// with opens the file, and forgets its places if it has been cut or replaced.
+func (f *File) with(use func(io.ReaderAt) error) error {
+	file, err := os.Open(f.path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	var first place
+	var h header
+	invalid := source.ErrNotYet
+	err = first.scan(file, func(text []byte) bool {
+		h, invalid = parseHeader(text, ownName.MatchString(filepath.Base(f.path)))
+		return false
+	})
+	if err := cmp.Or(err, invalid); err != nil {
+		return err
+	}
+	if h != f.header || !f.last.endsLine(file) || !f.read.endsLine(file) {
+		f.header, f.first, f.last, f.read = h, first, first, place{}
+	}
+	return use(file)
+}

@@ -1,0 +1,45 @@
+package recorder
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
+)
+
+const (
+	format = "servingtrace-recorder"
+	// version rises only when a field changes its meaning. Every earlier one must stay readable.
+	version = 1
+)
+
+// header is a file's first line.
+type header struct {
+	Time              int64 `json:"t"`
+	Format            string
+	Version           int
+	Engine, Run, Host string
+	PID, Stream       int64
+	Rank              json.Number
+	// Lost is whether the recorder dropped lines before this file.
+	Lost bool
+}
+
+// parseHeader is told whether the file's name is one that only the recorder gives.
+func parseHeader(text []byte, certain bool) (h header, err error) {
+	err = json.Unmarshal(text, &h)
+	switch {
+	case h.Format != format && !certain:
+		return h, fmt.Errorf("%w: its first line is not the recorder's header", source.ErrForeign)
+	case h.Version > version:
+		return h, fmt.Errorf("version %d of the recorder's format is %w; upgrade servingtrace", h.Version, source.ErrUnsupported)
+	case err != nil:
+		return h, fmt.Errorf("its header is damaged: %w", err)
+	case h.Format != format || h.Version < 1 || timeOf(text) == 0 || h.Run == "" || h.Host == "" || h.PID <= 0 || h.Stream <= 0:
+		return h, errors.New("its header is missing or incomplete")
+	case h.Engine != "vllm":
+		return h, fmt.Errorf("it was recorded by %q, which is %w", h.Engine, source.ErrUnsupported)
+	}
+	return h, nil
+}

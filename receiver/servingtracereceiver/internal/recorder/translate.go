@@ -1,0 +1,222 @@
+package recorder
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/servingtrace/servingtrace/internal/event"
+	"github.com/servingtrace/servingtrace/internal/semconv"
+	"github.com/servingtrace/servingtrace/internal/vllmid"
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
+)
+
+// translator turns the lines after a header into events. It must see them all, in order.
+type translator struct {
+	stream int64
+	// requests and refs hold the unfinished requests that have a name.
+	requests map[int64]*request
+	refs     map[string]int64
+	// skipped counts the bad lines. Each may have been a step, so it adds to every turn.
+	skipped int64
+	// gap is whether the next good line follows lost ones.
+	gap bool
+
+	line   line
+	events []event.Event
+}
+
+type request struct {
+	id           []byte
+	prompt, turn int64
+}
+
+func newTranslator(h header) *translator {
+	return &translator{stream: h.Stream, gap: h.Lost, requests: map[int64]*request{}, refs: map[string]int64{}}
+}
+
+// translate returns events that are valid until the next call. Their Members stay valid.
+func (t *translator) translate(text []byte) ([]event.Event, error) {
+	t.events = t.events[:0]
+	err := t.line.parse(text)
+	if err == nil {
+		if t.gap {
+			t.add(event.Gap)
+		}
+		err = t.addLine(&t.line)
+	}
+	if err != nil {
+		t.skip()
+		return nil, fmt.Errorf("%w: %w", source.ErrMalformed, err)
+	}
+	t.gap = false
+	return t.events, nil
+}
+
+func (t *translator) skip() {
+	t.skipped++
+	t.gap = true
+}
+
+func (t *translator) add(kind event.Kind) *event.Event {
+	t.events = append(t.events, event.Event{Kind: kind, Start: t.line.time, End: t.line.time, Thread: t.stream})
+	return &t.events[len(t.events)-1]
+}
+
+func (t *translator) addLine(l *line) error {
+	kind, known := kinds[l.kind]
+	switch {
+	case !known:
+		return nil // A later recorder's.
+	case kind.needsID && l.id == "":
+		return errors.New("it names no request")
+	case kind.needsStart && l.start <= 0:
+		return errors.New("it has no start")
+	case kind.needsStart && l.start > l.time:
+		return errors.New("it ends before it starts: the clock was set back")
+	}
+	return kind.add(t, l)
+}
+
+var kinds = map[string]struct {
+	needsID, needsStart bool
+	add                 func(*translator, *line) error
+}{
+	"arrived":   {true, true, (*translator).arrived},
+	"queued":    {true, false, (*translator).queued},
+	"preempted": {true, false, (*translator).preempted},
+	"scheduled": {false, true, (*translator).scheduled},
+	"executed":  {false, true, (*translator).executed},
+	"finished":  {true, false, (*translator).finished},
+	"responded": {true, false, (*translator).responded},
+}
+
+func (t *translator) arrived(l *line) error {
+	details := &event.Details{ResponseID: vllmid.ResponseID(l.id), TraceParent: l.traceParent}
+	addOption(details, semconv.RequestChoices, l.choices, event.Unknown)
+	// The processor takes a second report of one id for a repeat. Once it has had
+	// that, another call with the same id is not mistaken for one.
+	for range 2 {
+		e := t.add(event.Arrived)
+		e.Start, e.Name, e.Details = l.start, l.id, details
+	}
+	return nil
+}
+
+func (t *translator) queued(l *line) error {
+	e := t.add(event.Queued)
+	e.Name, e.Details = l.id, vllmid.Details(l.id)
+	e.Details.TraceParent = l.traceParent
+	setFigure(e, event.InputTokens, l.prompt)
+	if l.model != "" {
+		e.Details.Attributes = append(e.Details.Attributes, event.Attribute{Key: semconv.RequestModel, Value: l.model})
+	}
+	addOption(e.Details, semconv.RequestMaxTokens, l.maxTokens, event.Unknown)
+	addOption(e.Details, semconv.RequestLogprobs, l.logprobs, absent)
+	addOption(e.Details, semconv.RequestPromptLogprobs, l.promptLogprobs, absent)
+	return nil
+}
+
+func (t *translator) preempted(l *line) error {
+	t.add(event.Preempted).Members = event.Members{}.Append(event.Bare([]byte(l.id)))
+	return nil
+}
+
+func (t *translator) scheduled(l *line) error {
+	for _, n := range l.names {
+		t.requests[n.ref], t.refs[n.id] = &request{id: []byte(n.id), prompt: n.prompt, turn: n.turn - t.skipped}, n.ref
+	}
+	if n := len(l.refs); n == 0 || len(l.computed) != n || len(l.tokens) > n {
+		return errors.New("its lists are empty or differ in length")
+	}
+	const countsSize = 12
+	size := 0
+	for _, ref := range l.refs {
+		r := t.requests[ref]
+		if r == nil {
+			return fmt.Errorf("no line has named request %d", ref)
+		}
+		// A short line can list one long id many times.
+		if size += len(r.id) + countsSize; size > source.MaxRecordSize {
+			return source.ErrOversize
+		}
+	}
+	members := make(event.Members, 0, size)
+	for i, ref := range l.refs {
+		r := t.requests[ref]
+		member := event.Member{ID: r.id, Turn: r.turn + t.skipped, Scheduled: 1, Prompt: r.prompt, Computed: l.computed[i]}
+		// The token counts are those of the last members.
+		if at := i - (len(l.refs) - len(l.tokens)); at >= 0 {
+			member.Scheduled = l.tokens[at]
+		}
+		members = members.Append(member)
+		r.turn++
+	}
+	load := t.add(event.Load)
+	setFigure(load, event.Waiting, l.waiting)
+	setFigure(load, event.Running, l.running)
+	if l.cacheUsage >= 0 && l.cacheUsage <= 1 {
+		load.Figures.Set(event.CacheUsage, l.cacheUsage)
+	}
+	e := t.add(event.Scheduled)
+	e.Start, e.Members = l.start, members
+	return nil
+}
+
+func (t *translator) executed(l *line) error {
+	t.add(event.Executed).Start = l.start
+	return nil
+}
+
+func (t *translator) finished(l *line) error {
+	if ref, named := t.refs[l.id]; named {
+		delete(t.requests, ref)
+		delete(t.refs, l.id)
+	}
+	if l.reason == "" {
+		return errors.New("it has no reason")
+	}
+	e := t.add(event.Ended)
+	e.Name, e.Details = l.id, &event.Details{Outcome: semconv.Completed}
+	setFigure(e, event.OutputTokens, l.output)
+	switch l.reason {
+	case "abort":
+		// To the engine a stop string is an abort too. Only the front end can say which it was.
+		e.Details.Outcome = semconv.Stopped
+		return nil
+	case "error":
+		e.Details.Outcome = semconv.Aborted
+	}
+	e.Details.Attributes = []event.Attribute{{Key: semconv.FinishReason, Value: l.reason}}
+	return nil
+}
+
+func (t *translator) responded(l *line) error {
+	note := func(outcome string) {
+		e := t.add(event.Noted)
+		e.Name, e.Details = l.id, &event.Details{Outcome: outcome}
+	}
+	switch l.reason {
+	case "abort", "error":
+		note(semconv.Aborted)
+		return nil
+	case "stop_string":
+		note(semconv.Stopped)
+		l.output = event.Unknown // The engine runs on until it is told, and the steps go by its count.
+	}
+	e := t.add(event.Responded)
+	e.Name = l.id
+	setFigure(e, event.OutputTokens, l.output)
+	return nil
+}
+
+func setFigure(e *event.Event, figure event.Figure, count int64) {
+	if count != event.Unknown {
+		e.Figures.Set(figure, float64(count))
+	}
+}
+
+func addOption(details *event.Details, key string, value, unset int64) {
+	if value != unset {
+		details.Attributes = append(details.Attributes, event.Attribute{Key: key, Value: value})
+	}
+}
