@@ -1,0 +1,26 @@
+# The Python recorder. See docs/recorder.md.
+RECORDER_PYTHON := cd recorder && PYTHONDONTWRITEBYTECODE=1 python3
+RECORDER_E2E := go test -tags e2e -count 1 -v -timeout 30m ./test/recorder
+
+.PHONY: check-recorder lint-recorder test-recorder test-recorder-live test-recorder-vllm bench-recorder
+
+check-recorder: lint-recorder test-recorder test-recorder-live
+
+lint-recorder:
+	ruff="$$(scripts/tool ruff=0.16.9)" && cd recorder && "$$ruff" check --no-cache && "$$ruff" format --no-cache --check
+	mypy="$$(scripts/tool mypy=2.3.0)" && cd recorder && "$$mypy" --cache-dir ../build/mypy
+
+test-recorder:
+	$(RECORDER_PYTHON) -m unittest
+
+# A stand-in for vLLM overruns a small disk budget while the built collector follows.
+test-recorder-live: build
+	$(RECORDER_E2E) -skip RealVLLM
+
+# VLLM_MODEL is needed. VLLM_RUN, VLLM_TRUTH, SCENARIOS (a pattern) and KEEP (a folder) are optional.
+test-recorder-vllm: build
+	$(RECORDER_E2E) -run 'RealVLLM/($(SCENARIOS))' -vllm-run '$(VLLM_RUN)' -vllm-model '$(VLLM_MODEL)' \
+		-vllm-truth '$(VLLM_TRUTH)' -keep '$(KEEP)'
+
+bench-recorder:
+	$(RECORDER_PYTHON) -m tests.benchmark
