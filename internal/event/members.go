@@ -22,6 +22,9 @@ const (
 	Decoding
 )
 
+// MostDrafts bounds how many tokens speculation adds to a request in one step.
+const MostDrafts = 16
+
 // Member is one request's part in a step. Lists of bare ids leave the counts Unknown.
 type Member struct {
 	// ID points into the packed list: copy it to keep it.

@@ -141,3 +141,51 @@ func TestAVeryLongRequestKeepsItsLongestStallsAndExactTotals(t *testing.T) {
 	assert.Greater(t, stalls[0].Seconds(), 0.2)
 	assert.InEpsilon(t, total, part(request, semconv.SlowSteps), 0.01)
 }
+
+func TestInterferenceIsFoundAtALoadNeverSeenWithoutPrefill(t *testing.T) {
+	e := newEngine("a", "b")
+	e.repeat(30, 20)
+	for i := range 30 {
+		e.join(fmt.Sprint("c", i), 1)
+	}
+	e.run(24)
+	for i := range 16 {
+		e.join(fmt.Sprint("long", i), 2000)
+		e.run(250)
+	}
+	request := only(t, e.spans(t).Requests("a"))
+	assert.InEpsilon(t, 16*0.226, part(request, semconv.Interference), 0.05)
+	assert.Contains(t, request.Attrs[semconv.BlamedID], "long")
+}
+
+func TestStepsThatCannotBeSplitAreNotPassedOffAsDecoding(t *testing.T) {
+	e := newEngine("a")
+	e.run(10)
+	e.join("long", 2000)
+	e.run(250)
+	request := only(t, e.spans(t).Requests("a"))
+	assert.InDelta(t, 0.250, part(request, semconv.SharedSteps), 1e-6)
+	assert.Zero(t, part(request, semconv.Decode)+part(request, semconv.Interference))
+}
+
+func TestABurstOfPrefillsIsChargedByTokens(t *testing.T) {
+	m := testkit.NewMindIE(1)
+	m.Arrive(0, "a")
+	m.Step(0, 2, 10, member("a", 0, 8, 0, 0))
+	at := 11.0
+	for i := range 100 {
+		large, small := fmt.Sprint("large", i), fmt.Sprint("small", i)
+		m.Arrive(at, large)
+		m.Arrive(at, small)
+		m.Step(0, at+2, at+103, member(large, 0, 3000, 0, 0), member(small, 0, 1000, 0, 0))
+		m.Complete(at+103.5, large, 1)
+		m.Complete(at+103.5, small, 1)
+		at += 104
+	}
+	m.Step(0, at, at+10, member("a", 1, 1, 0, 0))
+	m.Complete(at+11, "a", 2)
+	spans := deriveRows(t, m.Processes()...)
+	assert.InDelta(t, 10, part(only(t, spans.Requests("a")), semconv.Interference), 1e-6)
+	assert.InDelta(t, 0.075, only(t, spans.Requests("large0")).Attrs[semconv.CostToOthers], 1e-6)
+	assert.InDelta(t, 0.025, only(t, spans.Requests("small0")).Attrs[semconv.CostToOthers], 1e-6)
+}

@@ -148,6 +148,13 @@ func TestAnIDWithAQuoteCostsNoOtherRequest(t *testing.T) {
 	}
 }
 
+func TestAFilteredRecordingGivesNoFalseCounts(t *testing.T) {
+	whole, processes := derive(t, testkit.Prof(t, "mindie-swap")), testkit.Load(t, "mindie-swap")
+	for _, filtered := range [][]string{{"BatchSchedule", "Execute", "Enqueue", "Queue"}, {"Allocate", "AppendSlot", "SwapOut", "SwapIn", "Free"}} {
+		requireNoFalseFigure(t, whole, filtered[0], without(processes, func(r testkit.Row) bool { return slices.Contains(filtered, r.Name) }))
+	}
+}
+
 func TestIDsThatRecurAcrossRestartsGetTracesOfTheirOwn(t *testing.T) {
 	first := only(t, derive(t, testkit.Prof(t, "mindie-basic")).Requests("endpoint_common_7"))
 	second := only(t, derive(t, testkit.Prof(t, "mindie-swap")).Requests("endpoint_common_7"))

@@ -228,3 +228,35 @@ func TestBigLogprobsRequestsAreFound(t *testing.T) {
 		assert.Greater(t, only(t, spans.Requests(id.(string))).Number(semconv.CostToOthers), 0.3)
 	}
 }
+
+func TestAnotherRequestsPrefillStepDoesNotMoveTheBlame(t *testing.T) {
+	m, at := testkit.NewMindIE(1), 0.0
+	var running []testkit.Member
+	join := func(id string) {
+		m.Arrive(at, id)
+		m.Step(0, at+2, at+12, member(id, 0, 8, 0, 0))
+		running, at = append(running, member(id, 0, 1, 0, 0)), at+13
+	}
+	decode := func(count int, length float64) {
+		for range count {
+			for i := range running {
+				running[i].Turn++
+			}
+			m.Step(0, at, at+length, running...)
+			at += length + 1
+		}
+	}
+	for _, id := range []string{"a", "b", "c", "d"} {
+		join(id)
+	}
+	decode(40, 20)
+	join("guilty")
+	decode(5, 100)
+	join("innocent")
+	decode(20, 100)
+	slow := slowOnes(deriveRows(t, m.Processes()...))
+	require.Len(t, slow.Names(), 25)
+	for _, step := range slow {
+		assert.Equal(t, "guilty", step.Attrs[semconv.StepSuspectID])
+	}
+}

@@ -78,6 +78,7 @@ const SlowStep = "slow_step"
 // The parts of the time budget that are not named after a span.
 const (
 	Interference = "interference"
+	SharedSteps  = "shared_steps"
 	SlowSteps    = "slow_steps"
 	Recompute    = "recompute"
 	BetweenSteps = "between_steps"
@@ -86,7 +87,7 @@ const (
 
 // BudgetParts lists the parts of the time budget, in about the order of a request's life.
 var BudgetParts = []string{
-	Ingress, Queue, KVTransfer, Prefill, Decode, Interference, SlowSteps, Preempted, Recompute, BetweenSteps, Egress, Unrecorded,
+	Ingress, Queue, KVTransfer, Prefill, Decode, Interference, SharedSteps, SlowSteps, Preempted, Recompute, BetweenSteps, Egress, Unrecorded,
 }
 
 // Values of Outcome.

@@ -21,8 +21,8 @@ const unknownPhase = ""
 
 // Summary accumulates spans. The zero value is not usable: call New.
 type Summary struct {
-	outcomes             map[string]int
-	partial, steps, slow int
+	outcomes                         map[string]int
+	partial, steps, slow, dispatches int
 	// durations holds seconds by attribute, and for execute_model by phase.
 	durations   map[string][]float32
 	first, last pcommon.Timestamp
@@ -52,6 +52,8 @@ func (s *Summary) Add(traces ptrace.Traces) {
 					s.observe(key, seconds)
 				}
 			}
+		case semconv.Dispatch:
+			s.dispatches++
 		case semconv.Step:
 		default:
 			continue
@@ -64,7 +66,7 @@ func (s *Summary) Add(traces ptrace.Traces) {
 }
 
 // Empty reports whether there was no request and no step.
-func (s *Summary) Empty() bool { return s.steps == 0 && len(s.outcomes) == 0 }
+func (s *Summary) Empty() bool { return s.steps == 0 && s.dispatches == 0 && len(s.outcomes) == 0 }
 
 // addRequest counts a disaggregated request once: by its decode half if both
 // were recorded. Each half gives the figures of its own work.

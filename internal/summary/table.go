@@ -68,6 +68,9 @@ func (s *Summary) writeCounts(out *strings.Builder) {
 	if s.partial > 0 {
 		fmt.Fprintf(out, " (%d recorded only in part)", s.partial)
 	}
+	if s.dispatches > 0 {
+		fmt.Fprintf(out, "; %d dispatched by a coordinator", s.dispatches)
+	}
 	fmt.Fprintf(out, "\nsteps     %d", s.steps)
 	if s.slow > 0 {
 		fmt.Fprintf(out, " (%d slow)", s.slow)

@@ -42,6 +42,7 @@ func (r *reporter) publishAnomalies(ctx context.Context) {
 		{r.tally.Late, "late_event", "Rows came later than the receiver's lateness; their requests are marked partial", false},
 		{r.tally.Evicted, "evicted_request", "More than max_open_requests were open; the oldest went out as unfinished", false},
 		{r.tally.MissedBatches, "missed_batch", "Event batches were lost on their way; open requests are marked partial", false},
+		{r.tally.Unseen, "unseen_work", "Some requests' steps or preemptions were not recorded; their figures are left out. Is a file missing, or a domain filter set?", false},
 		{r.tally.CutSteps, "cut_step", "Steps whose start or result was not recorded are left out. Are the workers' files missing?", r.tally.CutSteps < manyCutSteps},
 		{r.tally.UnmatchedProfiles, "unmatched_profile", "Steps of a profiler trace fit no single recorded step; their device times are left out", false},
 		{r.tally.UnpairedNatives, "unpaired_native_span", "Some llm_request spans get neither a link nor phases: their requests may have been recorded and forgotten", false},

@@ -37,6 +37,13 @@ const (
 // contexts, and the pairs of tokens that attention covers.
 type Shape [4]float64
 
+// The indices of a Shape.
+const (
+	sizeRequests = iota
+	sizeTokens
+	sizeContext
+)
+
 // NewShape returns the shape of a step with at least one request.
 func NewShape(requests, tokens, context, attention int64) Shape {
 	return Shape{float64(requests), float64(max(tokens, 1)), float64(max(context, 0) + smallContext), float64(max(attention, 0) + smallContext)}
@@ -86,6 +93,8 @@ type cell struct {
 	Stages  Stages
 	Updated int64
 	Streak  int
+	// Decodes is whether its latest step had no prefill.
+	Decodes bool
 	// Relearning cells take every step as normal until they are warm.
 	Relearning bool
 }
@@ -129,7 +138,7 @@ func (c *cell) expect(shape Shape) Expectation {
 }
 
 // Learn takes in a step that was not slow.
-func (b *Baseline) Learn(shape Shape, duration float64, stages Stages) {
+func (b *Baseline) Learn(shape Shape, decodes bool, duration float64, stages Stages) {
 	b.Steps++
 	b.Streak = max(b.Streak-1, 0)
 	c := b.cellFor(shape)
@@ -140,7 +149,7 @@ func (b *Baseline) Learn(shape Shape, duration float64, stages Stages) {
 		c.Durations = slices.Delete(c.Durations, 0, 1)
 	}
 	c.Durations = append(c.Durations, float32(duration))
-	c.Updated, c.Streak = b.Steps, max(c.Streak-1, 0)
+	c.Updated, c.Streak, c.Decodes = b.Steps, max(c.Streak-1, 0), decodes
 	c.Relearning = c.Relearning && len(c.Durations) < warmCell
 
 	var scratch [window]float32

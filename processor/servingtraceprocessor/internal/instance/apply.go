@@ -157,7 +157,12 @@ func (in *Instance) settle(engine *steps.Engine) {
 		in.tally.Unmatched += int64(engine.ClaimRemote(step, holds))
 		engine.Judge(step)
 	}
-	in.Requests.Settle(step, slices.Index(in.Engines, engine), engine.NextIsSlow)
+	in.Requests.Settle(step, slices.Index(in.Engines, engine), func() bool {
+		// Data-parallel ranks can wait for each other.
+		return engine.NextIsSlow() && !slices.ContainsFunc(in.Engines, func(other *steps.Engine) bool {
+			return other != engine && other.HeavyDuring(step)
+		})
+	})
 	if step.Settled() {
 		engine.Learn(step)
 		in.output.Step(step, engine.Process)

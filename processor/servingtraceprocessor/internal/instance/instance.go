@@ -40,6 +40,8 @@ type Tally struct {
 	Evicted int64
 	// UnpairedNatives are native spans that got no phases, as their request may have been recorded.
 	UnpairedNatives int64
+	// Unseen requests did work, or were preempted, with no row to tell of it.
+	Unseen int64
 	// MissedBatches never came.
 	MissedBatches int64
 }
@@ -83,7 +85,10 @@ func (in *Instance) Attach(limits Limits, tally *Tally, natives *native.Ledger) 
 	in.Senders, in.Resources = orEmpty(in.Senders), orEmpty(in.Resources)
 	in.Workers, in.ReplyThreads = orEmpty(in.Workers), orEmpty(in.ReplyThreads)
 	natives.Forget(in.Clock)
-	in.Requests.Attach(in.Source, natives, func(r *requests.Request) { in.output.Request(r) })
+	in.Requests.Attach(in.Source, natives, func(r *requests.Request) {
+		in.tally.Unseen += in.Requests.TakeUnseen()
+		in.output.Request(r)
+	})
 }
 
 func orEmpty[K comparable, V any](m map[K]V) map[K]V {

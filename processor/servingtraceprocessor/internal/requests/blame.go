@@ -1,20 +1,11 @@
 package requests
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/ids"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/steps"
-)
-
-const (
-	// maxCalm normal steps in a row, with the suspect still there, clear it.
-	maxCalm = 3
-	// Above maxNoise, slow steps meet newcomers by chance. noiseSteps is about how far back it looks.
-	maxNoise   = 0.05
-	noiseSteps = 256
-	// maxPauses bounds the prefill steps that are kept for the requests that sat them out.
-	maxPauses = 32
 )
 
 // delay is what others added to a request's part in one step. Times are nanoseconds.
@@ -30,9 +21,11 @@ type delay struct {
 }
 
 func (d *delay) blame(culprit steps.Party, amount int64, where ids.Ref) {
-	if culprit.Serial == d.Culprit.Serial {
+	switch {
+	case culprit.Serial == 0:
+	case culprit.Serial == d.Culprit.Serial:
 		d.Blame += amount
-	} else if culprit.Serial != 0 && amount > d.Blame {
+	case amount > d.Blame:
 		d.Culprit, d.Blame, d.Where = culprit, amount, where
 	}
 }
@@ -40,31 +33,13 @@ func (d *delay) blame(culprit steps.Party, amount int64, where ids.Ref) {
 // engineBlame is what is kept of one engine's recent steps.
 type engineBlame struct {
 	Suspicion suspicion
-	// Noise is the recent share of steps that were slow with no suspect.
-	Noise  float64
-	Pauses []pause
-}
-
-// pause is a step that only prefilled. The requests that were decoding sat it out.
-type pause struct {
-	Step       ids.Ref
-	Start, End int64
-	Culprit    steps.Party
-}
-
-// suspicion is a run of slow steps that began as one request joined.
-type suspicion struct {
-	Suspect steps.Party
-	// Cost is what the run has cost the others, and Excess the sum of its steps' overruns.
-	Cost, Excess, SlowSteps int64
-	Calm                    int
-	// WasSlow is whether the last step was slow, with or without a suspect.
-	WasSlow bool
+	// Running lists the requests that have taken a step, and may take another.
+	Running []uint64
 }
 
 // Settle gives a closed step's times to its members, and shares out its cost.
-// nextIsSlow is asked only when a run of slow steps may be beginning.
-func (t *Tracker) Settle(step *steps.Step, engine int, nextIsSlow func() bool) {
+// confirmed is asked whether more speaks for a run of slow steps that may be beginning.
+func (t *Tracker) Settle(step *steps.Step, engine int, confirmed func() bool) {
 	for len(t.Engines) <= engine {
 		t.Engines = append(t.Engines, engineBlame{})
 	}
@@ -75,31 +50,55 @@ func (t *Tracker) Settle(step *steps.Step, engine int, nextIsSlow func() bool) {
 			members = append(members, r)
 		}
 	}
+	heaviest, sitters := heaviestPrefills(step, members), int64(0)
 	if step.Settled() {
-		t.suspect(&state.Suspicion, step, members, func() bool { return state.Noise < maxNoise && nextIsSlow() })
-		state.Noise -= state.Noise / noiseSteps
-		if step.Verdict.Slow && step.Verdict.Suspect.Serial == 0 {
-			state.Noise += 1.0 / noiseSteps
-		}
+		t.suspect(&state.Suspicion, step, members, confirmed)
+		sitters = t.delaySitters(state, step, heaviest[0])
 	}
-	heaviest := heaviestPrefills(step, members)
 	for _, r := range members {
 		l := r.listingIn(step)
 		l.Start, l.End, l.Closed = step.Start, step.End, true
 		r.Progress.Overlapped = r.Progress.Overlapped || step.Overlapped
 		if step.Settled() {
-			l.Delay = t.delayOf(r, l, step, heaviest, state.Pauses)
-			r.Seen, r.Progress.LastEnd = max(r.Seen, step.End), step.End
+			r.Seen = max(r.Seen, step.End)
+			r.share(l, step, heaviest, sitters)
+		}
+		if !r.Progress.Running {
+			r.Progress.Running, state.Running = true, append(state.Running, r.Serial)
 		}
 		if step.Verdict.Slow && !l.Prefill && len(step.Linked) < maxLinks && !r.MayBeProbe {
 			step.Linked = append(step.Linked, r.Ref)
 		}
 	}
-	if step.Settled() && step.Shape.PrefillRequests == step.Shape.Requests {
-		state.Pauses = append(state.Pauses[max(len(state.Pauses)-maxPauses+1, 0):], pause{step.Ref, step.Start, step.End, heaviest[0].Party})
-	}
 	clear(members)
 	t.settling = members
+}
+
+// byTokens returns the part of an amount that falls on so many of a step's prefill tokens.
+func byTokens(step *steps.Step, amount, tokens int64) int64 {
+	return int64(float64(amount) * float64(tokens) / float64(max(step.Shape.PrefillTokens, 1)))
+}
+
+// delaySitters notes a step that only prefills on the running requests that sat
+// it out, and returns how many did.
+func (t *Tracker) delaySitters(state *engineBlame, step *steps.Step, heaviest prefillShare) (sitters int64) {
+	pause := step.Shape.PrefillRequests == step.Shape.Requests
+	if !pause && len(state.Running) <= 2*len(step.Members) {
+		return 0
+	}
+	state.Running = slices.DeleteFunc(state.Running, func(serial uint64) bool { return t.Open[serial] == nil })
+	for i := 0; pause && i < len(state.Running); i++ {
+		r := t.Open[state.Running[i]]
+		if r.listingIn(step) != nil || r.Progress.PreemptedAt != 0 || r.Gaps.Tail || (r.ended() && !r.inFlight()) {
+			continue
+		}
+		sitters++
+		d := cmp.Or(r.Progress.SatOut, &delay{Where: step.Ref})
+		d.SatOut += step.End - step.Start
+		d.blame(heaviest.Party, byTokens(step, step.End-step.Start, heaviest.tokens), step.Ref)
+		r.Progress.SatOut = d
+	}
+	return sitters
 }
 
 type prefillShare struct {
@@ -124,93 +123,34 @@ func heaviestPrefills(step *steps.Step, members []*Request) (top [2]prefillShare
 	return top
 }
 
-// delayOf returns nil if nothing delayed the request.
-func (t *Tracker) delayOf(r *Request, l *listing, step *steps.Step, heaviest [2]prefillShare, pauses []pause) *delay {
+// share notes what others cost the request in a step, and what its prefill cost them.
+func (r *Request) share(l *listing, step *steps.Step, heaviest [2]prefillShare, sitters int64) {
 	v := &step.Verdict
-	satOut := len(pauses) > 0 && r.Progress.LastEnd != 0 && pauses[len(pauses)-1].Start >= r.Progress.LastEnd && l.PreemptedAt == 0 && !l.AfterGap
-	if v.PrefillCost == 0 && !v.Slow && !satOut {
-		return nil
+	if l.PreemptedAt == 0 && !l.AfterGap {
+		l.Delay = r.Progress.SatOut
 	}
-	d := &delay{Slow: v.Excess, SlowSchedule: v.ScheduleExcess, Prefill: v.PrefillCost, Where: step.Ref}
-	// The cost of prefill is shared out by tokens.
-	share := func(tokens int64) int64 {
-		return int64(float64(v.PrefillCost) * float64(tokens) / float64(max(step.Shape.PrefillTokens, 1)))
-	}
+	r.Progress.SatOut, l.Unsplit = nil, v.Unsplit && !l.Prefill
+	var own int64
 	if l.Prefill {
-		own := share(l.Scheduled)
-		d.Prefill -= own
-		r.CostToOthers += own * (step.Shape.Requests - 1)
+		own = byTokens(step, v.PrefillCost, l.Scheduled)
+		r.CostToOthers += own*(step.Shape.Requests-1) + byTokens(step, step.End-step.Start, l.Scheduled)*sitters
 	}
+	if v.PrefillCost == 0 && !v.Slow {
+		return
+	}
+	if l.Delay == nil {
+		l.Delay = &delay{Where: step.Ref}
+	}
+	d := l.Delay
+	d.Slow, d.SlowSchedule, d.Prefill = v.Excess, v.ScheduleExcess, v.PrefillCost-own
 	other := heaviest[0]
 	if other.Serial == r.Serial {
 		other = heaviest[1]
 	}
-	d.blame(other.Party, share(other.tokens), step.Ref)
+	d.blame(other.Party, byTokens(step, v.PrefillCost, other.tokens), step.Ref)
 	if v.Suspect.Serial != r.Serial {
 		d.blame(v.Suspect, v.Excess+v.ScheduleExcess, step.Ref)
 	}
-	for i := len(pauses) - 1; satOut && i >= 0 && pauses[i].Start >= r.Progress.LastEnd; i-- {
-		p := pauses[i]
-		if d.SatOut == 0 && !v.Slow && step.Shape.PrefillRequests == 0 {
-			d.Where = p.Step
-		}
-		d.SatOut += p.End - p.Start
-		d.blame(p.Culprit, p.End-p.Start, p.Step)
-		if culprit := t.Open[p.Culprit.Serial]; culprit != nil {
-			culprit.CostToOthers += p.End - p.Start
-		}
-	}
-	return d
-}
-
-// suspect follows a run of slow steps, and names its suspect in the step's verdict.
-func (t *Tracker) suspect(s *suspicion, step *steps.Step, members []*Request, confirmed func() bool) {
-	v := &step.Verdict
-	excess, wasSlow := v.Excess+v.ScheduleExcess, s.WasSlow
-	if s.Suspect.Serial != 0 && !slices.Contains(step.Members, s.Suspect.Serial) {
-		// It has left. If most of the slowness left with it, the cost is its own.
-		if r := t.Open[s.Suspect.Serial]; r != nil && excess < s.Excess/s.SlowSteps/2 {
-			r.CostToOthers += s.Cost
-		}
-		*s = suspicion{}
-	}
-	if v.Slow && !wasSlow && s.Suspect.Serial == 0 {
-		// One slow step that happens to meet a newcomer is no evidence.
-		if joined := onlyNewcomer(step, members); joined != nil && confirmed() {
-			s.Suspect = joined.party()
-		}
-	}
-	s.WasSlow = v.Slow
-	switch {
-	case s.Suspect.Serial == 0:
-	case v.Slow:
-		v.Suspect = s.Suspect
-		s.Cost, s.Excess, s.SlowSteps, s.Calm = s.Cost+excess*(step.Shape.Requests-1), s.Excess+excess, s.SlowSteps+1, 0
-	case s.Calm+1 >= maxCalm:
-		*s = suspicion{}
-	default:
-		s.Calm++
-	}
-}
-
-// onlyNewcomer returns the one member for which this is the first step or the
-// first decode step. A prefill step's bound is loose, so a
-// request's effect may first show when it decodes.
-func onlyNewcomer(step *steps.Step, members []*Request) (found *Request) {
-	for _, r := range members {
-		if !r.listingIn(step).Joins {
-			continue
-		}
-		if found != nil || r.MayBeProbe {
-			return nil
-		}
-		found = r
-	}
-	return found
-}
-
-func (t *Tracker) suspected(r *Request) bool {
-	return slices.ContainsFunc(t.Engines, func(e engineBlame) bool { return e.Suspicion.Suspect.Serial == r.Serial })
 }
 
 func (r *Request) party() steps.Party {

@@ -13,8 +13,8 @@ const maxCulprits = 4
 
 // account sums up, in nanoseconds, how a request's prefill and decode were spent.
 type account struct {
-	Prefill, Decode, Recompute, Interference, Slow, Preempted, Unrecorded int64
-	Culprits                                                              []culprit
+	Prefill, Decode, Shared, Recompute, Interference, Slow, Preempted, Unrecorded int64
+	Culprits                                                                      []culprit
 	// Stall is the run of delayed steps that the last one belongs to.
 	Stall *Detail
 }
@@ -47,10 +47,13 @@ func (r *Request) book(l listing) {
 	own := l.End - l.Start
 	slow += take(&a.Slow, &own, d.Slow)
 	interference += take(&a.Interference, &own, d.Prefill)
-	if l.Prefill {
+	switch {
+	case l.Prefill:
 		take(&a.Recompute, &own, int64(float64(own)*float64(l.Redone)/float64(max(l.Scheduled, 1))))
 		a.Prefill += own
-	} else {
+	case l.Unsplit:
+		a.Shared += own
+	default:
 		a.Decode += own
 	}
 	a.charge(d.Culprit, min(d.Blame, interference+slow))
@@ -144,6 +147,7 @@ func (r *Request) Budget(phases []Phase) []Part {
 		{semconv.Interference, a.Interference},
 		{semconv.SlowSteps, a.Slow},
 		{semconv.Recompute, a.Recompute},
+		{semconv.SharedSteps, a.Shared},
 		{semconv.Prefill, a.Prefill},
 		{semconv.Decode, a.Decode},
 	} {

@@ -64,7 +64,9 @@ func (t *Tracker) CloseNext() {
 	behind := t.frontEndBehind(r) || r.engineBehind() || r.awaitsResponse()
 	// Whether a slowness left with it shows in the next step.
 	onTrial := t.suspected(r) && entry.Deadline < r.Seen+partnerWait
-	if r.inFlight() || onTrial || (behind && entry.Deadline < r.Seen+catchUpWait) {
+	// Once it has been answered, a step of its that is still open has lost its result.
+	behind = behind || r.inFlight()
+	if (r.inFlight() && r.Responded == 0) || onTrial || (behind && entry.Deadline < r.Seen+catchUpWait) {
 		t.arm(r, entry.Deadline+shortWait)
 		return
 	}
@@ -112,8 +114,16 @@ func (r *Request) outranSteps() bool {
 
 func (t *Tracker) close(r *Request) {
 	unseenWork := r.Responded != 0 && r.Steps == 0 && r.Side != semconv.Dispatch && r.Outcome == ""
+	// On a decode instance the first output only says that its KV cache has come.
+	unseenWork = unseenWork || (r.Steps == 0 && r.Progress.EarlyDeliveries > 1)
+	if unseenWork {
+		t.unseen++
+	}
 	if r.engineBehind() || unseenWork {
 		r.missTail()
+	}
+	if t.HiddenPreemptions {
+		r.missSteps()
 	}
 	frontEndBehind := t.frontEndBehind(r)
 	r.foldRest(t.LastOutput != 0 && t.LastLoss < r.Began && !frontEndBehind)

@@ -67,10 +67,14 @@ func (t *Tracker) Deliver(e *event.Event) (scheduledAgain bool) {
 func (r *Request) deliver(at int64) {
 	// Before its first step it has no output: this is of an earlier request with
 	// its id, or tells that its KV cache has come.
-	if r == nil || r.Steps == 0 {
+	if r == nil {
 		return
 	}
 	p := &r.Progress
+	if r.Steps == 0 {
+		p.EarlyDeliveries++
+		return
+	}
 	if p.Deliveries >= p.Yields {
 		if last := r.Recent[len(r.Recent)-1]; last.End != 0 && at-last.End >= steps.ShortestHole {
 			r.missSteps() // It is the output of a later step than the last one recorded.

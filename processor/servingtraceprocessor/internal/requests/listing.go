@@ -21,8 +21,11 @@ type progress struct {
 	Context int64
 	// Position is how much of that is in the KV cache after its last step, and Furthest the most that ever was.
 	Position, Furthest int64
-	// LastEnd is the end of its last step that has settled.
-	LastEnd int64
+	// Running is whether its engine lists it among those that sit out a prefill, and SatOut what that has cost it since its last step.
+	Running bool
+	SatOut  *delay
+	// EarlyDeliveries counts the outputs that named it before any of its steps was seen.
+	EarlyDeliveries int64
 	// Admitted is when it left the queue, if no step has listed it since.
 	Admitted int64
 	// Recomputing lasts from a preemption until it yields again.
@@ -60,6 +63,8 @@ type listing struct {
 	AfterGap bool
 	// Joins is whether it is the request's first step, or its first that decodes.
 	Joins bool
+	// Unsplit is whether it decoded beside a prefill whose cost is not known.
+	Unsplit bool
 	// Redone is how many of its tokens had been computed before a preemption.
 	Redone int64
 	Delay  *delay
@@ -112,6 +117,8 @@ func (r *Request) classifyNamed(m event.Member, l *listing) {
 	switch {
 	case !l.Prefill:
 		p.Position = max(p.Position+1, r.InputTokens+m.Turn)
+	case m.Work == event.Prefill:
+		p.Position = max(m.Scheduled, r.InputTokens+m.Turn) // Part of it may have been cached.
 	case p.PreemptedAt != 0:
 		p.Position = m.Scheduled
 	default:

@@ -56,6 +56,7 @@ func (t *Tracker) Admit(e *event.Event, engine int) {
 
 // Preempt notes that requests were put back in the queue. It may be reported twice.
 func (t *Tracker) Preempt(e *event.Event, engine int) {
+	t.SeenPreemption, t.HiddenPreemptions = true, false
 	for m := range e.Members.All() {
 		if r := t.find(m.ID, e, engine); r.Progress.PreemptedAt == 0 {
 			r.preempt(e.End)

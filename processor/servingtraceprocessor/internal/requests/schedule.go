@@ -41,6 +41,10 @@ func (t *Tracker) Schedule(e *event.Event, engine int, step *steps.Step, idle in
 		r.revive()
 		r.join(step, r.list(m.Member, step, afterGap))
 	}
+	if swapped, _ := step.Load.Get(event.Swapped); swapped > 0 && !t.SeenPreemption && !t.HiddenPreemptions {
+		t.HiddenPreemptions = true
+		t.unseen++
+	}
 	clear(t.members)
 	return gap
 }
@@ -56,7 +60,11 @@ func (r *Request) join(step *steps.Step, l listing) {
 	shape, context := &step.Shape, r.Progress.Position
 	shape.Requests++
 	shape.Tokens += l.Scheduled
-	shape.ContextUnknown = shape.ContextUnknown || r.Progress.Computed == event.Unknown && (r.InputTokens == event.Unknown || r.Gaps.Steps || r.Progress.Drafted)
+	if r.Progress.Computed == event.Unknown {
+		unknown := r.InputTokens == event.Unknown
+		shape.ContextUnknown = shape.ContextUnknown || unknown || r.Gaps.Steps || r.Progress.Drafted
+		shape.Stranger = shape.Stranger || (unknown && r.Steps == 1)
+	}
 	if !l.Prefill {
 		shape.DecodeContext += context
 		return

@@ -5,9 +5,6 @@ import (
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/steps"
 )
 
-// mostDrafts bounds how far speculation moves a request's output in one step.
-const mostDrafts = 16
-
 // sequel says how a step follows on what was recorded of a request. The rows do
 // not mark where profiling was off, so this is how a hole is found.
 type sequel uint8
@@ -46,7 +43,7 @@ func namedSequel(advance int64, prefill bool, idle int64) sequel {
 	switch {
 	case advance == 1 && !prefill:
 		return follows
-	case idle >= steps.ShortestHole || advance > mostDrafts:
+	case idle >= steps.ShortestHole || advance > event.MostDrafts:
 		return jumps
 	case prefill:
 		return plausible

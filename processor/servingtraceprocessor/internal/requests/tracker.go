@@ -29,6 +29,8 @@ type Tracker struct {
 	LastOutput int64
 	// OutputThreads holds the threads on which an engine hands out results.
 	OutputThreads map[int64]bool
+	// SeenPreemption is whether any row has told of one, and HiddenPreemptions whether requests were swapped out all the same.
+	SeenPreemption, HiddenPreemptions bool
 	// LastLoss is when a row of output may have been lost.
 	LastLoss int64
 
@@ -38,6 +40,7 @@ type Tracker struct {
 	// byID holds the latest request with each id.
 	byID     map[string]*Request
 	arrivals int
+	unseen   int64
 	// members and settling are reused from step to step.
 	members  []member
 	settling []*Request
@@ -78,6 +81,12 @@ func (t *Tracker) Attach(source ids.Source, watcher Watcher, emit func(*Request)
 	for _, waiting := range t.Arrivals {
 		t.arrivals += len(waiting)
 	}
+}
+
+// TakeUnseen returns how many requests, since the last call, showed work that no row tells of.
+func (t *Tracker) TakeUnseen() (count int64) {
+	count, t.unseen = t.unseen, 0
+	return count
 }
 
 // Count returns the number of open requests.

@@ -31,6 +31,8 @@ type Engine struct {
 	Samples bool
 	// SamplesApart counts the steps that sampled after the executor's call, less those that sampled in it.
 	SamplesApart int64
+	// LastHeavyEnd is the end of the last step that prefilled or was slow.
+	LastHeavyEnd int64
 	// LastCut is whether the end of the last step is unknown.
 	LastCut bool
 	// Heard is the end of the latest event of any step or worker.
@@ -150,6 +152,11 @@ func (g *Engine) hear(e *event.Event) {
 	if g.Idle(e) >= ShortestHole {
 		for _, step := range g.Open {
 			step.Interrupted = cmp.Or(step.Interrupted, g.Heard+ShortestHole)
+		}
+	}
+	for _, step := range g.Open {
+		if e.Start != 0 && e.Start < step.Interrupted && e.End >= step.Interrupted {
+			step.Interrupted = 0 // This long span was the silence.
 		}
 	}
 	g.Heard = max(g.Heard, e.End)

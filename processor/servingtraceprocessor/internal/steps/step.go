@@ -70,6 +70,8 @@ type Shape struct {
 	PrefillAttention int64
 	// ContextUnknown is whether a member's length is not recorded.
 	ContextUnknown bool
+	// Stranger is whether such a member has just joined.
+	Stranger bool
 }
 
 // Party names a request to another. Its zero value is nobody.
@@ -132,9 +134,6 @@ func (s *Step) interruptedBefore(at int64) bool { return s.Interrupted != 0 && a
 
 func (s *Step) attach(stage Stage) {
 	s.Activity = max(s.Activity, stage.End)
-	if stage.Start < s.Interrupted && stage.End >= s.Interrupted {
-		s.Interrupted = 0 // This long stage was the silence.
-	}
 	if len(s.Stages) < maxStages {
 		s.Stages = append(s.Stages, stage)
 	} else {

@@ -21,6 +21,8 @@ var stageNames = [...]string{semconv.Schedule, "prepare", "forward", "sample", "
 
 // Verdict says how a step compares with the engine's others. Times are nanoseconds.
 type Verdict struct {
+	// Judged is whether the baseline had anything to say of its shape.
+	Judged bool
 	// Expected is what execute_model should have taken, or zero if nothing is claimed.
 	Expected int64
 	Slow     bool
@@ -29,8 +31,9 @@ type Verdict struct {
 	// SlowStage is the stage that grew most, if known, and SlowWorker the pid of a straggling rank.
 	SlowStage  string
 	SlowWorker int64
-	// PrefillCost is what the step's prefill work added to it.
+	// PrefillCost is what the step's prefill work added to it, unless it is Unsplit.
 	PrefillCost int64
+	Unsplit     bool
 	// Suspect is the request whose joining began this run of slow steps.
 	Suspect Party
 }
@@ -47,30 +50,47 @@ func (s Shape) withoutPrefill() baseline.Shape {
 // Judge fills in a settled step's verdict, apart from its suspect.
 func (g *Engine) Judge(step *Step) {
 	v, duration := &step.Verdict, float64(step.End-step.Start)
-	if expected, ok := g.Baseline.Expect(step.Shape.whole()); ok {
-		stages := g.stagesOf(step)
-		excess, scheduleExcess := max(duration-expected.Duration, 0), max(stages[stageSchedule]-expected.Stages[stageSchedule], 0)
-		v.Slow = duration+scheduleExcess > expected.SlowAbove
-		if v.Slow {
-			v.Excess, v.ScheduleExcess = int64(excess), int64(scheduleExcess)
-			g.findSlowStage(step, stages, expected.Stages)
-		}
-		if v.Slow || expected.Close {
-			v.Expected = int64(expected.Duration)
-		}
+	expected, judged := g.Baseline.Expect(step.Shape.whole())
+	stages := g.stagesOf(step)
+	excess, scheduleExcess := max(duration-expected.Duration, 0), max(stages[stageSchedule]-expected.Stages[stageSchedule], 0)
+	slow := judged && duration+scheduleExcess > expected.SlowAbove
+	if slow && step.Shape.Stranger {
+		// The newcomer's context may explain it, and the steps to come.
+		g.Baseline, judged, slow = baseline.Baseline{}, false, false
+	}
+	v.Judged, v.Slow = judged, slow
+	if slow {
+		v.Excess, v.ScheduleExcess = int64(excess), int64(scheduleExcess)
+		g.findSlowStage(step, stages, expected.Stages)
+	}
+	if slow || (judged && expected.Close) {
+		v.Expected = int64(expected.Duration)
 	}
 	if step.Shape.PrefillRequests > 0 && step.Shape.Requests > 1 {
-		if alone, ok := g.Baseline.Expect(step.Shape.withoutPrefill()); ok {
-			v.PrefillCost = max(int64(duration-alone.Duration)-v.Excess, 0)
+		usual := duration - float64(v.Excess)
+		alone, ok := g.Baseline.WithoutPrefill(step.Shape.withoutPrefill(), float64(step.Shape.Tokens), usual)
+		if ok {
+			v.PrefillCost = int64(usual - alone)
 		}
+		v.Unsplit = !ok
 	}
+	if step.Shape.PrefillRequests > 0 || slow {
+		g.LastHeavyEnd = step.End
+	}
+}
+
+// HeavyDuring reports whether the engine prefilled, or was slow, during another engine's step.
+func (g *Engine) HeavyDuring(other *Step) bool {
+	return g.LastHeavyEnd > other.Start || slices.ContainsFunc(g.Open, func(s *Step) bool {
+		return s.Shape.PrefillRequests > 0 && s.Began() < other.End
+	})
 }
 
 // Learn moves the baseline on. A step that a suspect explains says nothing of the engine.
 func (g *Engine) Learn(step *Step) {
 	switch {
 	case !step.Verdict.Slow:
-		g.Baseline.Learn(step.Shape.whole(), float64(step.End-step.Start), g.stagesOf(step))
+		g.Baseline.Learn(step.Shape.whole(), step.Shape.PrefillRequests == 0, float64(step.End-step.Start), g.stagesOf(step))
 	case step.Verdict.Suspect.Serial == 0:
 		g.Baseline.Doubt(step.Shape.whole())
 	}

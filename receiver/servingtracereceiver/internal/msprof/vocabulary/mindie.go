@@ -16,9 +16,6 @@ const (
 	inference    = 1
 )
 
-// mostDrafts bounds what a speculative decode step schedules for one request.
-const mostDrafts = 16
-
 var mindieStages = map[string]event.Role{
 	"GetInputMetadata":     event.Before,
 	"convert_request":      event.Before,
@@ -215,7 +212,7 @@ func (t *Translator) mindieBatch(kind event.Kind, r *row.Row) error {
 		case m.Turn == 0:
 			// Under SplitFuse every batch is of the mixed type, and every chunk has iter 0.
 			m.Work = event.Chunk
-		case m.Scheduled > mostDrafts:
+		case m.Scheduled > event.MostDrafts:
 			m.Work = event.Prefill
 		default:
 			m.Work = event.Decoding
