@@ -14,5 +14,5 @@ bench-torch:
 	go test -run '^$$' -bench Gigabyte -benchtime 1x -cpu 1 $(TORCH)
 
 fuzz-torch:
-	go test -run '^$$' -fuzz FuzzMarker -fuzztime $(FUZZTIME) $(TORCH)
+	go test -run '^$$' -fuzz FuzzMarker -fuzztime $(FUZZTIME) -fuzzminimizetime 1s $(TORCH)
 	go test -run '^$$' -fuzz FuzzTrace -fuzztime $(FUZZTIME) -fuzzminimizetime 1s $(TORCH)
