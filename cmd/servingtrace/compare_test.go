@@ -39,8 +39,8 @@ func steadyRun(t *testing.T, requests int, prefill float64) string {
 func TestTheGate(t *testing.T) {
 	baseline, slower := steadyRun(t, 20, 20), steadyRun(t, 20, 25)
 	got := servingtrace(t, "compare", baseline, slower, "--fail-over", "10%").requireFailure(t, "prefill steps: execute_model +25.0%")
-	assert.Regexp(t, `prefill steps: means of 20 pairs.*\n  execute_model, ms +20 +25 +\+25.0% +±2.0%  worse\n`, got.stdout)
-	assert.Regexp(t, `decode steps.*\n  execute_model, ms +9 +9 +\+0.0% +±2.0%  within noise\n`, got.stdout)
+	assert.Regexp(t, `prefill steps: means of 20 pairs.*\n  execute_model, ms +20 +25 +\+25.0% +2.0%  worse\n`, got.stdout)
+	assert.Regexp(t, `decode steps.*\n  execute_model, ms +9 +9 +\+0.0% +2.0%  within noise\n`, got.stdout)
 
 	servingtrace(t, "compare", baseline, slower).requireSuccess(t)
 	servingtrace(t, "compare", baseline, slower, "--fail-over", "30%").requireSuccess(t)

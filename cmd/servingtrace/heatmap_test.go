@@ -100,6 +100,19 @@ func TestASweepsPrefillIsAddedUpOverItsStepsWithoutTheWarmUp(t *testing.T) {
 	assert.Equal(t, []heatmap.Cell{cell(1, 9, 9), cell(4, 6, 9)}, maps[1].Cells)
 }
 
+func TestASweepsOwnStallsAreNoFinding(t *testing.T) {
+	findings := func(batches ...int) []struct{ Kind string } {
+		v := testkit.NewVLLM()
+		var at float64
+		for _, batch := range slices.Repeat(batches, 20) {
+			at = serveWave(v, at, batch, 64, 100)
+		}
+		return reportOf(t, testkit.Write(t, v.Processes()...)).summary(t).Findings
+	}
+	assert.Equal(t, []struct{ Kind string }{{"prefill_stalls_decode"}}, findings(2), "one shape is no grid")
+	assert.Empty(t, findings(1, 2))
+}
+
 func TestOrdinaryTrafficIsBinnedAndEveryStepCounts(t *testing.T) {
 	got := reportOf(t, testkit.Prof(t, "serve-stall")).summary(t)
 	steps := 0

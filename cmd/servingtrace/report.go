@@ -67,15 +67,15 @@ func (o *reportOptions) report(ctx context.Context, paths []string, stdout io.Wr
 		if err != nil && (len(profiles) == 0 || !errors.Is(err, servingtracereceiver.ErrNoRecording)) {
 			return err
 		}
-		d.HeatMaps = heatmap.Of(r.run)
+		d.HeatMaps, d.IsSweep = heatmap.Of(r.run)
 	}
 	if len(profiles) > 0 {
 		maps, failures := layerwise.Read(profiles)
+		if maps == nil {
+			return errors.New(printable(failures[0].Error()))
+		}
 		for _, failure := range failures {
 			d.warn(failure.Error())
-		}
-		if maps == nil {
-			return errors.New("the layerwise profiles give no heat map")
 		}
 		d.HeatMaps = append(d.HeatMaps, maps...)
 		if len(failures) > 0 {
@@ -116,7 +116,8 @@ func (d *draft) warn(text string) {
 }
 
 func (d *draft) finish(ctx context.Context, r recording, stdout io.Writer) error {
-	d.Run, d.Findings = r.run, findings.Of(r.run)
+	d.Run = r.run
+	d.Findings = findings.Of(r.run, d.IsSweep)
 	d.Warnings = append(d.Warnings, r.warnings...)
 	if ctx.Err() != nil {
 		return context.Cause(ctx)

@@ -126,6 +126,7 @@ func (o *sweepOptions) sweep(ctx context.Context, stdout io.Writer, console *con
 		return errors.New("no cell was measured")
 	}
 	if d != nil {
+		d.IsSweep = true
 		d.Sweep = results
 		err = o.reportOn(ctx, d, o.grid.Plan(began, results), stdout)
 	}

@@ -29,7 +29,7 @@ type Row struct {
 	Unit      string `json:"unit"`
 	Baseline  value  `json:"baseline"`
 	Candidate value  `json:"candidate"`
-	// Change and Noise are shares of Baseline.
+	// Change is a share of Baseline. Noise is how large a change in its direction chance could give.
 	Change  value  `json:"change"`
 	Noise   value  `json:"noise"`
 	Verdict string `json:"verdict"`
@@ -56,10 +56,11 @@ func Runs(baseline, candidate *records.Run) Comparison {
 	return c
 }
 
-// add judges a row by a margin in its own unit. It drops a figure that neither run has.
+// add judges a row by the margin of its growth. It drops a figure that neither run has.
 func (c *Comparison) add(row Row, margin value) {
 	difference := row.Candidate - row.Baseline
-	row.Change, row.Noise = difference/row.Baseline, max(margin/row.Baseline, leastNoise)
+	row.Change = difference / row.Baseline
+	row.Noise = max(abs(value(math.Expm1(math.Copysign(float64(margin), float64(difference))))), leastNoise)
 	switch {
 	case row.Baseline.Or(0) == 0 && row.Candidate.Or(0) == 0:
 		return
@@ -67,7 +68,7 @@ func (c *Comparison) add(row Row, margin value) {
 		row.Verdict, row.Noise = OnlyOne, records.Unknown
 	case !margin.Known():
 		row.Verdict = TooFew
-	case abs(difference) <= max(margin, leastNoise*row.Baseline):
+	case abs(row.Change) <= row.Noise:
 		row.Verdict = WithinNoise
 	case (difference > 0) == row.higherIsBetter:
 		row.Verdict = Better

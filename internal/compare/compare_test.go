@@ -70,9 +70,20 @@ func TestTheGateKnowsWhichWayIsWorse(t *testing.T) {
 		c.add(Row{Baseline: 100, Candidate: candidate, Gated: true, higherIsBetter: true}, margin)
 		return c.Gate(0.1)
 	}
-	assert.True(t, gate(150, 1).Passed)
-	assert.True(t, gate(95, 1).Passed)
-	assert.False(t, gate(80, 1).Passed)
-	assert.True(t, gate(80, 30).Passed)
-	assert.Len(t, gate(80, 30).Doubtful, 1)
+	assert.True(t, gate(150, 0.01).Passed)
+	assert.True(t, gate(95, 0.01).Passed)
+	assert.False(t, gate(80, 0.01).Passed)
+	assert.True(t, gate(80, 0.3).Passed)
+	assert.Len(t, gate(80, 0.3).Doubtful, 1)
+}
+
+func TestAQueueThatBuildsUpInBothRunsIsNotNoise(t *testing.T) {
+	burst := func(ms value) *records.Run {
+		run := &records.Run{}
+		for i := range 24 {
+			run.Requests = append(run.Requests, &records.Request{Start: 1, End: 1e9, FirstToken: ms * value(i+1)})
+		}
+		return run
+	}
+	assert.Contains(t, Runs(burst(10), burst(12)).Gate(0.1).Failures, "requests: time to first token p50 +20.0%")
 }

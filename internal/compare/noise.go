@@ -7,30 +7,37 @@ import (
 )
 
 // Neighbouring requests and steps share their fate, so noise is estimated from
-// a few stretches of each run, not from single samples.
+// a few long stretches of each run, not from single samples.
 const (
 	leastStretches = 4
-	mostStretches  = 10
+	mostStretches  = 8
 	// leastNoise is a share of the baseline. One run cannot show how runs differ from each other.
 	leastNoise = 0.02
 )
 
 // studentT holds the two-sided 99% points, by number of stretches.
-var studentT = [mostStretches + 1]value{4: 5.841, 4.604, 4.032, 3.707, 3.499, 3.355, 3.250}
+var studentT = [mostStretches + 1]value{4: 5.841, 4.604, 4.032, 3.707, 3.499}
 
-// stretches cuts items into equal runs of at least each items, or returns nil if they are too few.
-func stretches[S ~[]T, T any](items S, each int) (cut []S) {
-	count := min(len(items)/each, mostStretches)
-	if count < leastStretches {
-		return nil
+// stretchCount returns how many stretches of at least each items there can be, or 0 if too few.
+func stretchCount(items, each int) int {
+	if items/each < leastStretches {
+		return 0
 	}
-	for i := range count {
-		cut = append(cut, items[i*len(items)/count:(i+1)*len(items)/count])
-	}
-	return cut
+	return min(items/each, mostStretches)
 }
 
-// marginOf returns the half-width of a figure's confidence interval, from its values on the stretches.
+// cut returns count runs of about equal length.
+func cut[S ~[]T, T any](items S, count int) (stretches []S) {
+	for i := range count {
+		stretches = append(stretches, items[i*len(items)/count:(i+1)*len(items)/count])
+	}
+	return stretches
+}
+
+// growth is on a logarithmic scale, where halving and doubling are equally far from no change.
+func growth(before, after value) value { return value(math.Log(float64(after / before))) }
+
+// marginOf returns the half-width of a growth's confidence interval, from its values on the stretches.
 func marginOf(whole value, parts records.Sample) value {
 	if len(parts) < leastStretches {
 		return records.Unknown
@@ -42,5 +49,12 @@ func marginOf(whole value, parts records.Sample) value {
 	return studentT[len(parts)] * value(math.Sqrt(float64(squares)/float64(len(parts)*(len(parts)-1))))
 }
 
-// combined is the margin of the difference of two independent figures.
-func combined(a, b value) value { return value(math.Hypot(float64(a), float64(b))) }
+// pairedMargin sets each stretch against the same one of the other run, so that
+// a course that both share, such as a queue that builds up, is not taken for noise.
+func pairedMargin(row Row, before, after records.Sample) value {
+	var growths records.Sample
+	for i := range min(len(before), len(after)) {
+		growths.Add(growth(before[i], after[i]))
+	}
+	return marginOf(growth(row.Baseline, row.Candidate), growths)
+}

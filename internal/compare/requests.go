@@ -18,32 +18,30 @@ var percentiles = []struct {
 func (c *Comparison) addRequests(baseline, candidate *records.Run) {
 	rate := Row{Group: requestGroup, Figure: "output throughput", Unit: "tokens/s", Gated: true, higherIsBetter: true}
 	rate.Baseline, rate.Candidate = baseline.Service().OutputTokenRate, candidate.Service().OutputTokenRate
-	c.add(rate, combined(rateMargin(baseline, rate.Baseline), rateMargin(candidate, rate.Candidate)))
+	count := stretchCount(min(len(baseline.Requests), len(candidate.Requests)), 2)
+	c.add(rate, pairedMargin(rate, ratesOverTime(baseline, int64(count)), ratesOverTime(candidate, int64(count))))
 
 	for _, figure := range records.Latencies {
 		before, after := records.Gather(baseline.Requests, figure.Of), records.Gather(candidate.Requests, figure.Of)
 		for _, p := range percentiles {
 			percentile := func(s records.Sample) value { return s.Percentile(p.percent) }
-			margin := func(s records.Sample) value {
-				return marginOf(percentile(s), records.Gather(stretches(s, p.each), percentile))
-			}
-			c.add(Row{
+			row := Row{
 				Group: requestGroup, Figure: fmt.Sprintf("%s p%.0f", figure.Label, p.percent), Unit: "ms",
 				Baseline: percentile(before), Candidate: percentile(after), Gated: figure.Headline,
-			}, combined(margin(before), margin(after)))
+			}
+			count := stretchCount(min(len(before), len(after)), p.each)
+			c.add(row, pairedMargin(row, records.Gather(cut(before, count), percentile), records.Gather(cut(after, count), percentile)))
 		}
 	}
 }
 
-// rateMargin cuts the run by time, and spreads each request's tokens evenly over its life.
-func rateMargin(run *records.Run, rate value) value {
-	count := int64(len(stretches(run.Requests, 2)))
-	if count == 0 || !rate.Known() {
-		return records.Unknown
+// ratesOverTime cuts the run by time, and spreads each request's tokens evenly over its life.
+func ratesOverTime(run *records.Run, count int64) (rates records.Sample) {
+	if count == 0 {
+		return nil
 	}
 	first, last := run.RequestSpan()
 	length := (last - first) / count
-	var rates records.Sample
 	for i := range count {
 		from := first + i*length
 		tokens := records.Gather(run.Requests, func(r *records.Request) value {
@@ -51,7 +49,7 @@ func rateMargin(run *records.Run, rate value) value {
 		})
 		rates.Add(1000 * tokens.Sum() / records.Milliseconds(length))
 	}
-	return marginOf(rate, rates)
+	return rates
 }
 
 func loadWarnings(baseline, candidate *records.Run) (warnings []string) {

@@ -94,10 +94,10 @@ func (c *Comparison) addStepFigure(group string, figure records.Figure[*records.
 
 	// A jackknife, since stretches of large batches weigh far more than the others.
 	totalBefore, totalAfter := befores.Sum(), afters.Sum()
-	ratio, cut := totalAfter/totalBefore, stretches(pairs, 2)
-	ratios := records.Gather(cut, func(stretch []pair) value {
-		without := (totalAfter - records.Gather(stretch, after).Sum()) / (totalBefore - records.Gather(stretch, before).Sum())
-		return ratio + value(len(cut)-1)*(ratio-without)
+	whole, count := growth(totalBefore, totalAfter), stretchCount(len(pairs), 2)
+	growths := records.Gather(cut(pairs, count), func(stretch []pair) value {
+		without := growth(totalBefore-records.Gather(stretch, before).Sum(), totalAfter-records.Gather(stretch, after).Sum())
+		return whole + value(count-1)*(whole-without)
 	})
-	c.add(row, row.Baseline*marginOf(ratio, ratios))
+	c.add(row, marginOf(whole, growths))
 }

@@ -15,7 +15,7 @@ func (c Comparison) Lines() []string {
 		lines = append(lines, heading)
 		for _, row := range c.Rows {
 			if row.Group == group {
-				noise := strings.Replace(signed(row.Noise), "+", "±", 1)
+				noise := strings.TrimPrefix(signed(row.Noise), "+")
 				lines = append(lines, fmt.Sprintf(layout, "  "+row.Figure+", "+row.Unit, row.Baseline.Short(), row.Candidate.Short(), signed(row.Change), noise, row.Verdict))
 			}
 		}

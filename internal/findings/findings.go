@@ -35,16 +35,19 @@ type analysis struct {
 	queues queues
 }
 
-// Of returns the run's findings, the costliest first.
-func Of(run *records.Run) []Finding {
+// Of returns the run's findings, the costliest first. A sweep's bursts queue
+// and stall by design, so those rules are not applied to one.
+func Of(run *records.Run, isSweep bool) []Finding {
 	a := analysis{Run: run, total: run.RequestTime(), queues: explainQueues(run)}
 	if a.total == 0 {
 		a.total = records.Gather(run.Steps, func(s *records.Step) value { return felt(s, s.Duration()) }).Sum()
 	}
 	found := []Finding{}
-	for _, rule := range []func() *Finding{
-		a.kvShortage, a.batchLimit, a.prefillStalls, a.slowSampling, a.slowSteps, a.schedulerOverhead, a.unevenLoad, a.slowWorker,
-	} {
+	rules := []func() *Finding{a.kvShortage, a.slowSampling, a.slowSteps, a.schedulerOverhead, a.unevenLoad, a.slowWorker}
+	if !isSweep {
+		rules = append(rules, a.batchLimit, a.prefillStalls)
+	}
+	for _, rule := range rules {
 		if finding := rule(); finding != nil {
 			found = append(found, *finding)
 		}

@@ -46,7 +46,7 @@ func kindsOf(engines ...engine) (kinds []string) {
 			run.Workers = append(run.Workers, worker)
 		}
 	}
-	for _, finding := range Of(run) {
+	for _, finding := range Of(run, false) {
 		kinds = append(kinds, finding.Kind)
 	}
 	return kinds

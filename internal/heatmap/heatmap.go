@@ -74,11 +74,11 @@ func (m Map) Complete(measures []string) Map {
 }
 
 // Of returns the maps of a run: its grid if it is a sweep, and otherwise its steps in bins.
-func Of(run *records.Run) []Map {
+func Of(run *records.Run) (found []Map, isSweep bool) {
 	if grid := detectGrid(run); grid != nil {
-		return grid
+		return grid, true
 	}
-	return binned(run)
+	return binned(run), false
 }
 
 var stepMeasures = append([]records.Figure[*records.Step]{{Label: Latency, Of: (*records.Step).Duration}}, records.DeviceFigures()...)

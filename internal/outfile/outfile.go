@@ -13,7 +13,7 @@ import (
 )
 
 // recordingName matches the files that servingtrace reads.
-var recordingName = regexp.MustCompile(`(\.db(-wal|-shm|-journal)?|(\.trace|trace_view)\.json(\.gz)?|profiling_bs\d+_pl\d+\.json)$`)
+var recordingName = regexp.MustCompile(`(\.db(-wal|-shm|-journal)?|(\.trace|trace_view)\.json(\.gz)?|servingtrace-\d{8}T\d{6}Z_[^/\\]*|profiling_bs\d+_pl\d+\.json)$`)
 
 // File is an output that takes its name when it is committed.
 type File struct {

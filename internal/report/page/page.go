@@ -32,7 +32,9 @@ type Content struct {
 	Run      *records.Run
 	Findings []findings.Finding
 	HeatMaps []heatmap.Map
-	Sweep    []sweep.Result
+	// IsSweep is whether Run is a grid of batches. Sweep is what its client saw, if that was us.
+	IsSweep bool
+	Sweep   []sweep.Result
 	// Jaeger is the address of its UI, or nil.
 	Jaeger *url.URL
 }
