@@ -18,6 +18,17 @@ function stepLines(item) {
   ];
 }
 
+// A logarithmic axis with ticks at 1, 2 and 5, where ECharts has only powers of ten.
+function durationAxis(lengths) {
+  const round = [-3, -2, -1, 0, 1, 2, 3, 4, 5, 6].flatMap((power) => [1, 2, 5].map((digit) => Number(`${digit}e${power}`)));
+  const [least, most] = [Math.min(...lengths), Math.max(...lengths)];
+  const min = round.findLast((tick) => tick < least) ?? round[0];
+  const max = round.find((tick) => tick > most) ?? most;
+  const customValues = round.filter((tick) => tick >= min && tick <= max);
+  const axisLabel = { customValues, formatter: duration, hideOverlap: true };
+  return { type: "log", min, max, splitLine: gridLine, axisTick: { customValues }, axisLabel };
+}
+
 function drawTimeline(container) {
   const series = data.timeline.phases.map(({ phase, points }) => ({
     type: "scatter",
@@ -37,14 +48,7 @@ function drawTimeline(container) {
     grid: { ...timeMargins, top: 34, bottom: 64 },
     legend: { top: 0 },
     xAxis: timeAxis(),
-    yAxis: {
-      type: "log",
-      logBase: 2,
-      min: 2 ** Math.floor(Math.log2(Math.max(Math.min(...lengths), 0.001) / 1.1)),
-      max: 2 ** Math.ceil(Math.log2(Math.max(...lengths, 0.001) * 1.1)),
-      splitLine: gridLine,
-      axisLabel: { formatter: duration },
-    },
+    yAxis: durationAxis(lengths),
     dataZoom: { type: "slider", height: 18, bottom: 12, showDataShadow: false, showDetail: false, brushSelect: false },
     tooltip: tooltip(stepLines),
     series,
