@@ -25,8 +25,10 @@ const (
 	maxFrame = 64 << 10
 	// maxConnections are served at a time. More wait in the kernel's backlog.
 	maxConnections = 256
-	// frameTimeout frees the place of a peer that stalls.
-	frameTimeout = 2 * time.Second
+	// frameTimeout frees the place of a peer that stalls. A busy host can hold one up for seconds.
+	frameTimeout = 30 * time.Second
+	// closeGrace lets the frames on their way arrive at shutdown.
+	closeGrace = 2 * time.Second
 )
 
 // The causes given to Settings.Dropped.
@@ -75,7 +77,7 @@ func Listen(ctx context.Context, settings Settings) (*Listener, error) {
 // Close delivers the frames that were read, until ctx ends.
 func (l *Listener) Close(ctx context.Context) {
 	_ = l.listener.Close()
-	timer := time.AfterFunc(frameTimeout, l.hangUp)
+	timer := time.AfterFunc(closeGrace, l.hangUp)
 	defer timer.Stop()
 	defer context.AfterFunc(ctx, l.hangUp)()
 	l.readers.Wait()
