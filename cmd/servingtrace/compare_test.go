@@ -31,7 +31,7 @@ func steadyRun(t *testing.T, requests int, prefill float64) string {
 	t.Helper()
 	v := testkit.NewVLLM()
 	for i := range requests {
-		serveWave(v, float64(200*i), 1, 64, prefill)
+		serveWave(v, float64(200*i), 1, prefill)
 	}
 	return testkit.Write(t, v.Processes()...)
 }

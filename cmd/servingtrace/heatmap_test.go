@@ -48,10 +48,10 @@ func TestTheHeatMapOfASweepIsWhatTheEngineLogged(t *testing.T) {
 	}
 }
 
-// serveWave adds a batch whose first prompt reaches the engine a step ahead of the others.
+// serveWave adds a batch of 64-token prompts, the first of which reaches the engine a step ahead of the others.
 // Steps that prefill take slow ms and the others 9. It returns when all is over.
-func serveWave(v *testkit.VLLM, at float64, batch, prompt int, slow float64) float64 {
-	const outputs = 4
+func serveWave(v *testkit.VLLM, at float64, batch int, slow float64) float64 {
+	const prompt, outputs = 64, 4
 	ids := make([]string, batch)
 	for i := range ids {
 		ids[i] = fmt.Sprintf("r%.0f.%d", at, i)
@@ -88,7 +88,7 @@ func TestASweepsPrefillIsAddedUpOverItsStepsWithoutTheWarmUp(t *testing.T) {
 	var at float64
 	for _, batch := range []int{1, 4} {
 		for _, slow := range []float64{500, 20, 40, 30} {
-			at = serveWave(v, at, batch, 64, slow)
+			at = serveWave(v, at, batch, slow)
 		}
 	}
 	maps := reportOf(t, testkit.Write(t, v.Processes()...)).summary(t).HeatMaps
@@ -105,7 +105,7 @@ func TestASweepsOwnStallsAreNoFinding(t *testing.T) {
 		v := testkit.NewVLLM()
 		var at float64
 		for _, batch := range slices.Repeat(batches, 20) {
-			at = serveWave(v, at, batch, 64, 100)
+			at = serveWave(v, at, batch, 100)
 		}
 		return reportOf(t, testkit.Write(t, v.Processes()...)).summary(t).Findings
 	}

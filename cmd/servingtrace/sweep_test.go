@@ -83,7 +83,7 @@ func TestASweepEndsWithAReportThatShowsWhatFailed(t *testing.T) {
 	v := testkit.NewVLLM()
 	var at float64
 	for _, slow := range []float64{500, 20, 40, 30} {
-		at = serveWave(v, at, 1, 64, slow)
+		at = serveWave(v, at, 1, slow)
 	}
 	out := t.TempDir()
 	args := []string{

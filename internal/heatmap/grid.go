@@ -27,8 +27,8 @@ const NotFound = "not found"
 type Plan struct {
 	// Since is the earliest time at which one of its requests can have arrived.
 	Since int64
-	// Repeats is how often each shape was measured, after its warm-up.
-	Repeats int
+	// Each shape ran Warmups times unmeasured, then Repeats times.
+	Warmups, Repeats int
 	// Shapes has the whole grid, with a Gap where nothing was measured.
 	Shapes map[Shape]*Gap
 }
@@ -39,8 +39,8 @@ func OfPlan(run *records.Run, plan Plan) []Map {
 	prefill, decode := newGrid("Warm-up passes are left out.")
 	for shape, gap := range plan.Shapes {
 		found := waves[shape]
-		// With fewer, what was found could be the warm-up.
-		if gap == nil && len(found) < plan.Repeats {
+		// With fewer, a warm-up could be among the last ones.
+		if gap == nil && len(found) < plan.Warmups+plan.Repeats {
 			gap = &Gap{NotFound, "The recording does not show every pass computed in full, on one engine, with no other request beside it."}
 		}
 		addCells(prefill, decode, shape, found[max(len(found)-plan.Repeats, 0):], gap)

@@ -90,7 +90,7 @@ func (g Grid) measure(ctx context.Context, client *Client, prompts *prompts, sha
 
 // Plan tells the heat map what a sweep that began at a time has sent.
 func (g Grid) Plan(began time.Time, results []Result) heatmap.Plan {
-	plan := heatmap.Plan{Since: began.Add(-clockSlack).UnixNano(), Repeats: g.Repeats, Shapes: map[heatmap.Shape]*heatmap.Gap{}}
+	plan := heatmap.Plan{Since: began.Add(-clockSlack).UnixNano(), Warmups: g.Warmups, Repeats: g.Repeats, Shapes: map[heatmap.Shape]*heatmap.Gap{}}
 	for _, result := range results {
 		var gap *heatmap.Gap
 		if result.Status != Measured {
