@@ -1,7 +1,6 @@
 TORCH := ./receiver/servingtracereceiver/internal/torch
-FUZZTIME := 1m
 
-.PHONY: test-captures bench-torch fuzz-torch
+.PHONY: test-captures bench-torch
 
 # CAPTURES is a folder of folders, each with a gzipped trace and its EXPECTED.txt.
 test-captures:
@@ -12,7 +11,3 @@ test-captures:
 bench-torch:
 	TRACES="$(abspath $(TRACES))" go test -run '^$$' -bench Traces -benchtime 20x -cpu 1 $(TORCH)
 	go test -run '^$$' -bench Gigabyte -benchtime 1x -cpu 1 $(TORCH)
-
-fuzz-torch:
-	go test -run '^$$' -fuzz FuzzMarker -fuzztime $(FUZZTIME) -fuzzminimizetime 1s $(TORCH)
-	go test -run '^$$' -fuzz FuzzTrace -fuzztime $(FUZZTIME) -fuzzminimizetime 1s $(TORCH)

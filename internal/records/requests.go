@@ -9,7 +9,7 @@ import (
 
 // zeroIfAbsent lists the parts of the budget that a request recorded in full
 // lacks only when they are zero. The others may just not have been recorded.
-var zeroIfAbsent = []string{semconv.Interference, semconv.SlowSteps, semconv.Preempted, semconv.Recompute, semconv.BetweenSteps}
+var zeroIfAbsent = []string{semconv.Interference, semconv.SharedSteps, semconv.SlowSteps, semconv.Preempted, semconv.Recompute, semconv.BetweenSteps}
 
 func (c *Collector) addRequest(tree Tree) {
 	r := newRequest(tree)

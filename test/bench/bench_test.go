@@ -66,6 +66,19 @@ func BenchmarkExport(b *testing.B) {
 	b.ReportMetric(export.peakMB, "peak-RSS-MB")
 }
 
+func BenchmarkReport(b *testing.B) {
+	dir := input(b)
+	var floor, report cost
+	for b.Loop() {
+		floor.scan(b, dir)
+		report.servingtrace(b, "report", dir, "--out", b.TempDir(), "--no-perfetto")
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(report.over(floor), "x-floor")
+	b.ReportMetric(report.cpu.Seconds()/float64(b.N), "cpu-s")
+	b.ReportMetric(report.peakMB, "peak-RSS-MB")
+}
+
 func BenchmarkTenTimesAsLong(b *testing.B) {
 	dir, sink := input(b), startSink(b)
 	longer := repeat(b, dir, 10)

@@ -11,6 +11,7 @@ const colours = {
   mixed: "#8d6cc4",
   decode: "#5b93d8",
   interference: "#e8772e",
+  shared_steps: "#c9a27a",
   slow_steps: "#cf2e3c",
   preempted: "#7a2048",
   recompute: "#c76b98",
