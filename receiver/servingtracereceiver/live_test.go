@@ -279,6 +279,27 @@ func TestARefusedBatchIsSentAgainUnchangedAfterACrash(t *testing.T) {
 	})
 }
 
+func TestADeletedFileDoesNotHoldUpTheOthersAfterACrash(t *testing.T) {
+	live(t, func(t *testing.T, f *fixture, dir string) {
+		f.config.Storage = &testkit.StorageID
+		testkit.WriteInto(t, dir, process(2, 1, "deleted"), process(1, 0, "kept"))
+		f.setRefuse(func(_ context.Context, batch *event.Batch) error {
+			if len(batch.Events) > 0 {
+				return errors.New("down")
+			}
+			return nil
+		})
+		f.start()
+		settle()
+		f.abort()
+		require.NoError(t, os.Remove(filepath.Join(dir, "ms_service_pod-2.db")))
+		f.setRefuse(nil)
+		f.start()
+		settle()
+		assert.Equal(t, []string{"kept"}, f.names())
+	})
+}
+
 func TestShutdownDeliversTheLastRows(t *testing.T) {
 	live(t, func(t *testing.T, f *fixture, dir string) {
 		f.start()

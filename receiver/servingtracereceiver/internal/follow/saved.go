@@ -2,6 +2,7 @@ package follow
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/servingtrace/servingtrace/internal/event"
@@ -62,7 +63,7 @@ func (in *instance) reloadPlan(observer Observer) bool {
 				s.file.fail(err)
 			}
 		}
-		if errors.Is(s.file.err, source.ErrBusy) || (!s.file.missing.IsZero() && !s.file.gone) {
+		if errors.Is(s.file.err, source.ErrBusy) || (!s.file.gone && in.allMissing()) {
 			return false
 		}
 		count := 0
@@ -72,4 +73,9 @@ func (in *instance) reloadPlan(observer Observer) bool {
 		s.plan(count)
 	}
 	return true
+}
+
+// allMissing tells a volume that is not mounted yet from a file that was deleted.
+func (in *instance) allMissing() bool {
+	return !slices.ContainsFunc(in.files, func(f *file) bool { return f.missing.IsZero() })
 }
