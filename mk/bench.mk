@@ -4,7 +4,7 @@
 # RECORDING names a vLLM recording's folder to use instead of a constructed one.
 bench: build bench-torch bench-recorder
 	scripts/tool prometheus
-	go test -tags e2e -run '^$$' -bench . -benchtime 3x -timeout 30m ./test/bench -sqlite "$$(scripts/tool sqlite3 sqlite)" -recording '$(abspath $(RECORDING))'
+	go test -tags e2e -run '^$$' -bench . -benchtime 3x -timeout 30m ./test/bench -sqlite "$$(scripts/tool sqlite3=3.53.4 sqlite=3.53.4)" -recording '$(abspath $(RECORDING))'
 	go test -run '^$$' -bench . -benchtime 3x ./internal/pipeline
 	go test -tags e2e -run '^$$' -bench 'Idle|Sidecar/1m' -benchtime 1x ./test/soak
 

@@ -268,7 +268,7 @@ func TestAnEventBatchIsNeitherSplitNorDropped(t *testing.T) {
 	forBothProtocols(t, func(t *testing.T, f *fixture) {
 		var requests atomic.Int64
 		f.judge = func(_ context.Context, traces ptrace.Traces) error {
-			_, err := event.Decode(traces.ResourceSpans().At(0))
+			_, err := event.Decode(traces.ResourceSpans().At(0), nil)
 			assert.NoError(t, err)
 			if requests.Add(1) == 1 {
 				return status.Error(codes.InvalidArgument, "no")

@@ -10,8 +10,9 @@ import (
 
 var errSplit = errors.New("the event batch was split or filtered on its way; put no batching or sampling between the serving_trace receiver and processor")
 
-// Decode reads a batch for which IsBatch holds. Only its Resource shares memory with rs.
-func Decode(rs ptrace.ResourceSpans) (Batch, error) {
+// Decode reads a batch for which IsBatch holds, with its events in buffer, which may be nil.
+// Only its Resource shares memory with rs.
+func Decode(rs ptrace.ResourceSpans, buffer []Event) (Batch, error) {
 	scope := rs.ScopeSpans().At(0)
 	if version := scope.Scope().Version(); version != scopeVersion {
 		return Batch{}, fmt.Errorf("the events have format %q and this processor reads %q; run one version on both sides", version, scopeVersion)
@@ -28,7 +29,7 @@ func Decode(rs ptrace.ResourceSpans) (Batch, error) {
 			Sequence: integer(attrs, keySequence), Watermark: integer(attrs, keyWatermark), Shift: integer(attrs, keyShift),
 		},
 		Resource: rs.Resource().Attributes(),
-		Events:   make([]Event, 0, min(max(count, 0), 1<<16)),
+		Events:   buffer[:0],
 	}
 	for i := 1; i < spans.Len(); i++ {
 		if err := batch.decodeEvents(spans.At(i).Attributes()); err != nil {

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
+	"sync"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
@@ -90,21 +91,26 @@ func (p *Process) encode(attrs pcommon.Map) {
 	attrs.PutStr(keySide, p.Side)
 }
 
+var packingBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
 // encodeEvents fills a span with the events of one process.
 func encodeEvents(span ptrace.Span, events []Event) {
 	span.SetStartTimestamp(pcommon.Timestamp(min(events[0].End, events[len(events)-1].End)))
 	span.SetEndTimestamp(pcommon.Timestamp(max(events[0].End, events[len(events)-1].End)))
 	events[0].Process.encode(span.Attributes())
-	size := 0
+	buffer := packingBuffers.Get().(*[]byte)
+	defer packingBuffers.Put(buffer)
+	packed, details := (*buffer)[:0], span.Attributes().PutEmptySlice(keyDetails)
+	var last Members
 	for i := range events {
-		size += usualPackedSize + len(events[i].Name) + len(events[i].Members)
-	}
-	packed, details := make([]byte, 0, size), span.Attributes().PutEmptySlice(keyDetails)
-	for i := range events {
-		packed = events[i].pack(packed)
+		packed = events[i].pack(packed, last)
+		if len(events[i].Members) > 0 {
+			last = events[i].Members
+		}
 		if d := events[i].Details; d != nil {
 			d.encode(details.AppendEmpty().SetEmptyMap())
 		}
 	}
 	span.Attributes().PutEmptyBytes(keyPacked).FromRaw(packed)
+	*buffer = packed
 }

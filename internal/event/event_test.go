@@ -18,6 +18,7 @@ func sampleBatch() Batch {
 		Events: []Event{
 			{Kind: Queued, Start: 1, End: 1, Process: engine, Name: "0_a", Details: &Details{Origins: []string{"a"}, Family: "a", Served: true}},
 			{Kind: Executed, End: 9, Process: engine, Members: Members{}.Append(Member{[]byte("a"), Chunk, 0, 8, 8, 0}).Append(Bare([]byte("é")))},
+			{Kind: Delivered, End: 9, Process: engine, Members: Members{}.Append(Member{[]byte("a"), Chunk, 0, 8, 8, 0}).Append(Bare([]byte("é")))},
 			{Kind: Load, Start: 9, End: 9, Process: engine, Figures: Figures{{Waiting, 0}, {CacheUsage, 0.5}}},
 			{Kind: Stage, Role: Forward, Start: 2, End: 8, Process: worker, Thread: 3, Name: "forward", Details: &Details{Attributes: []Attribute{{"k", "v"}, {"n", int64(3)}}}},
 		},
@@ -37,7 +38,7 @@ func TestABatchSurvivesOTLP(t *testing.T) {
 		traces, err := codec.UnmarshalTraces(data)
 		require.NoError(t, err)
 		require.True(t, IsBatch(traces.ResourceSpans().At(0)))
-		got, err := Decode(traces.ResourceSpans().At(0))
+		got, err := Decode(traces.ResourceSpans().At(0), nil)
 		require.NoError(t, err)
 		assert.Equal(t, batch.Header, got.Header)
 		assert.Equal(t, batch.Events, got.Events)
@@ -58,7 +59,7 @@ func TestAChangedBatchIsRefused(t *testing.T) {
 		batch := sampleBatch()
 		rs := batch.Encode().ResourceSpans().At(0)
 		change(rs.ScopeSpans())
-		_, err := Decode(rs)
+		_, err := Decode(rs, nil)
 		assert.ErrorContains(t, err, want)
 	}
 }
@@ -77,16 +78,16 @@ func FuzzMembers(f *testing.F) {
 
 func FuzzUnpack(f *testing.F) {
 	for _, e := range sampleBatch().Events {
-		f.Add(e.pack(nil))
+		f.Add(e.pack(nil, nil))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		e, _, err := newUnpacker(data).next()
 		if err != nil {
 			return
 		}
-		again, _, err := newUnpacker(e.pack(nil)).next()
+		again, _, err := newUnpacker(e.pack(nil, nil)).next()
 		require.NoError(t, err)
-		assert.Equal(t, e.pack(nil), again.pack(nil))
+		assert.Equal(t, e.pack(nil, nil), again.pack(nil, nil))
 		assert.True(t, 0 <= e.Start && e.Start <= e.End)
 	})
 }

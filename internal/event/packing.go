@@ -1,39 +1,46 @@
 package event
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"math"
 	"strings"
 )
 
-// usualPackedSize is about what an event takes apart from its name and members.
-const usualPackedSize = 32
+const (
+	flagDetails = 1 << iota
+	flagSameMembers
+)
 
 var errDamaged = errors.New("the packed events are damaged")
 
 // pack appends an event's numbers as varints, then its figures, name and members.
-// Its Process and Details travel apart.
-func (e *Event) pack(data []byte) []byte {
-	detailed := 0
+// Its Process and Details travel apart, and members that equal the last are not repeated.
+func (e *Event) pack(data []byte, last Members) []byte {
+	flags, members := 0, e.Members
 	if e.Details != nil {
-		detailed = 1
+		flags |= flagDetails
+	}
+	if len(members) > 0 && bytes.Equal(members, last) {
+		flags, members = flags|flagSameMembers, nil
 	}
 	for _, number := range [...]int64{
-		int64(e.Kind), int64(e.Role), int64(detailed), e.End, e.End - e.Start, e.Thread,
-		int64(len(e.Figures)), int64(len(e.Name)), int64(len(e.Members)),
+		int64(e.Kind), int64(e.Role), int64(flags), e.End, e.End - e.Start, e.Thread,
+		int64(len(e.Figures)), int64(len(e.Name)), int64(len(members)),
 	} {
 		data = binary.AppendUvarint(data, uint64(number))
 	}
 	for _, r := range e.Figures {
 		data = binary.LittleEndian.AppendUint64(append(data, byte(r.Figure)), math.Float64bits(r.Value))
 	}
-	return append(append(data, e.Name...), e.Members...)
+	return append(append(data, e.Name...), members...)
 }
 
 // unpacker reads packed events. Their Members point into its data.
 type unpacker struct {
-	rest []byte
+	rest        []byte
+	lastMembers Members
 	// stageNames saves a string for each of the most frequent events.
 	stageNames map[string]string
 }
@@ -68,12 +75,15 @@ func (u *unpacker) next() (e Event, detailed bool, err error) {
 	}
 	e.Name = u.name(e.Kind, u.take(nameSize))
 	if membersSize > 0 {
-		e.Members = u.take(membersSize)
+		u.lastMembers = u.take(membersSize)
+		if !u.lastMembers.Valid() {
+			return e, false, errDamaged
+		}
 	}
-	if !e.Members.Valid() {
-		return e, false, errDamaged
+	if membersSize > 0 || numbers[2]&flagSameMembers != 0 {
+		e.Members = u.lastMembers
 	}
-	return e, numbers[2] != 0, nil
+	return e, numbers[2]&flagDetails != 0, nil
 }
 
 func (u *unpacker) take(size uint64) (taken []byte) {

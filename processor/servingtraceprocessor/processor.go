@@ -47,9 +47,12 @@ type traceProcessor struct {
 	// The state is never rolled back: what the outbox holds goes out before anything new is applied.
 	outbox *outbox
 	// unsaved names the instances that the store lags behind.
-	unsaved       map[string]bool
-	storageFailed bool
-	stopped       bool
+	unsaved                 map[string]bool
+	storageFailed           bool
+	lastBatch, flowingSince time.Time
+	// events is reused from batch to batch.
+	events  []event.Event
+	stopped bool
 }
 
 func newProcessor(settings processor.Settings, config *Config, next consumer.Traces, offline bool) (*traceProcessor, error) {
@@ -124,18 +127,20 @@ func separate(traces ptrace.Traces) (batches []ptrace.ResourceSpans, others ptra
 }
 
 func (p *traceProcessor) consumeBatch(ctx context.Context, rs ptrace.ResourceSpans) error {
-	batch, err := event.Decode(rs)
-	if err != nil {
-		// Not permanent: the sender then holds its cursors until the cause is put right.
-		p.reporter.invalidBatch(ctx)
-		return err
-	}
 	select {
 	case p.turn <- struct{}{}:
 		defer func() { <-p.turn }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+	batch, err := event.Decode(rs, p.events)
+	if err != nil {
+		// Not permanent: the sender then holds its cursors until the cause is put right.
+		p.reporter.invalidBatch(ctx)
+		return err
+	}
+	p.events = batch.Events
+	defer clear(p.events)
 	if err := p.flush(ctx); err != nil {
 		return err
 	}
@@ -144,16 +149,28 @@ func (p *traceProcessor) consumeBatch(ctx context.Context, rs ptrace.ResourceSpa
 	}
 	refusal := p.instances[batch.Instance].Receive(&batch, p.outbox.spans)
 	p.unsaved[batch.Instance] = true
+	p.endAbandoned()
 	open := 0
-	for name, in := range p.instances {
-		if in.Requests.Count() > 0 && in.Silence() > abandonAfter {
-			in.End(p.outbox.spans)
-			p.unsaved[name] = true
-		}
+	for _, in := range p.instances {
 		open += in.Requests.Count()
 	}
 	p.reporter.publish(ctx, open)
 	return errors.Join(p.flush(ctx), refusal)
+}
+
+// endAbandoned ends the instances that have been silent while others were heard.
+// While the pipeline was blocked nobody could be.
+func (p *traceProcessor) endAbandoned() {
+	if time.Since(p.lastBatch) > time.Minute {
+		p.flowingSince = time.Now()
+	}
+	p.lastBatch = time.Now()
+	for name, in := range p.instances {
+		if in.Requests.Count() > 0 && min(in.Silence(), time.Since(p.flowingSince)) > abandonAfter {
+			in.End(p.outbox.spans)
+			p.unsaved[name] = true
+		}
+	}
 }
 
 // flush sends the output and then saves the state. A crash between the two

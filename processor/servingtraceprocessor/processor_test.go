@@ -37,6 +37,7 @@ type fixture struct {
 	telemetry *componenttest.Telemetry
 	running   processor.Traces
 	sequences map[string]int64
+	instance  string
 	shared    bool
 	failure   error
 	// delay is how long the next consumer takes.
@@ -44,7 +45,7 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T) *fixture {
-	return &fixture{t: t, config: createDefaultConfig().(*Config), host: testkit.NewHost(), telemetry: componenttest.NewTelemetry(), sequences: map[string]int64{}}
+	return &fixture{t: t, instance: "i", config: createDefaultConfig().(*Config), host: testkit.NewHost(), telemetry: componenttest.NewTelemetry(), sequences: map[string]int64{}}
 }
 
 func (f *fixture) start() *fixture {
@@ -73,7 +74,7 @@ func at(seconds float64) int64 { return testkit.At(1000 * seconds) }
 func (f *fixture) batch(sender string, watermark float64, events ...event.Event) ptrace.Traces {
 	f.sequences[sender]++
 	batch := event.Batch{
-		Header:   event.Header{Instance: "i", Sender: sender, Shared: f.shared, Sequence: f.sequences[sender], Watermark: at(watermark)},
+		Header:   event.Header{Instance: f.instance, Sender: sender, Shared: f.shared, Sequence: f.sequences[sender], Watermark: at(watermark)},
 		Resource: pcommon.NewMap(), Events: events,
 	}
 	batch.Resource.PutStr("k8s.pod.name", "vllm-0")
@@ -258,6 +259,25 @@ func TestAGatewayWaitsForASilentSenderOnlySoLong(t *testing.T) {
 			beat("fast", 9)
 		}
 		assert.Len(t, f.Spans().Named("request"), 1)
+	})
+}
+
+func TestAnInstanceIsAbandonedOnlyWhileOthersAreHeard(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t).start()
+		f.send(0, instant(event.Queued, 0, "a"))
+		f.instance = "other"
+		time.Sleep(3 * abandonAfter)
+		for range 119 {
+			f.send(0)
+			time.Sleep(abandonAfter / 120)
+		}
+		assert.Zero(t, f.Count())
+		for range 3 {
+			time.Sleep(abandonAfter / 120)
+			f.send(0)
+		}
+		assert.Equal(t, semconv.Unfinished, f.Spans().Requests("a")[0].Attrs[semconv.Outcome])
 	})
 }
 

@@ -54,7 +54,7 @@ func newFixture(t *testing.T, paths ...string) *fixture {
 func (*fixture) Capabilities() consumer.Capabilities { return consumer.Capabilities{} }
 
 func (f *fixture) ConsumeTraces(ctx context.Context, traces ptrace.Traces) error {
-	batch, err := event.Decode(traces.ResourceSpans().At(0))
+	batch, err := event.Decode(traces.ResourceSpans().At(0), nil)
 	if err != nil {
 		f.t.Error(err)
 	}

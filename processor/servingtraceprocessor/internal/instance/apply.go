@@ -169,4 +169,5 @@ func (in *Instance) settle(engine *steps.Engine) {
 	} else {
 		in.tally.CutSteps++
 	}
+	engine.Recycle(step)
 }

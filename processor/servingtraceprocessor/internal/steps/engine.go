@@ -46,8 +46,7 @@ type Engine struct {
 	// Reporter is the worker whose result the scheduler gets, if that is known.
 	Reporter Worker
 
-	// usualStages sizes the next step's list.
-	usualStages int
+	spareStages []Stage
 }
 
 // Schedule opens a step for a scheduling pass.
@@ -68,7 +67,7 @@ func (g *Engine) open(e *event.Event, source ids.Source) *Step {
 		Lead: string(lead.ID), LeadTurn: lead.Turn,
 		Load: slices.Clone(g.Load), Rank: cmp.Or(g.Rank, e.Process.Rank), Activity: e.End,
 	}
-	step.Stages = make([]Stage, 0, g.usualStages)
+	step.Stages, g.spareStages = g.spareStages, nil
 	g.Open = append(g.Open, step)
 	return step
 }

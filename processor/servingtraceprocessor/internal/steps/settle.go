@@ -105,7 +105,7 @@ func (g *Engine) result(step *Step) int64 {
 // that turned out to lie in no step.
 func (g *Engine) Settle() (step *Step, outside int) {
 	step = g.Open[0]
-	g.Open, g.usualStages = slices.Delete(g.Open, 0, 1), len(step.Stages)
+	g.Open = slices.Delete(g.Open, 0, 1)
 	end, previous := g.result(step), max(g.LastEnd, step.NotBefore)
 	// A step that was handed over early starts when the one before it ends.
 	startLost := step.HandOver == 0 || (g.LastCut && step.NotBefore == 0 && (step.Overlapped || g.RepliesEarly))
@@ -116,4 +116,9 @@ func (g *Engine) Settle() (step *Step, outside int) {
 	step.Start, step.End = min(max(step.HandOver, previous), end), end
 	step.Overlapped = step.Overlapped || step.Start > step.HandOver
 	return step, g.claimLoose(step)
+}
+
+// Recycle takes back the memory of a settled step that is no longer used.
+func (g *Engine) Recycle(step *Step) {
+	g.spareStages = step.Stages[:0]
 }

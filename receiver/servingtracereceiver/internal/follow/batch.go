@@ -142,16 +142,12 @@ func (in *instance) heartbeatDue() bool {
 	return in.silence > in.announced+in.announced/8
 }
 
-// batch returns the planned batch.
-func (in *instance) batch(settings *Settings) *event.Batch {
+// batch returns the planned batch, with its events in buffer.
+func (in *instance) batch(settings *Settings, buffer []event.Event) *event.Batch {
 	b := &event.Batch{Header: in.header, Resource: pcommon.NewMap()}
 	b.Resource.PutStr(semconv.ServiceName, cmp.Or(settings.ServiceName, in.engine))
 	b.Resource.PutStr(semconv.Engine, in.engine)
-	count := 0
-	for s := range in.streams() {
-		count += len(s.plannedEvents())
-	}
-	b.Events = make([]event.Event, 0, count)
+	b.Events = buffer[:0]
 	for s := range in.streams() {
 		from := len(b.Events)
 		b.Events = append(b.Events, s.plannedEvents()...)

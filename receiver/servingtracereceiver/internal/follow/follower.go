@@ -31,6 +31,7 @@ type Follower struct {
 	// reported holds the last cause that was given for each skipped path.
 	reported map[string]string
 
+	buffer       []event.Event
 	skipExisting bool
 	looked       time.Time
 	turn         int
@@ -99,7 +100,9 @@ func (f *Follower) advance(ctx context.Context, in *instance) (bool, error) {
 	if err := f.save(ctx, in); err != nil || !in.inFlight {
 		return false, err
 	}
-	batch := in.batch(&f.settings)
+	batch := in.batch(&f.settings, f.buffer)
+	f.buffer = batch.Events
+	defer clear(f.buffer)
 	if err := f.sink(ctx, batch); err != nil {
 		return false, err
 	}

@@ -38,7 +38,7 @@ type Settings struct {
 	hurried bool
 }
 
-// Sink takes a batch. After an error it is given the same batch again.
+// Sink takes a batch, and must not keep it. After an error it is given the same batch again.
 type Sink func(context.Context, *event.Batch) error
 
 // Observer hears of progress and of what was left out.

@@ -21,6 +21,8 @@ type Row struct {
 	decoder jx.Decoder
 	// text holds a message that had to be rewritten, and nested one that was unwrapped.
 	text, nested []byte
+	// lastList is the last long list of members, and shell a row with that list cut out.
+	lastList, shell []byte
 }
 
 type field struct {
@@ -84,7 +86,26 @@ func requote(text []byte) []byte {
 	return text
 }
 
+// parseObject scans a step's member list once, though it stands in two rows in turn.
 func (r *Row) parseObject(text []byte) error {
+	const listFirst, longList = `{"rid": `, 256
+	if rest, ok := bytes.CutPrefix(text, []byte(listFirst)); ok && len(r.lastList) > 0 && bytes.HasPrefix(rest, r.lastList) {
+		r.shell = append(append(r.shell[:0], listFirst+"[]"...), rest[len(r.lastList):]...)
+		err := r.scanObject(r.shell)
+		if err == nil {
+			r.fields[0].value = rest[:len(r.lastList)]
+		}
+		return err
+	}
+	err := r.scanObject(text)
+	if list := r.Raw("rid"); len(list) > longList && bytes.HasPrefix(list, []byte("[{")) && r.Has("batch_type") {
+		r.lastList = append(r.lastList[:0], list...)
+	}
+	return err
+}
+
+func (r *Row) scanObject(text []byte) error {
+	r.fields = r.fields[:0]
 	r.decoder.ResetBytes(text)
 	err := r.decoder.ObjBytes(func(d *jx.Decoder, key []byte) error {
 		value, err := d.Raw()

@@ -1,6 +1,7 @@
 package row
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -46,6 +47,16 @@ func TestIDsThatCPlusPlusDidNotEscape(t *testing.T) {
 		require.NoError(t, r.ParseMstx([]byte(`^name^:^httpReq^,^rid^:^`+id+`^,`)), id)
 		assert.True(t, r.Is("rid", id), id)
 	}
+}
+
+func TestARepeatedListReadsAsTheFirstDid(t *testing.T) {
+	list := "[" + strings.Repeat(`{"rid": "a"}, `, 30) + `{"rid": "b"}]`
+	var r Row
+	require.NoError(t, r.ParseSlice(nil, []byte(`{"type": 2, "rid": `+list+`, "batch_type": "Decode"}`)))
+	require.NoError(t, r.ParseSlice(nil, []byte(`{"rid": `+list+`, "size": "x"}`)))
+	assert.Equal(t, list, string(r.Raw("rid")))
+	assert.True(t, r.Is("size", "x"))
+	assert.Error(t, r.ParseSlice(nil, []byte(`{"rid": `+list+`, "size"`)))
 }
 
 func TestBrokenMessages(t *testing.T) {
