@@ -13,12 +13,7 @@ import (
 )
 
 func (c *Config) followSettings(traces *torch.Reader) follow.Settings {
-	open := func(path string, named bool) source.File {
-		if name := filepath.Base(path); torch.IsTraceName(name) || (named && strings.EqualFold(filepath.Ext(name), ".json")) {
-			return traces.Open(path)
-		}
-		return c.open(path, named)
-	}
+	open := func(path string, named bool) source.File { return c.open(traces, path, named) }
 	return follow.Settings{
 		Paths: c.Paths, Open: open, StartAtEnd: c.StartAt == startAtEnd,
 		Instance: c.Instance, ServiceName: c.ServiceName, ClockOffsets: c.ClockOffsets, Roles: c.Roles,
@@ -28,11 +23,13 @@ func (c *Config) followSettings(traces *torch.Reader) follow.Settings {
 
 // open chooses the reader for a file. The name only picks the format: which
 // layout and engine a file holds is told from its content.
-func (c *Config) open(path string, named bool) source.File {
+func (c *Config) open(traces *torch.Reader, path string, named bool) source.File {
 	name := filepath.Base(path)
 	switch {
 	case strings.HasSuffix(name, ".db-wal"), strings.HasSuffix(name, ".db-shm"), strings.HasSuffix(name, ".db-journal"):
 		return nil // Read with their database, also when a shell pattern names them.
+	case torch.IsTraceName(name), named && strings.EqualFold(filepath.Ext(name), ".json"):
+		return traces.Open(path)
 	case recorder.IsNamedAsRecording(name):
 		return recorder.Open(path)
 	case named, strings.HasSuffix(name, ".db"):
