@@ -83,6 +83,9 @@ func (f *Follower) adopt(now time.Time) (adopters []*instance) {
 		}
 		f.loose = append(f.loose, rest...)
 	}
+	if f.settings.Once {
+		f.setAsideRivals()
+	}
 	f.adoptProfiles(profiles, now, joined)
 	return slices.Collect(maps.Keys(joined))
 }
