@@ -43,6 +43,8 @@ type File struct {
 	path string
 	// wal is kept so that each frame is checksummed once, not once a read.
 	wal walIndex
+	// wanted holds the first pages of the last read, if the writer overtook it.
+	wanted []int64
 }
 
 // NewFile returns the database at path, which must not be a symbolic link:
@@ -59,11 +61,20 @@ func (f *File) Read(query func(*sqlite3.Conn) error) error {
 		return err
 	}
 	defer v.close()
+	if f.wanted != nil {
+		if err := v.prefetch(f.wanted); err != nil {
+			return err
+		}
+	}
 
 	name := "servingtrace-" + strconv.FormatInt(viewSerial.Add(1), 10)
 	readervfs.Create(name, v)
 	defer readervfs.Delete(name)
 	err = run(name, query)
+	f.wanted = nil
+	if errors.Is(v.failure, ErrChanged) {
+		f.wanted = v.wanted
+	}
 	if err != nil && v.failure != nil {
 		// SQLite reports every failure of the view as a mere I/O error.
 		return v.failure

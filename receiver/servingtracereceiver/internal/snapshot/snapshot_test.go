@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
@@ -78,6 +79,29 @@ func TestAReadShowsOneCommittedStateOrFails(t *testing.T) {
 			require.NoError(t, err)
 			assert.Equal(t, map[int]int{test.after: 2000}, versions)
 		})
+	}
+}
+
+func TestAReaderSlowerThanTheWriterStillGetsThrough(t *testing.T) {
+	for _, mode := range []string{"DELETE", "WAL"} {
+		path, writer := newDatabase(t, mode, "2000")
+		file, version, err := NewFile(path), 0, ErrChanged
+		// The writer commits, and resets its log, in the middle of every attempt.
+		for attempt := 0; attempt < 10 && errors.Is(err, ErrChanged); attempt++ {
+			err = file.Read(func(conn *sqlite3.Conn) error {
+				require.NoError(t, writer.Exec("INSERT INTO t VALUES (12, zeroblob(400)); PRAGMA wal_checkpoint(TRUNCATE)"))
+				stmt, _, err := conn.Prepare("SELECT version FROM t WHERE rowid = 1000")
+				if err != nil {
+					return err
+				}
+				if stmt.Step() {
+					version = stmt.ColumnInt(0)
+				}
+				return stmt.Close()
+			})
+		}
+		require.NoError(t, err, mode)
+		assert.Equal(t, 10, version)
 	}
 }
 

@@ -44,6 +44,8 @@ type view struct {
 
 	block       *[blockSize]byte
 	blockOffset int64
+	prefetched  map[int64][]byte
+	wanted      []int64
 	failure     error
 }
 
@@ -139,7 +141,7 @@ func (v *view) Size() (int64, error) { return v.size, nil }
 // ReadAt implements SQLite's view of the file. SQLite reads within one page.
 func (v *view) ReadAt(p []byte, offset int64) (int, error) {
 	if v.failure == nil {
-		v.failure = v.readPage(p, offset)
+		v.failure = v.serve(p, offset)
 	}
 	if v.failure != nil {
 		return 0, v.failure
