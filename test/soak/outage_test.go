@@ -25,6 +25,18 @@ const (
 	ceilingMB = 128
 )
 
+// requireRecovered checks that the back end and the metrics hold the whole recording
+// in dir, and that the collector's memory stayed under the ceiling.
+func requireRecovered(t *testing.T, dir string, collector *rig.Collector, prometheus *rig.Prometheus, backend *backend) (want testkit.Spans, peakMB float64) {
+	t.Helper()
+	want = exported(t, dir)
+	prometheus.RequireTotals(t, want)
+	peakMB = residentMB(t, collector.Process, "VmHWM")
+	assert.Less(t, peakMB, float64(ceilingMB))
+	backend.requireSpans(t, want, collector)
+	return want, peakMB
+}
+
 func TestAnOutageLosesNothingAndHoldsNothing(t *testing.T) {
 	t.Parallel()
 	outage := size(12*time.Second, 10*time.Minute)
@@ -51,11 +63,7 @@ func TestAnOutageLosesNothingAndHoldsNothing(t *testing.T) {
 	assert.Less(t, resumed, 30*time.Second, "a backoff has grown with the outage")
 	collector.AwaitStatus(t, rig.OK)
 	engine.finish(t)
-	want := exported(t, dir)
-	prometheus.RequireTotals(t, want)
-	peak := residentMB(t, collector.Process, "VmHWM")
-	assert.Less(t, peak, float64(ceilingMB))
-	backend.requireSpans(t, want, collector)
+	want, peak := requireRecovered(t, dir, collector, prometheus, backend)
 	t.Logf("%s down: %d spans; RSS %.0f MB early in it, %.0f MB at its end, %.0f MB at most; resumed %.1f s after it",
 		outage, len(want), early, late, peak, resumed.Seconds())
 }
@@ -106,11 +114,7 @@ func TestABackEndThatFaltersInTurnsLosesNothingAndCountsOnce(t *testing.T) {
 	}
 	engine.finish(t)
 
-	want := exported(t, dir)
-	prometheus.RequireTotals(t, want)
-	peak := residentMB(t, collector.Process, "VmHWM")
-	assert.Less(t, peak, float64(ceilingMB))
-	backend.requireSpans(t, want, collector)
+	want, peak := requireRecovered(t, dir, collector, prometheus, backend)
 	assert.Positive(t, backend.repeats())
 	t.Logf("%d faults: %d spans, %d identical repeats; RSS %.0f MB at most", rounds*len(faults), len(want), backend.repeats(), peak)
 }
