@@ -6,6 +6,8 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/servingtrace/servingtrace/internal/semconv"
 )
 
 var errSplit = errors.New("the event batch was split or filtered on its way; put no batching or sampling between the serving_trace receiver and processor")
@@ -25,7 +27,7 @@ func Decode(rs ptrace.ResourceSpans, buffer []Event) (Batch, error) {
 	count := integer(attrs, keyEvents)
 	batch := Batch{
 		Header: Header{
-			Instance: text(attrs, keyInstance), Sender: text(attrs, keySender), Shared: flag(attrs, keyShared),
+			Instance: semconv.Text(attrs, keyInstance), Sender: semconv.Text(attrs, keySender), Shared: flag(attrs, keyShared),
 			Sequence: integer(attrs, keySequence), Watermark: integer(attrs, keyWatermark), Shift: integer(attrs, keyShift),
 		},
 		Resource: rs.Resource().Attributes(),
@@ -44,8 +46,8 @@ func Decode(rs ptrace.ResourceSpans, buffer []Event) (Batch, error) {
 
 func (b *Batch) decodeEvents(attrs pcommon.Map) error {
 	process := &Process{
-		Host: text(attrs, keyHost), PID: integer(attrs, keyPID), Parent: integer(attrs, keyParent),
-		Rank: text(attrs, keyRank), Side: text(attrs, keySide),
+		Host: semconv.Text(attrs, keyHost), PID: integer(attrs, keyPID), Parent: integer(attrs, keyParent),
+		Rank: semconv.Text(attrs, keyRank), Side: semconv.Text(attrs, keySide),
 	}
 	packed, hasPacked := attrs.Get(keyPacked)
 	details, hasDetails := attrs.Get(keyDetails)
@@ -69,13 +71,6 @@ func (b *Batch) decodeEvents(attrs pcommon.Map) error {
 		b.Events = append(b.Events, e)
 	}
 	return nil
-}
-
-func text(attrs pcommon.Map, key string) string {
-	if value, ok := attrs.Get(key); ok {
-		return value.Str()
-	}
-	return ""
 }
 
 func integer(attrs pcommon.Map, key string) int64 {

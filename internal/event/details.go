@@ -1,6 +1,10 @@
 package event
 
-import "go.opentelemetry.io/collector/pdata/pcommon"
+import (
+	"go.opentelemetry.io/collector/pdata/pcommon"
+
+	"github.com/servingtrace/servingtrace/internal/semconv"
+)
 
 // Details holds what only a few events carry.
 type Details struct {
@@ -92,7 +96,7 @@ func (d *Details) encode(attrs pcommon.Map) {
 func decodeDetails(attrs pcommon.Map) *Details {
 	d := &Details{}
 	for _, f := range d.texts() {
-		*f.value = text(attrs, f.key)
+		*f.value = semconv.Text(attrs, f.key)
 	}
 	for _, f := range d.flags() {
 		*f.value = flag(attrs, f.key)
