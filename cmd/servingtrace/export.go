@@ -60,7 +60,7 @@ func (o *exportOptions) export(ctx context.Context, paths []string, stdout, stde
 		return fmt.Errorf("--steps: %w", err)
 	}
 	console := newConsole(stderr)
-	destinations, err := o.open(ctx, stdout, console)
+	destinations, err := o.open(ctx, paths, stdout, console)
 	if err != nil {
 		return err
 	}
@@ -103,10 +103,10 @@ func (o *exportOptions) export(ctx context.Context, paths []string, stdout, stde
 	return errors.Join(err, incomplete(reading))
 }
 
-func (o *exportOptions) open(ctx context.Context, stdout io.Writer, console *console) ([]destination, error) {
+func (o *exportOptions) open(ctx context.Context, paths []string, stdout io.Writer, console *console) ([]destination, error) {
 	var destinations []destination
 	if o.output != "" {
-		file, err := newSpanFile(o.output, stdout)
+		file, err := newSpanFile(o.output, paths, stdout)
 		if err != nil {
 			return nil, fmt.Errorf("--output: %w", err)
 		}

@@ -18,11 +18,11 @@ type spanFile struct {
 	spans int
 }
 
-func newSpanFile(path string, stdout io.Writer) (*spanFile, error) {
+func newSpanFile(path string, inputs []string, stdout io.Writer) (*spanFile, error) {
 	if path == "-" {
 		return &spanFile{name: "standard output", out: stdout}, nil
 	}
-	file, err := outfile.Create(path)
+	file, err := outfile.Create(path, inputs)
 	return &spanFile{name: path, out: file, file: file}, err
 }
 

@@ -2,7 +2,6 @@ package outfile
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -36,15 +35,7 @@ func CreateFolder(path string, inputs []string) (*Folder, error) {
 
 // Create starts to write a file. The Folder commits or discards it.
 func (f *Folder) Create(name string) (*File, error) {
-	path := filepath.Join(f.path, name)
-	if existing, err := os.Stat(path); err == nil {
-		for _, input := range f.inputs {
-			if info, err := os.Stat(input); err == nil && os.SameFile(existing, info) {
-				return nil, fmt.Errorf("%s is an input, which is never overwritten", path)
-			}
-		}
-	}
-	file, err := Create(path)
+	file, err := Create(filepath.Join(f.path, name), f.inputs)
 	if err == nil {
 		f.files = append(f.files, file)
 	}

@@ -9,11 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 )
-
-// recordingName matches the files that servingtrace reads.
-var recordingName = regexp.MustCompile(`(\.db(-wal|-shm|-journal)?|(\.trace|trace_view)\.json(\.gz)?|servingtrace-\d{8}T\d{6}Z_[^/\\]*|profiling_bs\d+_pl\d+\.json)$`)
 
 // File is an output that takes its name when it is committed.
 type File struct {
@@ -24,7 +20,8 @@ type File struct {
 }
 
 // Create starts to write path. What is there stays until Commit.
-func Create(path string) (*File, error) {
+// It refuses to replace one of inputs, or a recording.
+func Create(path string, inputs []string) (*File, error) {
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -40,8 +37,8 @@ func Create(path string) (*File, error) {
 			return nil, err
 		}
 	}
-	if recordingName.MatchString(path) {
-		return nil, fmt.Errorf("%s is named like a recording, which is never overwritten", path)
+	if err := guard(path, info, inputs); err != nil {
+		return nil, err
 	}
 	temporary := filepath.Join(filepath.Dir(path), ".servingtrace-"+rand.Text())
 	file, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)

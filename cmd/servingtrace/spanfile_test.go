@@ -1,0 +1,66 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/servingtrace/servingtrace/internal/testkit"
+)
+
+// recorded returns the first file of testdata/recordings that matches a pattern.
+func recorded(t *testing.T, pattern string) string {
+	t.Helper()
+	paths, err := filepath.Glob(filepath.Join(testkit.Root(t), "testdata", "recordings", pattern))
+	require.NoError(t, err)
+	require.NotEmpty(t, paths)
+	data, err := os.ReadFile(paths[0])
+	require.NoError(t, err)
+	return string(data)
+}
+
+func TestNoInputIsReplaced(t *testing.T) {
+	native, trace := recorded(t, "torch/native-otlp.jsonl"), recorded(t, "torch/torch/*.gz")
+	for _, test := range []struct {
+		name, content string
+		// named is whether the file is read only if the command names it.
+		named bool
+	}{
+		{"n.jsonl", native, false},
+		{"summary.json", "\uFEFF" + native, false},
+		{"trace.json", trace, false},
+		{"rank0.json.gz", trace, false},
+		{"servingtrace-renamed.jsonl", recorded(t, "recorder-offline/prof/*.jsonl"), false},
+		{"profile.json", trace, true},
+	} {
+		dir, linking := writeFiles(t, map[string]string{test.name: test.content}), t.TempDir()
+		path := filepath.Join(dir, test.name)
+		require.NoError(t, os.Symlink(dir, filepath.Join(linking, "link")))
+		inputs := []string{path, dir, linking}
+		if test.named {
+			inputs = inputs[:1]
+		}
+		for _, input := range inputs {
+			servingtrace(t, "export", input).requireSuccess(t)
+			servingtrace(t, "export", input, "-o", path).requireFailure(t, "never overwritten")
+			servingtrace(t, "report", input, "--out", dir)
+			require.True(t, test.content == reportFolder(dir).text(t, test.name), test.name)
+		}
+	}
+}
+
+func TestAnExportReplacesItsOwnOutputAmongItsInput(t *testing.T) {
+	for name, content := range map[string]string{"n.jsonl": recorded(t, "torch/native-otlp.jsonl"), "rank0.json.gz": recorded(t, "torch/torch/*.gz")} {
+		for _, output := range []string{"out.jsonl", "trace.json"} {
+			dir := writeFiles(t, map[string]string{name: content})
+			path := filepath.Join(dir, output)
+			servingtrace(t, "export", dir, "-o", path).requireSuccess(t)
+			first := reportFolder(dir).text(t, output)
+			servingtrace(t, "export", dir, "-o", path).requireSuccess(t)
+			assert.Equal(t, first, reportFolder(dir).text(t, output))
+		}
+	}
+}
