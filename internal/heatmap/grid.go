@@ -10,7 +10,7 @@ import (
 )
 
 // A run is taken for a sweep if leastInWaves of its requests came in waves,
-// which have two shapes or more and fill leastFilled of their grid.
+// which fill leastFilled of their grid, and either cross or repeat.
 const (
 	leastInWaves = 0.9
 	leastFilled  = 0.5
@@ -74,10 +74,29 @@ func detectGrid(run *records.Run) []Map {
 	}
 	grid := []Map{completeWithSteps(*prefill), completeWithSteps(*decode)}
 	rows, columns, cells := len(grid[0].Batches), len(grid[0].Lengths), len(grid[0].Cells)
-	if cells < 2 || max(rows, columns) > maxAxis || float64(cells) < leastFilled*float64(rows*columns) {
+	// Any shapes at all fill a single row or column, and half of two. With this many, some form a rectangle or a longer ring.
+	crossed := cells >= rows+columns
+	if max(rows, columns) > maxAxis || float64(cells) < leastFilled*float64(rows*columns) || !crossed && !repeated(shapes) {
 		return nil
 	}
 	return grid
+}
+
+// repeated reports whether most requests are in two shapes or more that ran equally often, and more than once.
+func repeated(shapes map[Shape][]wave) bool {
+	all, cells, requests := 0, map[int]int{}, map[int]int{}
+	for shape, waves := range shapes {
+		passes := len(waves)
+		all += passes * shape.Batch
+		cells[passes]++
+		requests[passes] += passes * shape.Batch
+	}
+	for passes := range cells {
+		if passes > 1 && cells[passes] > 1 && float64(requests[passes]) >= leastInWaves*float64(all) {
+			return true
+		}
+	}
+	return false
 }
 
 func byShape(waves []wave) map[Shape][]wave {
