@@ -2,6 +2,7 @@ package findings
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/servingtrace/servingtrace/internal/records"
@@ -14,37 +15,52 @@ const (
 	leastForwardRatio = 1.2
 )
 
-// unevenLoad compares schedulers of one role that ran at the same time.
+// unevenLoad compares each scheduler with the others of its role, over the time in which both ran.
 func (a analysis) unevenLoad() *Finding {
-	tokens := map[*records.Scheduler]value{}
-	for _, s := range a.Schedulers {
-		tokens[s] = records.Gather(s.Steps, func(s *records.Step) value { return s.Tokens }).Sum()
-	}
 	var found *Finding
 	var highest value
 	for _, busy := range a.Schedulers {
-		peers := slices.DeleteFunc(slices.Clone(a.Schedulers), func(s *records.Scheduler) bool {
-			return s == busy || s.Role != busy.Role || !concurrent(s, busy)
-		})
-		usual := records.Gather(peers, func(s *records.Scheduler) value { return tokens[s] }).Mean()
-		ratio := (tokens[busy] / usual).Or(0)
-		if ratio < max(leastLoadRatio, highest) || len(busy.Steps) < leastSteps || len(a.Requests) < leastRequestsEach*(len(peers)+1) {
+		var own, others records.Sample
+		first, last := int64(math.MaxInt64), int64(0)
+		for _, peer := range a.Schedulers {
+			from, to := commonTime(busy, peer)
+			if steps := records.StepsBetween(busy.Steps, from, to); peer != busy && peer.Role == busy.Role && len(steps) >= leastSteps {
+				own.Add(tokensOf(steps))
+				others.Add(tokensOf(records.StepsBetween(peer.Steps, from, to)))
+				first, last = min(first, from), max(last, to)
+			}
+		}
+		ratio := (own.Mean() / others.Mean()).Or(0)
+		if ratio < max(leastLoadRatio, highest) || a.requestsDuring(first, last) < leastRequestsEach*(len(others)+1) {
 			continue
 		}
 		highest = ratio
 		found = &Finding{
 			Kind: "uneven_load", Title: "One rank or instance gets more of the load", Share: records.Unknown,
-			Evidence: []string{fmt.Sprintf("%s computed %s tokens, %s times the others' mean of %s.", busy, tokens[busy].Short(), ratio.Short(), usual.Short())},
+			Evidence: []string{fmt.Sprintf("While the others ran too, %s computed %s tokens, %s times their mean of %s.", busy, own.Mean().Short(), ratio.Short(), others.Mean().Short())},
 			Try:      "Check how the router or the data-parallel balancer spreads requests: sticky sessions, or counting requests of very different lengths alike.",
 		}
 	}
 	return found
 }
 
-// concurrent tells peers from one engine before and after a restart.
-func concurrent(a, b *records.Scheduler) bool {
+// commonTime is empty for one engine before and after a restart.
+func commonTime(a, b *records.Scheduler) (from, to int64) {
 	end := func(s *records.Scheduler) int64 { return s.Steps[len(s.Steps)-1].Execute.End }
-	return a.Steps[0].Start < end(b) && b.Steps[0].Start < end(a)
+	return max(a.Steps[0].Execute.Start, b.Steps[0].Execute.Start), min(end(a), end(b))
+}
+
+func tokensOf(steps []*records.Step) value {
+	return records.Gather(steps, func(s *records.Step) value { return s.Tokens }).Sum()
+}
+
+func (a analysis) requestsDuring(from, to int64) (count int) {
+	for _, r := range a.Requests {
+		if r.Start < to && r.End > from {
+			count++
+		}
+	}
+	return count
 }
 
 // slowWorker compares the workers of one scheduler, which run the same batches.

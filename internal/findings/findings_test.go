@@ -1,6 +1,7 @@
 package findings
 
 import (
+	"cmp"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -9,9 +10,10 @@ import (
 	"github.com/servingtrace/servingtrace/internal/semconv"
 )
 
-// engine describes a scheduler's 100 decode steps of 10 ms, with batch sizes from 1 to 8.
+// engine describes a scheduler's decode steps of 10 ms, 100 by default, with batch sizes from 1 to 8.
 type engine struct {
 	start, gapMs int64
+	steps        int
 	role         string
 	tokens       value
 	forwardMs    []int64
@@ -20,13 +22,10 @@ type engine struct {
 
 func kindsOf(engines ...engine) (kinds []string) {
 	run := &records.Run{}
-	for range 100 {
-		run.Requests = append(run.Requests, &records.Request{Budget: make([]value, len(semconv.BudgetParts))})
-	}
 	for _, e := range engines {
 		scheduler := &records.Scheduler{Role: e.role}
 		run.Schedulers = append(run.Schedulers, scheduler)
-		for i := range 100 {
+		for i := range cmp.Or(e.steps, 100) {
 			at := e.start + 1e9 + int64(i)*(10+e.gapMs)*1e6
 			step := &records.Step{
 				Scheduler: scheduler, Phase: semconv.Decode, Start: at, Requests: value(1 + i%8), Tokens: e.tokens, Sampling: records.Unknown,
@@ -36,6 +35,7 @@ func kindsOf(engines ...engine) (kinds []string) {
 				e.change(i, step)
 			}
 			scheduler.Steps = append(scheduler.Steps, step)
+			run.Requests = append(run.Requests, &records.Request{Start: at, End: step.Execute.End, Budget: make([]value, len(semconv.BudgetParts))})
 		}
 		run.Steps = append(run.Steps, scheduler.Steps...)
 		for _, ms := range e.forwardMs {
@@ -63,6 +63,15 @@ func TestUnevenLoad(t *testing.T) {
 	assert.Empty(t, kindsOf(engine{tokens: 14}, engine{tokens: 10}))
 	assert.Empty(t, kindsOf(engine{tokens: 50}, engine{tokens: 10, start: 60e9}), "one ran after the other")
 	assert.Empty(t, kindsOf(engine{tokens: 50, role: semconv.Prefill}, engine{tokens: 10, role: semconv.Decode}))
+}
+
+func TestLoadIsComparedWhileBothRan(t *testing.T) {
+	early := engine{tokens: 10, steps: 400}
+	assert.Empty(t, kindsOf(early, engine{tokens: 10, start: 3e9}), "one started late")
+	assert.Empty(t, kindsOf(early, engine{tokens: 10}, engine{tokens: 10, start: 3e9}), "one was restarted")
+	assert.Empty(t, kindsOf(early, engine{tokens: 1, start: 3.9e9}), "ten steps together say nothing")
+	assert.Equal(t, []string{"uneven_load"}, kindsOf(early, engine{tokens: 20, start: 3e9}))
+	assert.Equal(t, []string{"uneven_load"}, kindsOf(early, engine{tokens: 5}, engine{tokens: 5, start: 3e9}))
 }
 
 func TestUnevenRanks(t *testing.T) {

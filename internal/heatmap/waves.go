@@ -1,7 +1,6 @@
 package heatmap
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/servingtrace/servingtrace/internal/records"
@@ -26,7 +25,7 @@ func findWaves(run *records.Run) (waves []wave) {
 		for ; count < len(rest) && rest[count].Start < end; count++ {
 			end = max(end, lastStepEnd(rest[count]))
 		}
-		if w, ok := newWave(rest[:count], stepsBetween(run.Steps, rest[0].Start, end)); ok {
+		if w, ok := newWave(rest[:count], records.StepsBetween(run.Steps, rest[0].Start, end)); ok {
 			waves = append(waves, w)
 		}
 		rest = rest[count:]
@@ -40,14 +39,6 @@ func lastStepEnd(r *records.Request) int64 {
 		return r.Phases[last].Start
 	}
 	return r.End
-}
-
-func stepsBetween(steps []*records.Step, start, end int64) []*records.Step {
-	firstFrom := func(at int64) int {
-		i, _ := slices.BinarySearchFunc(steps, at, func(s *records.Step, at int64) int { return cmp.Compare(s.Execute.Start, at) })
-		return i
-	}
-	return steps[firstFrom(start):firstFrom(max(start, end))]
 }
 
 func newWave(requests []*records.Request, steps []*records.Step) (w wave, ok bool) {

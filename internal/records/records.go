@@ -4,6 +4,7 @@
 package records
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -190,4 +191,13 @@ func StepsIn(steps []*Step, phase string) (found []*Step) {
 		}
 	}
 	return found
+}
+
+// StepsBetween returns those of steps, which are in order, whose execution starts from start and before end.
+func StepsBetween(steps []*Step, start, end int64) []*Step {
+	firstFrom := func(at int64) int {
+		i, _ := slices.BinarySearchFunc(steps, at, func(s *Step, at int64) int { return cmp.Compare(s.Execute.Start, at) })
+		return i
+	}
+	return steps[firstFrom(start):firstFrom(max(start, end))]
 }
