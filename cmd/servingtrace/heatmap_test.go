@@ -167,6 +167,23 @@ func TestLayerwiseProfilesDoNotHideARecordingBesideThem(t *testing.T) {
 	assert.Len(t, reportOf(t, dir).summary(t).HeatMaps, 2)
 }
 
+func TestABadLayerwiseProfileDoesNotCostTheRecordingBesideIt(t *testing.T) {
+	dir, out := writeFiles(t, map[string]string{"profiling_bs1_pl8.json": "{"}), t.TempDir()
+	servingtrace(t, "report", dir, "--out", out).requireFailure(t, "not a layerwise profile")
+	assert.Empty(t, namesIn(t, out))
+
+	require.NoError(t, os.CopyFS(dir, os.DirFS(testkit.Prof(t, "serve-ids"))))
+	servingtrace(t, "report", dir, "--out", out).requireFailure(t, "the result is incomplete")
+	assert.Len(t, reportFolder(out).rows(t, "request.csv"), 10)
+	assert.Contains(t, reportFolder(out).summary(t).Warnings[0], "profiling_bs1_pl8.json")
+}
+
+func TestHiddenFoldersAreNotSearchedForLayerwiseProfiles(t *testing.T) {
+	dir := writeFiles(t, map[string]string{"profiling_bs2_pl128.json": layerwiseSample(t), ".old/profiling_bs2_pl128.json": layerwiseSample(t)})
+	assert.Len(t, reportOf(t, dir).summary(t).HeatMaps, 2)
+	assert.Len(t, reportOf(t, filepath.Join(dir, ".old")).summary(t).HeatMaps, 2)
+}
+
 func TestABadLayerwiseProfileIsAFailedCell(t *testing.T) {
 	good := layerwiseSample(t)
 	four := strings.Replace(good, `"batch_size": 2`, `"batch_size": 4`, 1)

@@ -71,7 +71,7 @@ func (o *reportOptions) report(ctx context.Context, paths []string, stdout io.Wr
 	}
 	if len(profiles) > 0 {
 		maps, failures := layerwise.Read(profiles)
-		if maps == nil {
+		if maps == nil && r.run.Empty() {
 			return errors.New(printable(failures[0].Error()))
 		}
 		for _, failure := range failures {
@@ -79,7 +79,7 @@ func (o *reportOptions) report(ctx context.Context, paths []string, stdout io.Wr
 		}
 		d.HeatMaps = append(d.HeatMaps, maps...)
 		if len(failures) > 0 {
-			r.incomplete = errors.Join(r.incomplete, fmt.Errorf("the result is incomplete: could not read %s", plural(len(failures), "layerwise profile")))
+			r.incomplete = errors.Join(r.incomplete, errors.New("the result is incomplete: not all layerwise profiles could be used"))
 		}
 	}
 	return d.finish(ctx, r, stdout)

@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -50,9 +51,14 @@ func search(root string) (files []string, others bool) {
 		root += string(filepath.Separator) // So that a link to a folder is followed.
 	}
 	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() && fileName.MatchString(entry.Name()) {
+		switch {
+		case err != nil:
+			others = true
+		case path != root && entry.IsDir() && strings.HasPrefix(entry.Name(), "."):
+			return fs.SkipDir // As the receiver does.
+		case !entry.IsDir() && fileName.MatchString(entry.Name()):
 			files = append(files, filepath.Clean(path))
-		} else if err != nil || dataName.MatchString(path) {
+		case dataName.MatchString(path):
 			others = true
 		}
 		return nil
