@@ -7,7 +7,6 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"go.opentelemetry.io/collector/consumer/consumererror"
 	"go.opentelemetry.io/collector/pdata/ptrace"
@@ -21,7 +20,7 @@ import (
 const (
 	// maxBytes leaves a margin below the 4 MiB that gRPC servers take by default.
 	maxBytes = 3 << 20
-	// maxRejectedInARow single spans mean that the fault is not in the spans.
+	// maxRejectedInARow bounds the requests spent on a back end that may take nothing.
 	maxRejectedInARow = 256
 )
 
@@ -33,19 +32,36 @@ type Courier struct {
 	Dropped func(ctx context.Context, spans int, cause error)
 	// MaxSpans bounds a request, unless it is zero.
 	MaxSpans int
-
-	accepted atomic.Bool
 }
 
 // Deliver sends traces in order, and does not change them. Its errors are never
 // permanent, and carry what is still to be sent.
+//
+// A rejected span is dropped only once the back end has taken another after it:
+// one that takes nothing is set up wrongly.
 func (c *Courier) Deliver(ctx context.Context, traces ptrace.Traces) error {
 	todo := []ptrace.Traces{traces}
 	var rejected []ptrace.Traces
 	var cause error
-	inARow, accepted := 0, false
-	for len(todo) > 0 {
+	dropped := 0
+	defer func() {
+		if dropped > 0 {
+			c.Dropped(ctx, dropped, cause)
+		}
+	}()
+	for len(todo)+len(rejected) > 0 {
+		if len(todo) == 0 || len(rejected) == maxRejectedInARow {
+			if err := c.Send(ctx, newProbe(rejected[0])); err != nil {
+				return hold(err, slices.Concat(rejected, todo))
+			}
+			dropped, rejected = dropped+len(rejected), nil
+			continue
+		}
 		part := todo[0]
+		if part.SpanCount() == 0 { // Its fate would say nothing of the back end.
+			todo = todo[1:]
+			continue
+		}
 		if c.tooLarge(part) && divisible(part) {
 			todo = slices.Concat(halve(part), todo[1:])
 			continue
@@ -53,25 +69,15 @@ func (c *Courier) Deliver(ctx context.Context, traces ptrace.Traces) error {
 		err := c.Send(ctx, part)
 		switch {
 		case err == nil:
-			todo, inARow, accepted = todo[1:], 0, true
-			c.accepted.Store(true)
-		case !rejectsData(err), inARow >= maxRejectedInARow, holdsEvents(part) && !divisible(part):
+			todo, dropped, rejected = todo[1:], dropped+len(rejected), nil
+		case !rejectsData(err), holdsEvents(part) && !divisible(part):
 			return hold(err, slices.Concat(rejected, todo))
 		case divisible(part):
 			todo = slices.Concat(halve(part), todo[1:])
 		default:
 			rejected, todo, cause = append(rejected, part), todo[1:], err
-			inARow++
 		}
 	}
-	if len(rejected) == 0 {
-		return nil
-	}
-	// A back end that takes nothing, not even an empty request, is set up wrongly.
-	if !accepted && (!c.accepted.Load() || c.Send(ctx, ptrace.NewTraces()) != nil) {
-		return hold(cause, rejected)
-	}
-	c.Dropped(ctx, len(rejected), cause)
 	return nil
 }
 
