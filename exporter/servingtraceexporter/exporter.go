@@ -2,10 +2,8 @@ package servingtraceexporter
 
 import (
 	"context"
-	"sync/atomic"
 
 	"go.opentelemetry.io/collector/component"
-	"go.opentelemetry.io/collector/component/componentstatus"
 	"go.opentelemetry.io/collector/exporter"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.uber.org/zap"
@@ -24,8 +22,7 @@ type traceExporter struct {
 	telemetry *metadata.TelemetryBuilder
 	transport transport
 	courier   *delivery.Courier
-	host      component.Host
-	failing   atomic.Bool
+	health    health
 }
 
 func newExporter(ctx context.Context, settings exporter.Settings, config *Config) (*traceExporter, error) {
@@ -44,7 +41,7 @@ func newExporter(ctx context.Context, settings exporter.Settings, config *Config
 }
 
 func (e *traceExporter) start(ctx context.Context, host component.Host) error {
-	e.host = host
+	e.health.host, e.health.logger = host, e.logger
 	return e.transport.Start(ctx, host)
 }
 
@@ -59,14 +56,7 @@ func (e *traceExporter) push(ctx context.Context, traces ptrace.Traces) error {
 		return nil
 	}
 	err := e.courier.Deliver(ctx, traces)
-	switch wasFailing := e.failing.Swap(err != nil); {
-	case err != nil && !wasFailing:
-		e.logger.Warn("The back end does not take spans; trying again", zap.Error(err))
-		componentstatus.ReportStatus(e.host, componentstatus.NewRecoverableErrorEvent(err))
-	case err == nil && wasFailing:
-		e.logger.Info("The back end takes spans again")
-		componentstatus.ReportStatus(e.host, componentstatus.NewEvent(componentstatus.StatusOK))
-	}
+	e.health.observe(err)
 	return err
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/client"
+	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/component/componentstatus"
 	"go.opentelemetry.io/collector/component/componenttest"
 	"go.opentelemetry.io/collector/config/configopaque"
@@ -29,6 +30,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/servingtrace/servingtrace/exporter/servingtraceexporter/internal/delivery"
 	"github.com/servingtrace/servingtrace/exporter/servingtraceexporter/internal/metadatatest"
 	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/internal/pipeline"
@@ -89,6 +91,11 @@ func (f *fixture) sendBriefly(traces ptrace.Traces) error {
 	ctx, cancel := context.WithTimeout(f.t.Context(), 500*time.Millisecond)
 	defer cancel()
 	return f.start().ConsumeTraces(ctx, traces)
+}
+
+// delivered counts the spans that arrived, without the probes.
+func (f *fixture) delivered() int {
+	return f.sink.Count() - len(f.sink.Spans().Named(delivery.ProbeName))
 }
 
 func numbered(count, padding int) ptrace.Traces {
@@ -199,7 +206,7 @@ func TestFaultsAreWaitedOutAndRepeatNothing(t *testing.T) {
 		f.listen()
 		require.NoError(t, f.start().ConsumeTraces(t.Context(), numbered(100, 100<<10)))
 		assert.Equal(t, 100, f.sink.Count())
-		assert.Equal(t, []componentstatus.Status{componentstatus.StatusRecoverableError, componentstatus.StatusOK}, f.host.Statuses())
+		assert.Equal(t, []componentstatus.Status{componentstatus.StatusRecoverableError, componentstatus.StatusOK}, slices.Compact(f.host.Statuses()))
 	})
 }
 
@@ -223,11 +230,77 @@ func TestRejectedSpansAreNarrowedDownAndCounted(t *testing.T) {
 		e := f.start()
 		require.NoError(t, e.ConsumeTraces(t.Context(), numbered(100, 0)))
 		require.NoError(t, e.ConsumeTraces(t.Context(), numbered(1, 0)))
-		assert.Equal(t, 98, f.sink.Count())
+		assert.Equal(t, 98, f.delivered())
 		rejected, err := f.telemetry.GetMetric("otelcol_serving_trace_spans_rejected")
 		require.NoError(t, err)
 		assert.EqualValues(t, 3, rejected.Data.(metricdata.Sum[int64]).DataPoints[0].Value)
 	})
+}
+
+func TestALongRunOfRejectedSpansDoesNotBlockTheRest(t *testing.T) {
+	const bad = 300
+	for _, good := range []int{0, 20} {
+		forBothProtocols(t, func(t *testing.T, f *fixture) {
+			f.judge = func(_ context.Context, traces ptrace.Traces) error {
+				var number int
+				first := traces.ResourceSpans().At(0).ScopeSpans().At(0).Spans().At(0)
+				if _, err := fmt.Sscanf(first.Name(), "span %d", &number); err == nil && number < bad {
+					return status.Error(codes.InvalidArgument, "too old")
+				}
+				return nil
+			}
+			f.config.Retry.Enabled = false
+			f.listen()
+			require.NoError(t, f.start().ConsumeTraces(t.Context(), numbered(bad+good, 0)))
+			assert.Equal(t, good, f.delivered())
+			rejected, err := f.telemetry.GetMetric("otelcol_serving_trace_spans_rejected")
+			require.NoError(t, err)
+			assert.EqualValues(t, bad, rejected.Data.(metricdata.Sum[int64]).DataPoints[0].Value)
+		})
+	}
+}
+
+// The otlp receiver answers an empty request itself, so such a request proves nothing.
+func TestABackEndThatBeginsToRejectEverySpanLosesNone(t *testing.T) {
+	forBothProtocols(t, func(t *testing.T, f *fixture) {
+		var requests atomic.Int64
+		f.judge = func(context.Context, ptrace.Traces) error {
+			if n := requests.Add(1); n > 1 && n < 100 {
+				return status.Error(codes.InvalidArgument, "unknown API key")
+			}
+			return nil
+		}
+		f.listen()
+		e := f.start()
+		require.NoError(t, e.ConsumeTraces(t.Context(), numbered(1, 0)))
+		require.NoError(t, e.ConsumeTraces(t.Context(), numbered(1, 0)))
+		assert.Equal(t, 2, f.delivered())
+	})
+}
+
+// statusHost keeps the last status.
+type statusHost struct {
+	component.Host
+	last *componentstatus.Event
+}
+
+func (h *statusHost) Report(event *componentstatus.Event) { h.last = event }
+
+func TestTheStatusHoldsTheLatestError(t *testing.T) {
+	var code atomic.Int64
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(int(code.Load())) }))
+	defer server.Close()
+	config, host := createDefaultConfig().(*Config), &statusHost{Host: componenttest.NewNopHost()}
+	config.Endpoint, config.Retry.Enabled = server.URL+"/v1/traces", false
+	e, err := createTraces(t.Context(), metadatatest.NewSettings(componenttest.NewTelemetry()), config)
+	require.NoError(t, err)
+	require.NoError(t, e.Start(t.Context(), host))
+	for _, answer := range []int64{http.StatusServiceUnavailable, http.StatusUnauthorized} {
+		code.Store(answer)
+		require.Error(t, e.ConsumeTraces(t.Context(), numbered(1, 0)))
+		require.ErrorContains(t, host.last.Err(), fmt.Sprint("Status Code ", answer))
+	}
+	require.NoError(t, e.Shutdown(t.Context()))
 }
 
 func TestABackEndThatRejectsEverythingHoldsTheData(t *testing.T) {
