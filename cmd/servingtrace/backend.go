@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
+	"regexp"
 	"strings"
 	"time"
 
@@ -21,6 +21,9 @@ import (
 	"github.com/servingtrace/servingtrace/internal/pipeline"
 )
 
+// credentials matches an endpoint up to the end of its user and password. It need not have a scheme.
+var credentials = regexp.MustCompile(`^(\w+://)?.*@`)
+
 type backendOptions struct {
 	endpoint, protocol string
 	fromEnvironment    bool
@@ -34,7 +37,7 @@ func (o *backendOptions) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.protocol, "protocol", "", "grpc, http/protobuf or jaeger (default: told from the port)")
 	flags.StringArrayVar(&o.headers, "header", nil, "send this header, as `NAME=VALUE`")
 	flags.StringVar(&o.caFile, "ca-file", "", "trust the certificates in this `file`")
-	flags.DurationVar(&o.timeout, "timeout", 30*time.Second, "give up when the back end takes nothing for this long")
+	flags.DurationVar(&o.timeout, "timeout", 30*time.Second, "give up when one batch of spans is not delivered within this time")
 }
 
 // backend sends spans through the serving_trace exporter.
@@ -48,6 +51,12 @@ type backend struct {
 }
 
 func (o *backendOptions) connect(ctx context.Context, logger *zap.Logger) (*backend, error) {
+	if o.endpoint == "" { // The exporter would take the environment's.
+		return nil, errors.New("--protocol needs --endpoint")
+	}
+	if o.timeout <= 0 {
+		return nil, errors.New("--timeout must be positive")
+	}
 	factory := servingtraceexporter.NewFactory()
 	config := factory.CreateDefaultConfig().(*servingtraceexporter.Config)
 	if !o.fromEnvironment {
@@ -66,10 +75,7 @@ func (o *backendOptions) connect(ctx context.Context, logger *zap.Logger) (*back
 		return nil, err
 	}
 
-	b := &backend{name: o.endpoint, timeout: o.timeout}
-	if parsed, err := url.Parse(o.endpoint); err == nil && parsed.User != nil {
-		b.name = parsed.Redacted()
-	}
+	b := &backend{name: credentials.ReplaceAllString(o.endpoint, "$1"), timeout: o.timeout}
 	// The exporter goes on after a rejection, and tells of it only in its log.
 	logger = logger.WithOptions(zap.Hooks(func(entry zapcore.Entry) error {
 		b.rejected = b.rejected || strings.Contains(entry.Message, "rejected spans") || strings.HasPrefix(entry.Message, "Partial success")

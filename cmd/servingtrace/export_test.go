@@ -114,6 +114,38 @@ func TestSendingToABackEnd(t *testing.T) {
 	assert.Equal(t, "chat", sink.Spans()[0].Resource["service.name"])
 }
 
+func TestWithAnOutputFileNothingGoesToTheEnvironmentsEndpoint(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("spans were sent") }))
+	defer server.Close()
+	t.Setenv("OTEL_EXPORTER_OTLP_ENDPOINT", server.URL)
+	args := []string{"export", testkit.Prof(t, "serve-ids"), "-o", filepath.Join(t.TempDir(), "out.jsonl")}
+	servingtrace(t, args...).requireSuccess(t)
+	servingtrace(t, append(args, "--protocol", "http/protobuf")...).requireFailure(t, "--protocol needs --endpoint")
+}
+
+func TestTheTimeoutMustBePositive(t *testing.T) {
+	for _, timeout := range []string{"0", "-1s"} {
+		servingtrace(t, "export", testkit.Prof(t, "serve-ids"), "--endpoint", "http://"+testkit.FreeAddress(t), "--timeout="+timeout).
+			requireFailure(t, "--timeout must be positive")
+	}
+}
+
+func TestAnEndpointsPasswordIsSentAndNeverPrinted(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, password, _ := r.BasicAuth(); password != "hunter2" || !strings.HasPrefix(r.URL.Path, "/ok") {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+	}))
+	defer server.Close()
+	address := "user:hunter2@" + server.Listener.Addr().String()
+	for _, endpoint := range []string{address + "/ok", "http://" + address + "/other", "http://" + address} {
+		got := servingtrace(t, "export", testkit.Prof(t, "serve-ids"), "--endpoint", endpoint, "--timeout", "200ms").requireFailure(t, server.Listener.Addr().String())
+		assert.NotContains(t, got.stdout+got.stderr, "hunter2")
+	}
+	got := servingtrace(t, "export", testkit.Prof(t, "serve-ids"), "--endpoint", "http://"+address+"/ok").requireSuccess(t)
+	assert.Contains(t, got.stdout, " spans to "+server.URL+"/ok\n")
+}
+
 func TestABackEndThatStaysDown(t *testing.T) {
 	for _, protocol := range []string{"grpc", "http/protobuf", "jaeger"} {
 		got := servingtrace(t, "export", testkit.Prof(t, "serve-ids"),

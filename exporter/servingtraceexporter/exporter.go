@@ -63,7 +63,10 @@ func (e *traceExporter) push(ctx context.Context, traces ptrace.Traces) error {
 func (e *traceExporter) send(ctx context.Context, traces ptrace.Traces) error {
 	ctx, cancel := context.WithTimeout(ctx, e.config.Timeout)
 	defer cancel()
-	return e.transport.ConsumeTraces(ctx, traces)
+	if err := e.transport.ConsumeTraces(ctx, traces); err != nil {
+		return redacted{err}
+	}
+	return nil
 }
 
 func (e *traceExporter) dropped(ctx context.Context, spans int, cause error) {
