@@ -15,7 +15,6 @@ import (
 	"go.opentelemetry.io/collector/exporter"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.uber.org/zap"
-	"go.uber.org/zap/zapcore"
 
 	"github.com/servingtrace/servingtrace/exporter/servingtraceexporter"
 	"github.com/servingtrace/servingtrace/internal/pipeline"
@@ -76,17 +75,12 @@ func (o *backendOptions) connect(ctx context.Context, logger *zap.Logger) (*back
 	}
 
 	b := &backend{name: credentials.ReplaceAllString(o.endpoint, "$1"), timeout: o.timeout}
-	// The exporter goes on after a rejection, and tells of it only in its log.
-	logger = logger.WithOptions(zap.Hooks(func(entry zapcore.Entry) error {
-		b.rejected = b.rejected || strings.Contains(entry.Message, "rejected spans") || strings.HasPrefix(entry.Message, "Partial success")
-		return nil
-	}))
 	settings := exporter.Settings{
 		ID: component.NewID(factory.Type()), TelemetrySettings: pipeline.Telemetry(logger),
 		BuildInfo: component.BuildInfo{Description: "servingtrace", Version: version()},
 	}
 	var err error
-	if b.exporter, err = factory.CreateTraces(ctx, settings, config); err != nil {
+	if b.exporter, err = servingtraceexporter.NewWatched(ctx, settings, config, func() { b.rejected = true }); err != nil {
 		return nil, err
 	}
 	return b, b.exporter.Start(ctx, pipeline.Host{})

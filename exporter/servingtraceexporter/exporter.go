@@ -23,16 +23,17 @@ type traceExporter struct {
 	transport transport
 	courier   *delivery.Courier
 	health    health
+	refused   func()
 }
 
-func newExporter(ctx context.Context, settings exporter.Settings, config *Config) (*traceExporter, error) {
+func newExporter(ctx context.Context, settings exporter.Settings, config *Config, refused func()) (*traceExporter, error) {
 	telemetry, err := metadata.NewTelemetryBuilder(settings.TelemetrySettings)
 	if err != nil {
 		return nil, err
 	}
-	e := &traceExporter{config: config, logger: settings.Logger, telemetry: telemetry}
+	e := &traceExporter{config: config, logger: settings.Logger, telemetry: telemetry, refused: refused}
 	ctx = context.WithoutCancel(ctx)
-	e.transport = &redialer{create: func() (transport, error) { return newTransport(ctx, settings, config) }}
+	e.transport = &redialer{create: func() (transport, error) { return newTransport(ctx, settings, config, refused) }}
 	e.courier = &delivery.Courier{Send: e.send, Dropped: e.dropped}
 	if config.Protocol == ProtocolJaeger {
 		e.courier.MaxSpans = jaegerRequestSpans
@@ -70,6 +71,7 @@ func (e *traceExporter) send(ctx context.Context, traces ptrace.Traces) error {
 }
 
 func (e *traceExporter) dropped(ctx context.Context, spans int, cause error) {
+	e.refused()
 	e.telemetry.ServingTraceSpansRejected.Add(ctx, int64(spans))
 	e.logger.Error("The back end rejected spans; they are dropped", zap.Int("spans", spans), zap.Error(cause))
 }

@@ -28,11 +28,16 @@ func createDefaultConfig() component.Config {
 }
 
 func createTraces(ctx context.Context, settings exporter.Settings, config component.Config) (exporter.Traces, error) {
-	resolved, err := config.(*Config).resolve()
+	return NewWatched(ctx, settings, config.(*Config), func() {})
+}
+
+// NewWatched returns an exporter that calls refused when the back end refuses some spans. That is no error: the rest go on.
+func NewWatched(ctx context.Context, settings exporter.Settings, config *Config, refused func()) (exporter.Traces, error) {
+	resolved, err := config.resolve()
 	if err != nil {
 		return nil, err
 	}
-	e, err := newExporter(ctx, settings, resolved)
+	e, err := newExporter(ctx, settings, resolved, refused)
 	if err != nil {
 		return nil, err
 	}

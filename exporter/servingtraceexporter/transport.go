@@ -2,6 +2,7 @@ package servingtraceexporter
 
 import (
 	"context"
+	"strings"
 
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/config/configgrpc"
@@ -24,7 +25,7 @@ type transport interface {
 	ConsumeTraces(context.Context, ptrace.Traces) error
 }
 
-func newTransport(ctx context.Context, settings exporter.Settings, config *Config) (transport, error) {
+func newTransport(ctx context.Context, settings exporter.Settings, config *Config, refused func()) (transport, error) {
 	// The outer exporter counts and logs failures. Only the warning of a partial success is the inner one's.
 	settings.MeterProvider = metricnoop.NewMeterProvider()
 	settings.Logger = settings.Logger.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {
@@ -32,6 +33,12 @@ func newTransport(ctx context.Context, settings exporter.Settings, config *Confi
 			return warnings
 		}
 		return zapcore.NewNopCore()
+	}), zap.Hooks(func(entry zapcore.Entry) error {
+		// The wrapped exporters tell of it in no other way.
+		if strings.HasPrefix(entry.Message, "Partial success") {
+			refused()
+		}
+		return nil
 	}))
 	noQueue := configoptional.None[exporterhelper.QueueBatchConfig]()
 
