@@ -260,6 +260,20 @@ func TestALongRunOfRejectedSpansDoesNotBlockTheRest(t *testing.T) {
 	}
 }
 
+func TestARejectedResourceDoesNotBlockTheRest(t *testing.T) {
+	forBothProtocols(t, func(t *testing.T, f *fixture) {
+		f.judge = func(_ context.Context, traces ptrace.Traces) error {
+			if traces.ResourceSpans().At(0).Resource().Attributes().Len() == 0 {
+				return status.Error(codes.InvalidArgument, "no service name")
+			}
+			return nil
+		}
+		f.config.Retry.Enabled = false
+		f.listen()
+		require.NoError(t, f.start().ConsumeTraces(t.Context(), numbered(2, 0)))
+	})
+}
+
 // The otlp receiver answers an empty request itself, so such a request proves nothing.
 func TestABackEndThatBeginsToRejectEverySpanLosesNone(t *testing.T) {
 	forBothProtocols(t, func(t *testing.T, f *fixture) {

@@ -51,7 +51,7 @@ func (c *Courier) Deliver(ctx context.Context, traces ptrace.Traces) error {
 	}()
 	for len(todo)+len(rejected) > 0 {
 		if len(todo) == 0 || len(rejected) == maxRejectedInARow {
-			if err := c.Send(ctx, newProbe(rejected[0])); err != nil {
+			if err := c.probe(ctx, rejected[0]); err != nil {
 				return hold(err, slices.Concat(rejected, todo))
 			}
 			dropped, rejected = dropped+len(rejected), nil

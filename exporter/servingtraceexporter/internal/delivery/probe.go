@@ -1,22 +1,36 @@
 package delivery
 
 import (
+	"context"
 	"crypto/rand"
 	"time"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/servingtrace/servingtrace/internal/semconv"
 )
 
 // ProbeName is the name of the span that asks a back end whether it takes any.
 const ProbeName = "servingtrace_probe"
 
-// newProbe returns a span with nothing to object to, from the resource of a rejected
-// one. An empty request would not do: servers answer it without asking their store.
-func newProbe(rejected ptrace.Traces) ptrace.Traces {
+// probe returns nil if the back end takes a span with nothing to object to. An
+// empty request would not do: servers answer it without asking their store.
+func (c *Courier) probe(ctx context.Context, rejected ptrace.Traces) error {
+	// The back end may need something in the resource, or object to it.
+	err := c.Send(ctx, newProbe(rejected.ResourceSpans().At(0).Resource()))
+	if err != nil && rejectsData(err) {
+		plain := pcommon.NewResource()
+		plain.Attributes().PutStr(semconv.ServiceName, "servingtrace")
+		err = c.Send(ctx, newProbe(plain))
+	}
+	return err
+}
+
+func newProbe(resource pcommon.Resource) ptrace.Traces {
 	probe := ptrace.NewTraces()
 	rs := probe.ResourceSpans().AppendEmpty()
-	rejected.ResourceSpans().At(0).Resource().CopyTo(rs.Resource())
+	resource.CopyTo(rs.Resource())
 	var id pcommon.TraceID
 	_, _ = rand.Read(id[:]) // It never fails.
 	now := time.Now()
