@@ -277,18 +277,21 @@ func TestARejectedResourceDoesNotBlockTheRest(t *testing.T) {
 // The otlp receiver answers an empty request itself, so such a request proves nothing.
 func TestABackEndThatBeginsToRejectEverySpanLosesNone(t *testing.T) {
 	forBothProtocols(t, func(t *testing.T, f *fixture) {
-		var requests atomic.Int64
+		var rejections atomic.Int64
 		f.judge = func(context.Context, ptrace.Traces) error {
-			if n := requests.Add(1); n > 1 && n < 100 {
+			if rejections.Add(-1) >= 0 {
 				return status.Error(codes.InvalidArgument, "unknown API key")
 			}
 			return nil
 		}
 		f.listen()
 		e := f.start()
-		require.NoError(t, e.ConsumeTraces(t.Context(), numbered(1, 0)))
-		require.NoError(t, e.ConsumeTraces(t.Context(), numbered(1, 0)))
-		assert.Equal(t, 2, f.delivered())
+		// It is put right at each point of two attempts.
+		for count := range 16 {
+			rejections.Store(int64(count))
+			require.NoError(t, e.ConsumeTraces(t.Context(), numbered(3, 0)))
+			require.Equal(t, 3*(count+1), f.delivered())
+		}
 	})
 }
 

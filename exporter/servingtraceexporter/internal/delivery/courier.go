@@ -37,48 +37,68 @@ type Courier struct {
 // Deliver sends traces in order, and does not change them. Its errors are never
 // permanent, and carry what is still to be sent.
 //
-// A rejected span is dropped only once the back end has taken another after it:
-// one that takes nothing is set up wrongly.
+// A rejected span is dropped only if the back end takes another and then rejects
+// it again: one that takes nothing is set up wrongly, and may be put right at any time.
 func (c *Courier) Deliver(ctx context.Context, traces ptrace.Traces) error {
 	todo := []ptrace.Traces{traces}
 	var rejected []ptrace.Traces
-	var cause error
-	dropped := 0
+	var lost loss
 	defer func() {
-		if dropped > 0 {
-			c.Dropped(ctx, dropped, cause)
+		if lost.spans > 0 {
+			c.Dropped(ctx, lost.spans, lost.cause)
 		}
 	}()
 	for len(todo)+len(rejected) > 0 {
-		if len(todo) == 0 || len(rejected) == maxRejectedInARow {
-			if err := c.probe(ctx, rejected[0]); err != nil {
-				return hold(err, slices.Concat(rejected, todo))
-			}
-			dropped, rejected = dropped+len(rejected), nil
-			continue
-		}
-		part := todo[0]
-		if part.SpanCount() == 0 { // Its fate would say nothing of the back end.
+		var err error
+		switch {
+		case len(todo) == 0, len(rejected) == maxRejectedInARow:
+			err = c.probe(ctx, rejected[0])
+		case todo[0].SpanCount() == 0: // Its fate would say nothing of the back end.
 			todo = todo[1:]
 			continue
-		}
-		if c.tooLarge(part) && divisible(part) {
-			todo = slices.Concat(halve(part), todo[1:])
+		case c.tooLarge(todo[0]) && divisible(todo[0]):
+			todo = slices.Concat(halve(todo[0]), todo[1:])
 			continue
-		}
-		err := c.Send(ctx, part)
-		switch {
-		case err == nil:
-			todo, dropped, rejected = todo[1:], dropped+len(rejected), nil
-		case !rejectsData(err), holdsEvents(part) && !divisible(part):
-			return hold(err, slices.Concat(rejected, todo))
-		case divisible(part):
-			todo = slices.Concat(halve(part), todo[1:])
 		default:
-			rejected, todo, cause = append(rejected, part), todo[1:], err
+			part := todo[0]
+			switch err = c.Send(ctx, part); {
+			case err == nil:
+				todo = todo[1:]
+			case rejectsData(err) && divisible(part):
+				todo = slices.Concat(halve(part), todo[1:])
+				continue
+			case rejectsData(err) && !holdsEvents(part):
+				rejected, todo = append(rejected, part), todo[1:]
+				continue
+			}
+		}
+		if err == nil {
+			rejected, err = c.lastTry(ctx, rejected, &lost)
+		}
+		if err != nil {
+			return hold(err, slices.Concat(rejected, todo))
 		}
 	}
 	return nil
+}
+
+type loss struct {
+	spans int
+	cause error
+}
+
+// lastTry sends single spans again, and gives up those that are rejected. At another fault it returns the rest.
+func (c *Courier) lastTry(ctx context.Context, spans []ptrace.Traces, lost *loss) ([]ptrace.Traces, error) {
+	for i, span := range spans {
+		switch err := c.Send(ctx, span); {
+		case err == nil:
+		case rejectsData(err):
+			lost.spans, lost.cause = lost.spans+1, err
+		default:
+			return spans[i:], err
+		}
+	}
+	return nil, nil
 }
 
 func (c *Courier) tooLarge(traces ptrace.Traces) bool {
