@@ -55,7 +55,7 @@ func newCompareCommand() *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.BoolVar(&options.json, "json", false, "print JSON")
-	flags.Var(&options.failOver, "fail-over", "fail if latency, throughput or step time is worse by more than this, such as 10%, and more than the noise")
+	flags.Var(&options.failOver, "fail-over", "fail if latency, throughput, step time or the share of answered requests is worse by more than this, such as 10%, and more than the noise")
 	options.input.addFlags(flags)
 	return command
 }
@@ -104,11 +104,15 @@ func (o *compareOptions) enforce(gate *compare.Gate, console *console) error {
 	for _, figure := range gate.Doubtful {
 		console.warn(fmt.Sprintf("%s is over %s, but cannot be told from noise", figure, o.failOver.text))
 	}
-	switch {
-	case gate.Passed:
-		return nil
-	case gate.Judged == 0:
-		return errors.New("--fail-over: the recordings have too little in common to judge any figure")
+	var errs []error
+	if len(gate.Failures) > 0 {
+		errs = append(errs, fmt.Errorf("worse by more than %s:\n  %s", o.failOver.text, strings.Join(gate.Failures, "\n  ")))
 	}
-	return fmt.Errorf("worse by more than %s:\n  %s", o.failOver.text, strings.Join(gate.Failures, "\n  "))
+	if len(gate.Missing) > 0 {
+		errs = append(errs, fmt.Errorf("--fail-over: the candidate lacks figures that the baseline has:\n  %s", strings.Join(gate.Missing, "\n  ")))
+	}
+	if gate.Judged == 0 {
+		errs = append(errs, errors.New("--fail-over: the recordings have too little in common to judge any figure"))
+	}
+	return errors.Join(errs...)
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -59,4 +60,18 @@ func TestCompareChecksItsArguments(t *testing.T) {
 	}
 	servingtrace(t, "compare", prof, t.TempDir()).requireFailure(t, "candidate: ")
 	assert.Contains(t, servingtrace(t, "compare", prof, steadyRun(t, 5, 20)).requireSuccess(t).stderr, "the loads differ")
+}
+
+func TestAGateFailsOnACandidateWithoutItsFrontEnd(t *testing.T) {
+	v := testkit.NewVLLM()
+	for i := range 20 {
+		serveWave(v, float64(200*i), 1, 20)
+	}
+	servingtrace(t, "compare", testkit.Write(t, v.Processes()...), testkit.Write(t, v.Engine), "--fail-over", "10%").
+		requireFailure(t, "the candidate lacks figures that the baseline has:\n  requests: ")
+}
+
+func TestStepsThatCannotBePairedSayWhy(t *testing.T) {
+	trace := filepath.Join(testkit.Root(t), "testdata", "recordings", "torch", "torch")
+	assert.Contains(t, servingtrace(t, "compare", trace, trace).requireSuccess(t).stdout, "13 and 13 steps, not compared: the recording does not give their batch sizes")
 }

@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/servingtrace/servingtrace/internal/records"
+	"github.com/servingtrace/servingtrace/internal/semconv"
 )
 
 type value = records.Value
@@ -44,11 +45,14 @@ type Comparison struct {
 	Warnings []string `json:"warnings,omitempty"`
 	Matches  []Match  `json:"steps_matched"`
 	Rows     []Row    `json:"figures"`
+
+	// stepsLost is whether only the baseline has steps that can be paired.
+	stepsLost bool
 }
 
 // Runs compares a candidate with a baseline.
 func Runs(baseline, candidate *records.Run) Comparison {
-	c := Comparison{Warnings: loadWarnings(baseline, candidate)}
+	c := Comparison{Warnings: loadWarnings(baseline, candidate), stepsLost: anyShaped(baseline.Steps) && !anyShaped(candidate.Steps)}
 	c.addRequests(baseline, candidate)
 	for _, phase := range records.Phases {
 		c.addSteps(phase, records.StepsIn(baseline.Steps, phase), records.StepsIn(candidate.Steps, phase))
@@ -86,6 +90,8 @@ type Gate struct {
 	Judged int `json:"judged"`
 	// Failures are worse by more than the limit and the noise.
 	Failures []string `json:"failures,omitempty"`
+	// Missing ones are in the baseline and not in the candidate. They fail the gate too.
+	Missing []string `json:"missing,omitempty"`
 	// Doubtful ones are worse by more than the limit, but may be noise.
 	Doubtful []string `json:"doubtful,omitempty"`
 }
@@ -94,6 +100,9 @@ type Gate struct {
 func (c Comparison) Gate(limit value) Gate {
 	gate := Gate{Limit: limit}
 	for _, row := range c.Rows {
+		if row.Gated && row.Baseline.Known() && !row.Candidate.Known() {
+			gate.Missing = append(gate.Missing, row.Group+": "+row.Figure)
+		}
 		if !row.Gated || row.Verdict == OnlyOne {
 			continue
 		}
@@ -111,7 +120,10 @@ func (c Comparison) Gate(limit value) Gate {
 			gate.Doubtful = append(gate.Doubtful, name)
 		}
 	}
-	gate.Passed = gate.Judged > 0 && len(gate.Failures) == 0
+	if c.stepsLost {
+		gate.Missing = append(gate.Missing, "steps: "+semconv.ExecuteModel)
+	}
+	gate.Passed = gate.Judged > 0 && len(gate.Failures)+len(gate.Missing) == 0
 	return gate
 }
 

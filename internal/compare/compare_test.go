@@ -34,7 +34,7 @@ func TestLargerBatchesAreNoRegression(t *testing.T) {
 		})
 	}
 	c := Runs(mostly(1, 32), mostly(32, 1))
-	assert.Equal(t, []Match{{semconv.Decode, 40, 200, 200}}, c.Matches)
+	assert.Equal(t, []Match{{Phase: semconv.Decode, Pairs: 40, Baseline: 200, Candidate: 200}}, c.Matches)
 	require.Len(t, c.Rows, 1)
 	assert.Zero(t, c.Rows[0].Change)
 }

@@ -15,6 +15,9 @@ const (
 	leastNoise = 0.02
 )
 
+// normalZ is the two-sided 99% point of the normal distribution.
+const normalZ = 2.576
+
 // studentT holds the two-sided 99% points, by number of stretches.
 var studentT = [mostStretches + 1]value{4: 5.841, 4.604, 4.032, 3.707, 3.499}
 
@@ -42,19 +45,26 @@ func marginOf(whole value, parts records.Sample) value {
 	if len(parts) < leastStretches {
 		return records.Unknown
 	}
-	var squares value
-	for _, part := range parts {
-		squares += (part - whole) * (part - whole)
-	}
-	return studentT[len(parts)] * value(math.Sqrt(float64(squares)/float64(len(parts)*(len(parts)-1))))
+	return studentT[len(parts)] * deviation(parts, whole) / value(math.Sqrt(float64(len(parts))))
 }
 
-// pairedMargin sets each stretch against the same one of the other run, so that
-// a course that both share, such as a queue that builds up, is not taken for noise.
-func pairedMargin(row Row, before, after records.Sample) value {
-	var growths records.Sample
-	for i := range min(len(before), len(after)) {
-		growths.Add(growth(before[i], after[i]))
+func deviation(parts records.Sample, centre value) value {
+	var squares value
+	for _, part := range parts {
+		squares += (part - centre) * (part - centre)
 	}
-	return marginOf(growth(row.Baseline, row.Candidate), growths)
+	return value(math.Sqrt(float64(squares) / float64(len(parts)-1)))
 }
+
+// growthsOf sets each stretch against the same one of the other run, so that a
+// course that both share, such as a queue that builds up, is not taken for noise.
+func growthsOf(before, after records.Sample, count int, figure func(records.Sample) value) (growths records.Sample) {
+	afters := cut(after, count)
+	for i, stretch := range cut(before, count) {
+		growths.Add(growth(figure(stretch), figure(afters[i])))
+	}
+	return growths
+}
+
+// lesser returns the margin of the run outside a shift, if that is known and the smaller.
+func lesser(ofAll, ofRest value) value { return min(ofAll, ofRest.Or(ofAll)) }

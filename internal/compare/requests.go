@@ -2,6 +2,8 @@ package compare
 
 import (
 	"fmt"
+	"math"
+	"slices"
 
 	"github.com/servingtrace/servingtrace/internal/records"
 	"github.com/servingtrace/servingtrace/internal/semconv"
@@ -16,40 +18,77 @@ var percentiles = []struct {
 }{{50, 2}, {90, 5}, {99, 50}}
 
 func (c *Comparison) addRequests(baseline, candidate *records.Run) {
+	// One hiccup delays all requests in flight, which in a short run are a large part of it.
+	long := min(generations(baseline), generations(candidate)) >= sliceCount
+
 	rate := Row{Group: requestGroup, Figure: "output throughput", Unit: "tokens/s", Gated: true, higherIsBetter: true}
 	rate.Baseline, rate.Candidate = baseline.Service().OutputTokenRate, candidate.Service().OutputTokenRate
-	count := stretchCount(min(len(baseline.Requests), len(candidate.Requests)), 2)
-	c.add(rate, pairedMargin(rate, ratesOverTime(baseline, int64(count)), ratesOverTime(candidate, int64(count))))
+	parts := min(len(baseline.Requests), len(candidate.Requests), mostParts)
+	c.add(rate, series{timesOfParts(baseline, parts), timesOfParts(candidate, parts)}.margin(records.Sample.Mean, 2, long))
+	c.addAnswered(baseline, candidate)
 
 	for _, figure := range records.Latencies {
-		before, after := records.Gather(baseline.Requests, figure.Of), records.Gather(candidate.Requests, figure.Of)
+		s := series{records.Gather(baseline.Requests, figure.Of), records.Gather(candidate.Requests, figure.Of)}
 		for _, p := range percentiles {
 			percentile := func(s records.Sample) value { return s.Percentile(p.percent) }
-			row := Row{
+			c.add(Row{
 				Group: requestGroup, Figure: fmt.Sprintf("%s p%.0f", figure.Label, p.percent), Unit: "ms",
-				Baseline: percentile(before), Candidate: percentile(after), Gated: figure.Headline,
-			}
-			count := stretchCount(min(len(before), len(after)), p.each)
-			c.add(row, pairedMargin(row, records.Gather(cut(before, count), percentile), records.Gather(cut(after, count), percentile)))
+				Baseline: percentile(s.before), Candidate: percentile(s.after), Gated: figure.Headline,
+			}, s.margin(percentile, p.each, long))
 		}
 	}
 }
 
-// ratesOverTime cuts the run by time, and spreads each request's tokens evenly over its life.
-func ratesOverTime(run *records.Run, count int64) (rates records.Sample) {
-	if count == 0 {
-		return nil
+// series holds the samples of both runs, in order.
+type series struct{ before, after records.Sample }
+
+// margin is that of a figure that needs each samples in a stretch. In a long run it leaves out a lasting shift.
+func (s series) margin(figure func(records.Sample) value, each int, long bool) value {
+	whole, count := growth(figure(s.before), figure(s.after)), stretchCount(min(len(s.before), len(s.after)), each)
+	margin := marginOf(whole, growthsOf(s.before, s.after, count, figure))
+	if !long {
+		return margin
 	}
-	first, last := run.RequestSpan()
-	length := (last - first) / count
-	for i := range count {
-		from := first + i*length
-		tokens := records.Gather(run.Requests, func(r *records.Request) value {
-			return r.OutputTokens * records.Milliseconds(max(min(r.End, from+length)-max(r.Start, from), 0)) / r.Duration()
-		})
-		rates.Add(1000 * tokens.Sum() / records.Milliseconds(length))
+	if part, found := findShift(growthsOf(s.before, s.after, sliceCount, records.Sample.Median), whole); found {
+		return lesser(margin, series{outside(s.before, part), outside(s.after, part)}.margin(figure, each, false))
 	}
-	return rates
+	return margin
+}
+
+// generations counts requests that followed each other without overlap.
+func generations(run *records.Run) (count int) {
+	var end int64
+	for _, r := range run.Requests {
+		if r.Start >= end {
+			count, end = count+1, r.End
+		}
+		end = min(end, r.End)
+	}
+	return count
+}
+
+// addAnswered keeps a run whose requests fail, and so end early, from looking fast.
+func (c *Comparison) addAnswered(baseline, candidate *records.Run) {
+	answered := func(r *records.Request) value {
+		switch r.Outcome {
+		case "":
+			return records.Unknown
+		case semconv.Completed, semconv.Stopped:
+			return 1
+		}
+		return 0
+	}
+	before, after := records.Gather(baseline.Requests, answered), records.Gather(candidate.Requests, answered)
+	margin := records.Unknown
+	if stretchCount(min(len(before), len(after)), 2) > 0 {
+		// As for independent draws: that failures come together does not excuse them.
+		share := slices.Concat(before, after).Mean()
+		variance := share * (1 - share) * (1/value(len(before)) + 1/value(len(after)))
+		margin = normalZ * value(math.Sqrt(float64(variance))) / share
+	}
+	c.add(Row{
+		Group: requestGroup, Figure: "answered", Unit: "%", Baseline: 100 * before.Mean(), Candidate: 100 * after.Mean(), Gated: true, higherIsBetter: true,
+	}, margin)
 }
 
 func loadWarnings(baseline, candidate *records.Run) (warnings []string) {

@@ -22,6 +22,8 @@ type Match struct {
 	Pairs     int    `json:"pairs"`
 	Baseline  int    `json:"baseline_steps"`
 	Candidate int    `json:"candidate_steps"`
+	// Reason says why there is no pair.
+	Reason string `json:"reason,omitempty"`
 }
 
 type shape struct{ requests, tokens, prefillTokens, context int }
@@ -34,6 +36,10 @@ func shapeOf(s *records.Step) shape {
 		return int(math.Round(classes * math.Log2(float64(size))))
 	}
 	return shape{int(s.Requests), class(s.Tokens, tokenClasses), class(s.PrefillTokens, tokenClasses), class(s.ContextTokens, contextClasses)}
+}
+
+func anyShaped(steps []*records.Step) bool {
+	return slices.ContainsFunc(steps, func(s *records.Step) bool { return s.Requests.Known() })
 }
 
 type pair struct{ baseline, candidate *records.Step }
@@ -70,7 +76,17 @@ func (c *Comparison) addSteps(phase string, baseline, candidate []*records.Step)
 		return
 	}
 	pairs := pairUp(baseline, candidate)
-	c.Matches = append(c.Matches, Match{phase, len(pairs), len(baseline), len(candidate)})
+	match := Match{Phase: phase, Pairs: len(pairs), Baseline: len(baseline), Candidate: len(candidate)}
+	switch {
+	case len(pairs) > 0:
+	case len(baseline) == 0 || len(candidate) == 0:
+		match.Reason = "only one run has such steps"
+	case !anyShaped(baseline) || !anyShaped(candidate):
+		match.Reason = "the recording does not give their batch sizes, so like steps cannot be found"
+	default:
+		match.Reason = "no shape is in both runs"
+	}
+	c.Matches = append(c.Matches, match)
 	figures := slices.Concat(
 		[]records.Figure[*records.Step]{{Label: semconv.ExecuteModel, Of: (*records.Step).Duration, Headline: true}},
 		records.StageFigures(slices.Concat(baseline, candidate)), records.DeviceFigures())
@@ -89,15 +105,29 @@ func (c *Comparison) addStepFigure(group string, figure records.Figure[*records.
 		// One run at most has the stage, and its value is still worth showing.
 		pairs = all
 	}
-	befores, afters := records.Gather(pairs, before), records.Gather(pairs, after)
-	row := Row{Group: group, Figure: figure.Label, Unit: "ms", Baseline: befores.Mean(), Candidate: afters.Mean(), Gated: figure.Headline}
+	row := Row{
+		Group: group, Figure: figure.Label, Unit: "ms", Gated: figure.Headline,
+		Baseline: records.Gather(pairs, before).Mean(), Candidate: records.Gather(pairs, after).Mean(),
+	}
+	margin := jackknife(pairs, before, after)
 
-	// A jackknife, since stretches of large batches weigh far more than the others.
-	totalBefore, totalAfter := befores.Sum(), afters.Sum()
+	// A shift is a time of the candidate's, whose steps may be paired with ones from all over the baseline.
+	pairs = slices.SortedStableFunc(slices.Values(pairs), func(a, b pair) int { return cmp.Compare(a.candidate.Execute.Start, b.candidate.Execute.Start) })
+	growths := records.Gather(cut(pairs, sliceCount), func(slice []pair) value {
+		return records.Gather(slice, func(p pair) value { return growth(before(p), after(p)) }).Median()
+	})
+	if part, found := findShift(growths, row.Candidate-row.Baseline); found && len(pairs) >= 2*sliceCount {
+		margin = lesser(margin, jackknife(outside(pairs, part), before, after))
+	}
+	c.add(row, margin)
+}
+
+// jackknife returns the margin of the pairs' growth. Stretches of large batches weigh far more than the others.
+func jackknife(pairs []pair, before, after func(pair) value) value {
+	totalBefore, totalAfter := records.Gather(pairs, before).Sum(), records.Gather(pairs, after).Sum()
 	whole, count := growth(totalBefore, totalAfter), stretchCount(len(pairs), 2)
-	growths := records.Gather(cut(pairs, count), func(stretch []pair) value {
+	return marginOf(whole, records.Gather(cut(pairs, count), func(stretch []pair) value {
 		without := growth(totalBefore-records.Gather(stretch, before).Sum(), totalAfter-records.Gather(stretch, after).Sum())
 		return whole + value(count-1)*(whole-without)
-	})
-	c.add(row, marginOf(whole, growths))
+	}))
 }

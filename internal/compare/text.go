@@ -24,7 +24,11 @@ func (c Comparison) Lines() []string {
 		section(requestGroup, requestGroup)
 	}
 	for _, m := range c.Matches {
-		section(stepGroup(m.Phase), fmt.Sprintf("%s: means of %d pairs of like shape, from %d and %d steps", stepGroup(m.Phase), m.Pairs, m.Baseline, m.Candidate))
+		heading := fmt.Sprintf("means of %d pairs of like shape, from %d and %d steps", m.Pairs, m.Baseline, m.Candidate)
+		if m.Pairs == 0 {
+			heading = fmt.Sprintf("%d and %d steps, not compared: %s", m.Baseline, m.Candidate, m.Reason)
+		}
+		section(stepGroup(m.Phase), stepGroup(m.Phase)+": "+heading)
 	}
 	return lines
 }
