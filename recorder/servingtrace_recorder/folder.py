@@ -29,7 +29,7 @@ def create(settings: Settings, path: str, data: bytes) -> None:
         os.makedirs(settings.folder, 0o750, exist_ok=True)
         with contextlib.suppress(OSError):  # Some volumes have no modes.
             os.chmod(settings.folder, os.stat(settings.folder).st_mode & stat.S_ISGID | 0o750)
-    _make_room(settings, path)
+    _make_room(settings, path, len(data))
     with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o640), "wb") as file:
         with contextlib.suppress(OSError):
             os.fchmod(file.fileno(), 0o640)
@@ -41,9 +41,12 @@ def create(settings: Settings, path: str, data: bytes) -> None:
             raise
 
 
-def append(path: str, data: bytes) -> None:
+def append(settings: Settings, path: str, data: bytes) -> None:
     """Opens the file anew, so that its deletion is noticed and no child inherits a descriptor."""
     with open(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_NOFOLLOW), "wb") as file:
+        size = os.fstat(file.fileno()).st_size
+        if size + len(data) > _allowance(settings, size):
+            _make_room(settings, path, size + len(data))
         file.write(data)
 
 
@@ -66,23 +69,30 @@ def _list(folder: str) -> list[_File]:
     return files
 
 
-def _make_room(settings: Settings, new_path: str) -> None:
-    """Deletes the oldest files of any run, until the new one and those still growing fit when full."""
-    files = sorted(_list(settings.folder))
+def _allowance(settings: Settings, size: int) -> int:
+    """How far a file may grow before its writer looks at the folder again. Every process works it out alike."""
+    step = settings.budget // MAX_FILES
+    return (size // step + 1) * step
+
+
+def _make_room(settings: Settings, path: str, size: int) -> None:
+    """Deletes the oldest other files of any run, until path fits at that size, and each growing file at its allowance."""
+    files = sorted(file for file in _list(settings.folder) if file.path != path)
     last = {file.stream: file for file in files}
-    last.pop(os.path.basename(new_path).rpartition("-")[0], None)
+    last.pop(os.path.basename(path).rpartition("-")[0], None)
     growing = {file for file in last.values() if time.time() - file.modified < 2 * IDLE}
 
     def cost(file: _File) -> int:
-        return max(file.size, settings.part_size if file in growing else settings.budget // MAX_FILES)
+        return _allowance(settings, file.size) if file in growing else file.size
 
-    excess = sum(map(cost, files)) + settings.part_size - settings.budget
+    excess = sum(map(cost, files)) + _allowance(settings, size) - settings.budget
+    count = len(files) + 1
     for file in sorted(files, key=lambda file: (file in growing, file.modified)):
-        if excess <= 0:
+        if excess <= 0 and count <= MAX_FILES:
             return
         with contextlib.suppress(PermissionError):  # Another user's.
             with contextlib.suppress(FileNotFoundError):
                 os.unlink(file.path)
-            excess -= cost(file)
-    if excess > 0:
+            excess, count = excess - cost(file), count - 1
+    if excess > 0 or count > MAX_FILES:
         raise OSError("the budget is taken up by files that cannot be deleted")

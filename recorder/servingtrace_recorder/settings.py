@@ -29,7 +29,8 @@ class Settings:
 
     @property
     def part_size(self) -> int:
-        return min(self.budget // 64, 16 * MIB)
+        # The folder keeps 1,024 parts, which must be able to fill a large budget.
+        return max(min(self.budget // 64, 16 * MIB), self.budget // 512)
 
 
 def from_environment() -> Settings | None:

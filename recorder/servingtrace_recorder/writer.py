@@ -97,7 +97,7 @@ class Writer:
     def _write(self, part: Part, data: bytes) -> None:
         try:
             if part.created:
-                folder.append(part.path, data)
+                folder.append(self.settings, part.path, data)
             else:
                 # Only now is it known whether all of the part before was written.
                 previous, part.previous = part.previous, None

@@ -13,6 +13,7 @@ from unittest import mock
 from servingtrace_recorder import folder, writer
 from servingtrace_recorder.scheduler import SchedulerRecorder
 from servingtrace_recorder.settings import MIB
+from servingtrace_recorder.stream import Stream
 
 from . import fake
 from .case import PATIENCE, RecorderCase
@@ -58,10 +59,43 @@ class FilesTest(RecorderCase):
         for _ in range(100):
             self.engine.serve(Request("a", max_tokens=100))
             self.flush()
-            self.assertLess(sum(path.stat().st_size for path in self.folder.iterdir()), MIB * 1.01)
-        self.assertGreater(sum(path.stat().st_size for path in self.folder.iterdir()), MIB * 0.9)
+            self.assertLessEqual(self.used(), MIB)
+        self.assertGreater(self.used(), MIB * 0.9)
         self.assertEqual((old.exists(), other.exists()), (False, True))
         self.assertIn("idle", self.column("queued", "id"))
+
+    def used(self) -> int:
+        return sum(path.stat().st_size for path in self.folder.iterdir())
+
+    def test_many_streams_lose_nothing_far_below_the_budget(self) -> None:
+        streams = [Stream(self.writer) for _ in range(200)]
+        for _ in range(3):
+            for stream in streams:
+                stream.write(time.time_ns(), "preempted", id="a")
+            self.flush()
+        self.assertEqual(len(self.column("preempted", "id")), 3 * len(streams))
+
+    def test_many_growing_streams_keep_the_budget(self) -> None:
+        streams = [Stream(self.writer) for _ in range(100)]
+        for _ in range(20):
+            for stream in streams:
+                stream.write(time.time_ns(), "preempted", id="a" * 700)
+            self.flush()
+            self.assertLessEqual(self.used(), MIB)
+        self.assertGreater(self.used(), MIB * 0.8)
+
+    def test_small_files_go_only_when_there_are_too_many(self) -> None:
+        self.folder.mkdir()
+        for part in range(folder.MAX_FILES - 100):
+            (self.folder / f"servingtrace-20250101T000000Z_00000000-1-1-{part:06}.jsonl").touch()
+        self.engine.serve(Request("a", max_tokens=3000))
+        self.flush()
+        self.assertGreater(self.used(), MIB / 4)
+        self.assertEqual(len(list(self.folder.glob("*_00000000-1-1-*"))), folder.MAX_FILES - 100)
+        for _ in range(100):
+            Stream(self.writer).write(time.time_ns(), "preempted", id="a")
+        self.flush()
+        self.assertEqual(len(list(self.folder.iterdir())), folder.MAX_FILES)
 
     def test_a_long_silence_starts_a_new_part(self) -> None:
         self.engine.serve(Request("a"))
