@@ -8,6 +8,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/servingtrace/servingtrace/internal/semconv"
+	"github.com/servingtrace/servingtrace/internal/summary"
 )
 
 // Collector builds a Run. The zero value is not usable: call NewCollector.
@@ -16,7 +17,7 @@ type Collector struct {
 	schedulers map[Process]*Scheduler
 	workers    map[workerKey]*Worker
 	// halves holds the disaggregated requests that wait for their other half.
-	halves map[pcommon.TraceID][]*Request
+	halves summary.Halves[*Request]
 	roles  map[string]string
 	// stages is reused from step to step.
 	stages []workerSpan
@@ -29,10 +30,7 @@ type workerKey struct {
 
 // NewCollector returns an empty Collector.
 func NewCollector() *Collector {
-	return &Collector{
-		schedulers: map[Process]*Scheduler{}, workers: map[workerKey]*Worker{},
-		halves: map[pcommon.TraceID][]*Request{}, roles: map[string]string{},
-	}
+	return &Collector{schedulers: map[Process]*Scheduler{}, workers: map[workerKey]*Worker{}, roles: map[string]string{}}
 }
 
 // Tree is a request, step or dispatch span with its descendants.
@@ -101,11 +99,9 @@ func (c *Collector) Add(traces ptrace.Traces) {
 // Finish returns the Run. The Collector must not be used again.
 func (c *Collector) Finish() *Run {
 	run := &c.run
-	for _, halves := range c.halves {
-		for _, half := range halves {
-			half.keepOwnWork()
-			run.Requests = append(run.Requests, half)
-		}
+	for _, half := range c.halves.Lone() {
+		half.keepOwnWork()
+		run.Requests = append(run.Requests, half)
 	}
 	slices.SortStableFunc(run.Requests, func(a, b *Request) int {
 		return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(a.ID, b.ID))

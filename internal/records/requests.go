@@ -18,17 +18,9 @@ func (c *Collector) addRequest(tree Tree) {
 		return
 	}
 	c.roles[r.Host] = r.Role
-	waiting := c.halves[r.Trace]
-	if len(waiting) == 0 || waiting[0].Role == r.Role {
-		c.halves[r.Trace] = append(waiting, r)
-		return
+	if prefill, decode, paired := c.halves.Add(r.Trace, r.Role, r); paired {
+		c.run.Requests = append(c.run.Requests, join(prefill, decode))
 	}
-	c.halves[r.Trace] = waiting[1:]
-	prefill, decode := waiting[0], r
-	if r.Role == semconv.Prefill {
-		prefill, decode = decode, prefill
-	}
-	c.run.Requests = append(c.run.Requests, join(prefill, decode))
 }
 
 func newRequest(tree Tree) *Request {

@@ -37,31 +37,23 @@ type hostPair struct{ prefill, decode string }
 
 // pairs matches the halves of disaggregated requests.
 type pairs struct {
-	waiting map[pcommon.TraceID][]half
+	halves Halves[half]
 	// skew is the least by which each decode host's clock must be behind a prefill host's.
 	skew map[hostPair]time.Duration
 }
 
 func newPairs() pairs {
-	return pairs{waiting: map[pcommon.TraceID][]half{}, skew: map[hostPair]time.Duration{}}
+	return pairs{skew: map[hostPair]time.Duration{}}
 }
 
 // add returns the prefill half of the pair that h completes, if it does.
-func (p pairs) add(trace pcommon.TraceID, h half) (prefill half, paired bool) {
+func (p *pairs) add(trace pcommon.TraceID, h half) (prefill half, paired bool) {
 	if h.role == "" {
 		return half{}, false
 	}
-	waiting := p.waiting[trace]
-	if len(waiting) == 0 || waiting[0].role == h.role {
-		p.waiting[trace] = append(waiting, h)
+	prefill, decode, paired := p.halves.Add(trace, h.role, h)
+	if !paired {
 		return half{}, false
-	}
-	if p.waiting[trace] = waiting[1:]; len(waiting) == 1 {
-		delete(p.waiting, trace)
-	}
-	prefill, decode := waiting[0], h
-	if h.role == semconv.Prefill {
-		prefill, decode = h, waiting[0]
 	}
 	if behind := time.Duration(prefill.handOver - decode.handOver); behind > 0 && prefill.host != decode.host {
 		hosts := hostPair{prefill.host, decode.host}
