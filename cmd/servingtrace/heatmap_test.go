@@ -17,6 +17,8 @@ import (
 	"github.com/servingtrace/servingtrace/internal/testkit"
 )
 
+func exactly(n int) heatmap.Bin { return heatmap.Bin{From: n, To: n} }
+
 func TestTheHeatMapOfASweepIsWhatTheEngineLogged(t *testing.T) {
 	truth := map[string]map[heatmap.Shape][]float64{"prefill": {}, "decode": {}}
 	for _, step := range testkit.TrueSteps(t, "offline-sweep") {
@@ -31,8 +33,8 @@ func TestTheHeatMapOfASweepIsWhatTheEngineLogged(t *testing.T) {
 	maps := reportOf(t, testkit.Prof(t, "offline-sweep")).summary(t).HeatMaps
 	require.Len(t, maps, 2)
 	for _, m := range maps {
-		assert.Equal(t, []heatmap.Bin{heatmap.Exactly(1), heatmap.Exactly(2), heatmap.Exactly(4), heatmap.Exactly(8)}, m.Batches)
-		assert.Equal(t, []heatmap.Bin{heatmap.Exactly(32), heatmap.Exactly(128), heatmap.Exactly(512), heatmap.Exactly(1024)}, m.Lengths)
+		assert.Equal(t, []heatmap.Bin{exactly(1), exactly(2), exactly(4), exactly(8)}, m.Batches)
+		assert.Equal(t, []heatmap.Bin{exactly(32), exactly(128), exactly(512), exactly(1024)}, m.Lengths)
 		assert.Contains(t, m.Note, "3 × 700")
 		require.Len(t, m.Cells, 16)
 		var worst float64
@@ -94,7 +96,7 @@ func TestASweepsPrefillIsAddedUpOverItsStepsWithoutTheWarmUp(t *testing.T) {
 	maps := reportOf(t, testkit.Write(t, v.Processes()...)).summary(t).HeatMaps
 	require.Len(t, maps, 2)
 	cell := func(batch, steps int, ms records.Value) heatmap.Cell {
-		return heatmap.Cell{Batch: heatmap.Exactly(batch), Length: heatmap.Exactly(64), Steps: steps, Values: map[string]records.Value{heatmap.Latency: ms}}
+		return heatmap.Cell{Batch: exactly(batch), Length: exactly(64), Steps: steps, Values: map[string]records.Value{heatmap.Latency: ms}}
 	}
 	assert.Equal(t, []heatmap.Cell{cell(1, 3, 30), cell(4, 6, 60)}, maps[0].Cells)
 	assert.Equal(t, []heatmap.Cell{cell(1, 9, 9), cell(4, 6, 9)}, maps[1].Cells)

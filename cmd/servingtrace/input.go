@@ -53,7 +53,7 @@ func (in *input) read(ctx context.Context, paths []string, console *console, sin
 	reading, err := job.Run(ctx, sink)
 	console.clear()
 	if errors.Is(err, servingtracereceiver.ErrNoRecording) {
-		err = fmt.Errorf("%w in %s; expected ms_service_*.db files with rows of a supported engine, the recorder's servingtrace-*.jsonl files, torch profiler traces with steps, or OTLP/JSON with llm_request spans", err, strings.Join(paths, ", "))
+		err = fmt.Errorf("%w in %s; expected ms_service_*.db files with rows of a supported engine, the recorder's servingtrace-*.jsonl files, torch profiler traces with steps, or OTLP/JSON with llm_request spans", err, listed(paths))
 	}
 	if reading.RowsSkipped > 0 {
 		console.warn("skipped " + plural(int(reading.RowsSkipped), "row"))
@@ -75,3 +75,5 @@ func plural(count int, noun string) string {
 	}
 	return fmt.Sprint(count, " ", noun)
 }
+
+func listed(paths []string) string { return strings.Join(paths, ", ") }

@@ -68,7 +68,7 @@ func binsOf(steps []*records.Step, figure func(*records.Step) records.Value) fun
 	return func(step *records.Step) Bin {
 		n := whole(step)
 		if len(distinct) <= maxExact {
-			return Exactly(n)
+			return exactly(n)
 		}
 		return bins[bits.Len(uint(n))]
 	}

@@ -32,8 +32,8 @@ type Bin struct {
 	To   int `json:"to"`
 }
 
-// Exactly returns the Bin of one number.
-func Exactly(n int) Bin { return Bin{n, n} }
+// exactly returns the Bin of one number.
+func exactly(n int) Bin { return Bin{n, n} }
 
 // Cell has either values or a reason for having none.
 type Cell struct {
@@ -56,7 +56,7 @@ type Gap struct {
 type Shape struct{ Batch, Prompt int }
 
 // Cell returns the empty cell at s.
-func (s Shape) Cell() Cell { return Cell{Batch: Exactly(s.Batch), Length: Exactly(s.Prompt)} }
+func (s Shape) Cell() Cell { return Cell{Batch: exactly(s.Batch), Length: exactly(s.Prompt)} }
 
 // Complete sorts the cells, and sets the axes and those of measures that a cell has.
 func (m Map) Complete(measures []string) Map {

@@ -13,11 +13,11 @@ import (
 	"github.com/servingtrace/servingtrace/internal/semconv"
 )
 
-// NoPhase is the phase of a step whose batch was not recorded.
-const NoPhase = "unknown"
+// noPhase is the phase of a step whose batch was not recorded.
+const noPhase = "unknown"
 
 // Phases lists the phases of a step.
-var Phases = []string{semconv.Prefill, semconv.Mixed, semconv.Decode, NoPhase}
+var Phases = []string{semconv.Prefill, semconv.Mixed, semconv.Decode, noPhase}
 
 // Run is a recording. Its requests and steps are in order of their start.
 type Run struct {

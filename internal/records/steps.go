@@ -10,8 +10,8 @@ import (
 	"github.com/servingtrace/servingtrace/internal/semconv"
 )
 
-// Rest names the part of execute_model that lies in no stage.
-const Rest = "rest of execute_model"
+// restStage names the part of execute_model that lies in no stage.
+const restStage = "rest of execute_model"
 
 const (
 	forwardStage = "forward"
@@ -55,7 +55,7 @@ func newStep(span ptrace.Span) *Step {
 	step := &Step{
 		Trace:         span.TraceID(),
 		Start:         int64(span.StartTimestamp()),
-		Phase:         cmp.Or(semconv.Text(attrs, semconv.StepPhase), NoPhase),
+		Phase:         cmp.Or(semconv.Text(attrs, semconv.StepPhase), noPhase),
 		Requests:      number(attrs, semconv.StepRequests),
 		Tokens:        number(attrs, semconv.StepTokens),
 		PrefillTokens: number(attrs, semconv.StepPrefillTokens),
@@ -139,7 +139,7 @@ func (s *Step) split(stages []workerSpan) {
 		covered = stage.End
 		s.addStage(stage.Name, stage.Duration())
 	}
-	s.addStage(Rest, Milliseconds(rest))
+	s.addStage(restStage, Milliseconds(rest))
 }
 
 func (s *Step) addStage(name string, duration Value) {
@@ -167,13 +167,13 @@ func StageFigures(steps []*Step) (figures []Figure[*Step]) {
 	var names []string
 	for _, step := range steps {
 		for _, stage := range step.Stages {
-			if stage.Name != Rest && !slices.Contains(names, stage.Name) {
+			if stage.Name != restStage && !slices.Contains(names, stage.Name) {
 				names = append(names, stage.Name)
 			}
 		}
 	}
 	if len(names) > 0 {
-		names = append(names, Rest)
+		names = append(names, restStage)
 	}
 	if slices.ContainsFunc(steps, func(s *Step) bool { return s.Schedule.End != 0 }) {
 		names = slices.Insert(names, 0, semconv.Schedule)
