@@ -47,7 +47,7 @@ func TestNoInputIsReplaced(t *testing.T) {
 			servingtrace(t, "export", input).requireSuccess(t)
 			servingtrace(t, "export", input, "-o", path).requireFailure(t, "never overwritten")
 			servingtrace(t, "report", input, "--out", dir)
-			require.True(t, test.content == reportFolder(dir).text(t, test.name), test.name)
+			require.Equal(t, test.content, reportFolder(dir).text(t, test.name), test.name)
 		}
 	}
 }

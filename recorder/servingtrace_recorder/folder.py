@@ -76,7 +76,7 @@ def _allowance(settings: Settings, size: int) -> int:
 
 
 def _make_room(settings: Settings, path: str, size: int) -> None:
-    """Deletes the oldest other files of any run, until path fits at that size, and each growing file at its allowance."""
+    """Deletes the oldest other files of any run, until path and the growing ones fit at their allowances."""
     files = sorted(file for file in _list(settings.folder) if file.path != path)
     last = {file.stream: file for file in files}
     last.pop(os.path.basename(path).rpartition("-")[0], None)
