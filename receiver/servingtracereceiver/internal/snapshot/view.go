@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"sync"
 )
 
 // The database header, from https://sqlite.org/fileformat2.html.
@@ -23,12 +22,6 @@ const (
 	formatWAL        = 2
 )
 
-// blockSize is how much is read, and then checked, at a time. It is a multiple
-// of every page size.
-const blockSize = 64 << 10
-
-var blocks = sync.Pool{New: func() any { return new([blockSize]byte) }}
-
 // view presents one committed state of a database as a plain file.
 type view struct {
 	path     string
@@ -42,11 +35,10 @@ type view struct {
 	// wal is nil in rollback mode.
 	wal *walReader
 
-	block       *[blockSize]byte
-	blockOffset int64
-	prefetched  map[int64][]byte
-	wanted      []int64
-	failure     error
+	blocks     recentBlocks
+	prefetched map[int64][]byte
+	wanted     []int64
+	failure    error
 }
 
 func openView(path string, index *walIndex) (*view, error) {
@@ -54,7 +46,7 @@ func openView(path string, index *walIndex) (*view, error) {
 	if err != nil {
 		return nil, err
 	}
-	v := &view{path: path, file: file, block: blocks.Get().(*[blockSize]byte), blockOffset: -1}
+	v := &view{path: path, file: file}
 	if err := v.begin(index); err != nil {
 		v.close()
 		return nil, err
@@ -65,7 +57,7 @@ func openView(path string, index *walIndex) (*view, error) {
 func (v *view) close() {
 	_ = v.file.Close()
 	v.wal.close()
-	blocks.Put(v.block)
+	v.blocks.release()
 }
 
 // begin fixes the state that the view shows.
@@ -158,22 +150,24 @@ func (v *view) readPage(p []byte, offset int64) error {
 	if found, err := v.wal.read(p, page, offset%v.pageSize); found {
 		return err
 	}
-	if start := offset - offset%blockSize; start != v.blockOffset {
-		n, err := v.file.ReadAt(v.block[:], start)
-		if err != nil && !errors.Is(err, io.EOF) {
-			return err
-		}
-		clear(v.block[n:])
-		if err := v.verify(v.block[:], start); err != nil {
-			return err
-		}
-		v.blockOffset = start
+	b, err := v.blocks.get(offset-offset%blockSize, v.load)
+	if err != nil {
+		return err
 	}
 	if v.wal.rewritten(page) {
 		return ErrChanged
 	}
-	copy(p, v.block[offset-v.blockOffset:])
+	copy(p, b.data[offset-b.offset:])
 	return nil
+}
+
+func (v *view) load(b *block) error {
+	n, err := v.file.ReadAt(b.data[:], b.offset)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	clear(b.data[n:])
+	return v.verify(b.data[:], b.offset)
 }
 
 // verify makes data, just read from the main file at offset, show the view's
