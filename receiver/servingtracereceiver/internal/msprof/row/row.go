@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"strconv"
 
 	"github.com/go-faster/jx"
@@ -21,8 +22,8 @@ type Row struct {
 	decoder jx.Decoder
 	// text holds a message that had to be rewritten, and nested one that was unwrapped.
 	text, nested []byte
-	// lastList is the last long list of members, and shell a row with that list cut out.
-	lastList, shell []byte
+	// shell holds a row with its long list cut out.
+	shell []byte
 }
 
 type field struct {
@@ -86,22 +87,38 @@ func requote(text []byte) []byte {
 	return text
 }
 
-// parseObject scans a step's member list once, though it stands in two rows in turn.
+// parseObject leaves a long list unscanned. Lists of requests are most of a
+// recording's bytes, few are used, and those are checked when they are parsed.
 func (r *Row) parseObject(text []byte) error {
-	const listFirst, longList = `{"rid": `, 256
-	if rest, ok := bytes.CutPrefix(text, []byte(listFirst)); ok && len(r.lastList) > 0 && bytes.HasPrefix(rest, r.lastList) {
-		r.shell = append(append(r.shell[:0], listFirst+"[]"...), rest[len(r.lastList):]...)
-		err := r.scanObject(r.shell)
-		if err == nil {
-			r.fields[0].value = rest[:len(r.lastList)]
+	start, end := longList(text)
+	if end == 0 {
+		return r.scanObject(text)
+	}
+	r.shell = append(append(append(r.shell[:0], text[:start]...), "[]"...), text[end:]...)
+	// A cut that ends inside the list leaves a quote or a bracket unmatched, and so fails.
+	if r.scanObject(r.shell) == nil {
+		for i, f := range r.fields {
+			if &f.value[0] == &r.shell[start] {
+				r.fields[i].value = text[start:end]
+				return nil
+			}
 		}
-		return err
 	}
-	err := r.scanObject(text)
-	if list := r.Raw("rid"); len(list) > longList && bytes.HasPrefix(list, []byte("[{")) && r.Has("batch_type") {
-		r.lastList = append(r.lastList[:0], list...)
+	return r.scanObject(text)
+}
+
+// longList guesses by the first brackets where a long list of requests stands, or
+// returns zeros. Only Python's rows count: a list in C++'s may need escapeIDs.
+func longList(text []byte) (start, end int) {
+	const shortest = 128
+	if len(text) < shortest {
+		return 0, 0
 	}
-	return err
+	start, end = bytes.IndexByte(text, '['), bytes.IndexByte(text, ']')+1
+	if start < 0 || end-start < shortest || !bytes.HasSuffix(text[:start], []byte(`"rid": `)) {
+		return 0, 0
+	}
+	return start, end
 }
 
 func (r *Row) scanObject(text []byte) error {
@@ -112,7 +129,7 @@ func (r *Row) scanObject(text []byte) error {
 		r.fields = append(r.fields, field{key, value})
 		return err
 	})
-	if err == nil && r.decoder.Next() != jx.Invalid {
+	if err == nil && !errors.Is(r.decoder.Skip(), io.EOF) {
 		err = errors.New("text follows the object")
 	}
 	if err != nil {

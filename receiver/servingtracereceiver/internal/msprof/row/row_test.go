@@ -49,18 +49,36 @@ func TestIDsThatCPlusPlusDidNotEscape(t *testing.T) {
 	}
 }
 
-func TestARepeatedListReadsAsTheFirstDid(t *testing.T) {
-	list := "[" + strings.Repeat(`{"rid": "a"}, `, 30) + `{"rid": "b"}]`
-	var r Row
-	require.NoError(t, r.ParseSlice(nil, []byte(`{"type": 2, "rid": `+list+`, "batch_type": "Decode"}`)))
-	require.NoError(t, r.ParseSlice(nil, []byte(`{"rid": `+list+`, "size": "x"}`)))
-	assert.Equal(t, list, string(r.Raw("rid")))
-	assert.True(t, r.Is("size", "x"))
-	assert.Error(t, r.ParseSlice(nil, []byte(`{"rid": `+list+`, "size"`)))
+var longLists = func() (texts []string) {
+	many := strings.Repeat(`{"rid": "a"}, `, 30)
+	for _, last := range []string{`"b"`, `"b]"`, `"b], "`, `"b]}"`, `"b], \"c\": ["`, `{"rid": "b", "blocks": [1]}`} {
+		list := "[" + many + last + "]"
+		texts = append(texts, `{"rid": `+list+`}`, `{"type": 2, "rid": `+list+`, "size": "x"}`, `{"of": {"rid": `+list+`}, "rid": []}`)
+	}
+	return texts
+}()
+
+func TestARowThatIsCutAfterALongListIsBroken(t *testing.T) {
+	for _, text := range longLists {
+		assert.ErrorContains(t, new(Row).ParseSlice(nil, []byte(text[:len(text)-1])), "broken JSON", text)
+	}
+}
+
+func FuzzSkippingAListChangesNoField(f *testing.F) {
+	for _, text := range longLists {
+		f.Add([]byte(text))
+	}
+	f.Fuzz(func(t *testing.T, text []byte) {
+		var whole, skipping Row
+		if whole.scanObject(text) == nil {
+			require.NoError(t, skipping.parseObject(text))
+			assert.Equal(t, whole.fields, skipping.fields)
+		}
+	})
 }
 
 func TestBrokenMessages(t *testing.T) {
-	for _, message := range []string{``, `{"a": `, `[1]`, `{"a": 1} {"b": 2}`, `^other^:^a"b^,`, `{"name": "x", "domain": "y", "msg": "{"}`} {
+	for _, message := range []string{``, `{"a": `, `[1]`, `{"a": 1} {"b": 2}`, `{"a": 1}]`, `{"a": 1} "`, `^other^:^a"b^,`, `{"name": "x", "domain": "y", "msg": "{"}`} {
 		var r Row
 		require.ErrorContains(t, r.ParseMstx([]byte(message)), "broken JSON", message)
 		assert.False(t, r.Has("a"))
