@@ -37,7 +37,6 @@ type Store[T any] struct {
 	client storage.Client
 	keys   []string
 	fresh  bool
-	buffer bytes.Buffer
 }
 
 // Open returns the store that a storage extension keeps for a component, or
@@ -96,7 +95,7 @@ func (s *Store[T]) Save(ctx context.Context, key string, record *T) error {
 	if s == nil {
 		return nil
 	}
-	data, err := s.encode(record)
+	data, err := encode(record)
 	if err != nil {
 		return err
 	}
@@ -117,7 +116,7 @@ func (s *Store[T]) Delete(ctx context.Context, key string) error {
 }
 
 func (s *Store[T]) reindex(ctx context.Context, keys []string, changes ...*storage.Operation) error {
-	index, err := s.encode(keys)
+	index, err := encode(keys)
 	if err != nil {
 		return err
 	}
@@ -136,13 +135,12 @@ func (s *Store[T]) Close(ctx context.Context) error {
 	return s.client.Close(ctx)
 }
 
-func (s *Store[T]) encode(value any) ([]byte, error) {
-	s.buffer.Reset()
-	s.buffer.Write([]byte{Version, 0, 0, 0, 0})
-	if err := gob.NewEncoder(&s.buffer).Encode(value); err != nil {
+func encode(value any) ([]byte, error) {
+	record := bytes.NewBuffer([]byte{Version, 0, 0, 0, 0})
+	if err := gob.NewEncoder(record).Encode(value); err != nil {
 		return nil, err
 	}
-	data := bytes.Clone(s.buffer.Bytes()) // A client may keep what it is given.
+	data := record.Bytes()
 	binary.BigEndian.PutUint32(data[1:], crc32.Checksum(data[envelopeSize:], castagnoli))
 	return data, nil
 }

@@ -71,7 +71,7 @@ func FuzzDecode(f *testing.F) {
 		Items map[string][]*record
 		Value any
 	}
-	seed, err := new(Store[nested]).encode(nested{"a", map[string][]*record{"k": {{"b"}}}, int64(1)})
+	seed, err := encode(nested{"a", map[string][]*record{"k": {{"b"}}}, int64(1)})
 	require.NoError(f, err)
 	f.Add(seed[envelopeSize:])
 	f.Fuzz(func(t *testing.T, body []byte) {

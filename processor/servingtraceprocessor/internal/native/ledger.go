@@ -19,6 +19,8 @@ import (
 const (
 	// maxClosed is how many ended requests are remembered. A server sends its spans every five seconds.
 	maxClosed = 1 << 14
+	// maxClosedUnasked replaces it until a span has come, as most servers send none.
+	maxClosedUnasked = 1 << 11
 	// maxWaiting bounds the spans whose phases are yet to be decided.
 	maxWaiting = 100_000
 	// arrivalSkew is how long before the span's start a recording may stamp the arrival.
@@ -39,6 +41,8 @@ type Ledger struct {
 	recorded map[string][]*record
 	open     map[uint64]*record
 	closed   []*record
+	// asked is whether any span has come.
+	asked bool
 	// horizon is the time up to which a recorded request may have been forgotten.
 	horizon int64
 	// late holds the pairs whose span went out without a link.
@@ -85,6 +89,7 @@ func (l *Ledger) Annotate(traces ptrace.Traces) (annotated ptrace.Traces, found 
 	traces.CopyTo(annotated)
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
+	l.asked = true
 	resources := map[pcommon.Resource]pcommon.Map{}
 	for resource, native := range natives(annotated) {
 		if _, known := resources[resource]; !known {
@@ -174,7 +179,7 @@ func (l *Ledger) Closed(request *requests.Request) {
 	if request.Outcome != semconv.Unfinished {
 		r.end = request.End()
 	}
-	if l.closed = append(l.closed, r); len(l.closed) > maxClosed {
+	if l.closed = append(l.closed, r); len(l.closed) > maxClosed || (!l.asked && len(l.closed) > maxClosedUnasked) {
 		oldest := l.closed[0]
 		l.closed[0], l.closed, l.horizon = nil, l.closed[1:], max(l.horizon, cmp.Or(oldest.end, oldest.began))
 		for _, name := range oldest.names {
