@@ -1,6 +1,7 @@
 package event
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
@@ -15,7 +16,7 @@ import (
 // would cost as much as the traces that are derived from them.
 const (
 	scopeName    = "servingtrace/events"
-	scopeVersion = "1"
+	scopeVersion = "2"
 	headerName   = "batch"
 	eventsName   = "events"
 
@@ -101,12 +102,10 @@ func encodeEvents(span ptrace.Span, events []Event) {
 	buffer := packingBuffers.Get().(*[]byte)
 	defer packingBuffers.Put(buffer)
 	packed, details := (*buffer)[:0], span.Attributes().PutEmptySlice(keyDetails)
-	var last Members
+	var last *Members
 	for i := range events {
 		packed = events[i].pack(packed, last)
-		if len(events[i].Members) > 0 {
-			last = events[i].Members
-		}
+		last = cmp.Or(events[i].Members, last)
 		if d := events[i].Details; d != nil {
 			d.encode(details.AppendEmpty().SetEmptyMap())
 		}

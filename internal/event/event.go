@@ -109,7 +109,7 @@ type Event struct {
 	Thread int64
 	// Name is the engine's id of the request, or the name of a stage.
 	Name    string
-	Members Members
+	Members *Members
 	Figures Figures
 	// Details is nil on the frequent kinds.
 	Details *Details

@@ -1,6 +1,9 @@
 package event
 
 import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -12,13 +15,14 @@ import (
 
 func sampleBatch() Batch {
 	engine, worker := &Process{Host: "pod", PID: 2, Parent: 1}, &Process{Host: "pod", PID: 3, Parent: 2, Rank: "0"}
+	var roster Roster
 	batch := Batch{
 		Header:   Header{Instance: "i", Sender: "s", Shared: true, Sequence: 7, Watermark: 99, Shift: -5},
 		Resource: pcommon.NewMap(),
 		Events: []Event{
 			{Kind: Queued, Start: 1, End: 1, Process: engine, Name: "0_a", Details: &Details{Origins: []string{"a"}, Family: "a", Served: true}},
-			{Kind: Executed, End: 9, Process: engine, Members: Members{}.Append(Member{[]byte("a"), Chunk, 0, 8, 8, 0}).Append(Bare([]byte("é")))},
-			{Kind: Delivered, End: 9, Process: engine, Members: Members{}.Append(Member{[]byte("a"), Chunk, 0, 8, 8, 0}).Append(Bare([]byte("é")))},
+			{Kind: Executed, End: 9, Process: engine, Members: roster.List(Member{[]byte("a"), Chunk, 0, 8, 8, 0}, Bare([]byte("é")))},
+			{Kind: Delivered, End: 9, Process: engine, Members: roster.List(Member{[]byte("a"), Chunk, 0, 8, 8, 0}, Bare([]byte("é")))},
 			{Kind: Load, Start: 9, End: 9, Process: engine, Figures: Figures{{Waiting, 0}, {CacheUsage, 0.5}}},
 			{Kind: Stage, Role: Forward, Start: 2, End: 8, Process: worker, Thread: 3, Name: "forward", Details: &Details{Attributes: []Attribute{{"k", "v"}, {"n", int64(3)}}}},
 		},
@@ -64,30 +68,86 @@ func TestAChangedBatchIsRefused(t *testing.T) {
 	}
 }
 
-func FuzzMembers(f *testing.F) {
-	f.Add([]byte(sampleBatch().Events[1].Members))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		var again Members
-		for m := range Members(data).All() {
-			again = again.Append(m)
+// churn returns the lists of a batch in which one request leaves and one joins at each step.
+func churn(size, steps int) (lists [][]Member) {
+	random := rand.New(rand.NewPCG(1, 2))
+	var running []Member
+	for serial := 0; len(lists) < 2*steps; serial++ {
+		running = append(slices.Clone(running), Member{fmt.Appendf(nil, "request-%032d", serial), Counted, int64(serial), 1, 300, 400})
+		if len(running) > size {
+			gone := random.IntN(size)
+			running = slices.Delete(running, gone, gone+1)
+			lists = append(lists, running, []Member{Bare(running[gone].ID), Bare([]byte{})})
 		}
+	}
+	return lists
+}
+
+func TestIDsAreSentAboutOnceAndForgotten(t *testing.T) {
+	const size, steps, idSize = 100, 1000, 40
+	lists := churn(size, steps)
+	var roster Roster
+	batch := Batch{Resource: pcommon.NewMap()}
+	process, stated := &Process{}, 0
+	var last *Members
+	for _, list := range lists {
+		members := roster.List(list...)
+		require.Less(t, len(members.IDs), 4*size*idSize)
+		stated, last = stated+members.SizeAfter(last), members
+		batch.Events = append(batch.Events, Event{Kind: Scheduled, Process: process, Members: members})
+	}
+	traces := batch.Encode()
+	sent := new(ptrace.ProtoMarshaler).TracesSize(traces)
+	assert.Less(t, sent, steps*size*idSize/3)
+	assert.InDelta(t, stated, sent, float64(20*len(lists)))
+
+	got, err := Decode(traces.ResourceSpans().At(0), nil)
+	require.NoError(t, err)
+	for i, list := range lists {
+		require.Equal(t, list, slices.Collect(got.Events[i].Members.All()))
+	}
+}
+
+func FuzzMembers(f *testing.F) {
+	seed := sampleBatch().Events[1].Members
+	f.Add(seed.IDs, seed.Entries)
+	f.Fuzz(func(t *testing.T, ids, entries []byte) {
+		members := slices.Collect((&Members{IDs: ids, Entries: entries}).All())
+		again := new(Roster).List(members...)
 		assert.True(t, again.Valid())
-		assert.Equal(t, slices.Collect(Members(data).All()), slices.Collect(again.All()))
+		assert.Equal(t, members, slices.Collect(again.All()))
 	})
 }
 
 func FuzzUnpack(f *testing.F) {
-	for _, e := range sampleBatch().Events {
-		f.Add(e.pack(nil, nil))
+	packAll := func(events []Event) (data []byte) {
+		var last *Members
+		for _, e := range events {
+			data, last = e.pack(data, last), cmp.Or(e.Members, last)
+		}
+		return data
 	}
+	unpackAll := func(data []byte) (events []Event, err error) {
+		for u := newUnpacker(data); len(u.rest) > 0; {
+			e, _, err := u.next()
+			if err != nil {
+				return nil, err
+			}
+			events = append(events, e)
+		}
+		return events, nil
+	}
+	f.Add(packAll(sampleBatch().Events))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		e, _, err := newUnpacker(data).next()
+		events, err := unpackAll(data)
 		if err != nil {
 			return
 		}
-		again, _, err := newUnpacker(e.pack(nil, nil)).next()
+		again, err := unpackAll(packAll(events))
 		require.NoError(t, err)
-		assert.Equal(t, e.pack(nil, nil), again.pack(nil, nil))
-		assert.True(t, 0 <= e.Start && e.Start <= e.End)
+		assert.Equal(t, packAll(events), packAll(again))
+		for _, e := range events {
+			assert.True(t, 0 <= e.Start && e.Start <= e.End && e.Members.Valid())
+		}
 	})
 }

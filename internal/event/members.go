@@ -1,6 +1,7 @@
 package event
 
 import (
+	"bytes"
 	"encoding/binary"
 	"iter"
 )
@@ -46,61 +47,109 @@ func Bare(id []byte) Member {
 	return Member{ID: id, Turn: Unknown, Scheduled: Unknown, Prompt: Unknown, Computed: Unknown}
 }
 
-// Members is a packed list: for each member the length of its id, the id, and
-// its counts, all as varints. A step's list is most of a recording's bytes, so
-// it is never spread into one value for each member.
-type Members []byte
-
-// Append returns the list with one more member.
-func (m Members) Append(member Member) Members {
-	m = binary.AppendUvarint(m, uint64(len(member.ID)))
-	m = append(m, member.ID...)
-	for _, count := range [...]int64{member.Turn, member.Scheduled, member.Prompt, member.Computed, int64(member.Work)} {
-		m = binary.AppendVarint(m, count)
-	}
-	return m
+// Members is a packed list, and nil if it is empty. A step's list is most of a recording's
+// bytes, so it is never spread into one value for each member. It does not change.
+type Members struct {
+	// IDs holds each id after its length. Lists that follow each other share it.
+	IDs []byte
+	// Entries holds for each member where its id stands, and its counts unless
+	// it is bare. All numbers are varints.
+	Entries []byte
 }
 
 // All yields the members in order. It stops early at damage, which Valid detects.
-func (m Members) All() iter.Seq[Member] {
+func (m *Members) All() iter.Seq[Member] {
 	return func(yield func(Member) bool) {
-		for len(m) > 0 {
-			member, rest, ok := m.cut()
-			if !ok || !yield(member) {
-				return
-			}
-			m = rest
+		if m == nil {
+			return
+		}
+		var member Member
+		for rest, ok := m.cut(m.Entries, &member); ok && yield(member); {
+			rest, ok = m.cut(rest, &member)
 		}
 	}
 }
 
 // First returns the first member, or the zero Member of an empty list.
-func (m Members) First() Member {
-	member, _, _ := m.cut()
-	return member
+func (m *Members) First() Member {
+	for member := range m.All() {
+		return member
+	}
+	return Member{}
 }
 
 // Valid reports whether the list can be read to its end.
-func (m Members) Valid() bool {
-	ok := true
-	for ok && len(m) > 0 {
-		_, m, ok = m.cut()
+func (m *Members) Valid() bool {
+	if m == nil {
+		return true
+	}
+	var member Member
+	rest, ok := m.cut(m.Entries, &member)
+	for ok && len(rest) > 0 {
+		rest, ok = m.cut(rest, &member)
 	}
 	return ok
 }
 
-func (m Members) cut() (member Member, rest Members, ok bool) {
-	length, n := binary.Uvarint(m)
-	if n <= 0 || length > uint64(len(m)-n) {
-		return Member{}, nil, false
+// SizeAfter returns the most bytes that it adds to a batch in which it follows another list.
+func (m *Members) SizeAfter(last *Members) int {
+	if m == nil {
+		return 0
 	}
-	id, rest := m[n:][:length], m[n:][length:]
-	var counts [5]int64
-	for i := range counts {
-		if counts[i], n = binary.Varint(rest); n <= 0 {
-			return Member{}, nil, false
+	return len(m.Entries) + len(m.IDs) - m.shared(last)
+}
+
+// shared returns the length of last's ids if its own begin with them, and otherwise zero.
+func (m *Members) shared(last *Members) int {
+	if last != nil && bytes.HasPrefix(m.IDs, last.IDs) {
+		return len(last.IDs)
+	}
+	return 0
+}
+
+// An entry begins with twice its id's offset, plus this if counts follow.
+const hasCounts = 1
+
+func appendEntry(entries []byte, offset int, member *Member) []byte {
+	counts := [...]int64{member.Turn, member.Scheduled, member.Prompt, member.Computed, int64(member.Work)}
+	if counts == [...]int64{Unknown, Unknown, Unknown, Unknown, int64(Counted)} {
+		return binary.AppendUvarint(entries, uint64(2*offset))
+	}
+	entries = binary.AppendUvarint(entries, uint64(2*offset+hasCounts))
+	for _, count := range counts {
+		entries = binary.AppendVarint(entries, count)
+	}
+	return entries
+}
+
+// cut reads the first of some entries into member.
+func (m *Members) cut(entries []byte, member *Member) (rest []byte, ok bool) {
+	head, n := binary.Uvarint(entries)
+	if n <= 0 {
+		return nil, false
+	}
+	id, _ := idAt(m.IDs, head/2)
+	*member, rest = Bare(id), entries[n:]
+	if head&hasCounts != 0 {
+		for _, count := range [...]*int64{&member.Turn, &member.Scheduled, &member.Prompt, &member.Computed, (*int64)(&member.Work)} {
+			if *count, n = binary.Varint(rest); n <= 0 {
+				return nil, false
+			}
+			rest = rest[n:]
 		}
-		rest = rest[n:]
 	}
-	return Member{ID: id, Turn: counts[0], Scheduled: counts[1], Prompt: counts[2], Computed: counts[3], Work: Work(counts[4])}, rest, true
+	return rest, id != nil
+}
+
+// idAt returns the id at an offset, or nil, and the offset of the next.
+func idAt(ids []byte, offset uint64) (id []byte, next int) {
+	if offset >= uint64(len(ids)) {
+		return nil, 0
+	}
+	length, n := binary.Uvarint(ids[offset:])
+	start := int(offset) + n
+	if n <= 0 || length > uint64(len(ids)-start) {
+		return nil, 0
+	}
+	return ids[start : start+int(length)], start + int(length)
 }

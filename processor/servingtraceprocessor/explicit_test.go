@@ -14,7 +14,7 @@ import (
 
 func pass(seconds float64, turn int64) event.Event {
 	e := instant(event.Scheduled, seconds, "")
-	e.Members = e.Members.Append(event.Member{ID: []byte("a"), Turn: turn, Scheduled: 1, Prompt: 1, Computed: turn})
+	e.Members = new(event.Roster).List(event.Member{ID: []byte("a"), Turn: turn, Scheduled: 1, Prompt: 1, Computed: turn})
 	return e
 }
 

@@ -109,7 +109,7 @@ func waiting(seconds, length float64) event.Event {
 
 // step is the turn-th step, from 0, of a request with a prompt of one token.
 func step(start, end float64, id string, turn int64) []event.Event {
-	members := event.Members{}.Append(event.Member{ID: []byte(id), Turn: turn, Scheduled: 1, Prompt: 1, Computed: turn})
+	members := new(event.Roster).List(event.Member{ID: []byte(id), Turn: turn, Scheduled: 1, Prompt: 1, Computed: turn})
 	return []event.Event{
 		{Kind: event.Scheduled, Start: at(start), End: at(start + 0.001), Process: engine, Members: members},
 		{Kind: event.Executed, Start: at(start + 0.001), End: at(end), Process: engine, Members: members},

@@ -96,7 +96,7 @@ func (in *Instance) applyToScheduler(e *event.Event, index int) {
 			return other.Process.PID == engine.Process.PID && other.Backlog()
 		}))
 	case event.Executed:
-		if len(e.Members) > 0 {
+		if e.Members != nil {
 			in.list(e, index, engine.Execute(e, in.Source), idle)
 		} else if !engine.Return(e) {
 			in.tally.CutSteps++

@@ -63,7 +63,7 @@ func (in *Instance) namedBy(e *event.Event) (int, bool) {
 			}
 		}
 	}
-	if len(e.Members) == 0 {
+	if e.Members == nil {
 		return 0, false
 	}
 	index := in.Requests.EngineOf(string(e.Members.First().ID))

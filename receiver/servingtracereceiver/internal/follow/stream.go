@@ -1,6 +1,7 @@
 package follow
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -28,6 +29,8 @@ type stream struct {
 	last, read source.Cursor
 	records    []record
 	events     []event.Event
+	// lastList is the last list of members in events.
+	lastList *event.Members
 	// planned is how many records the batch on its way holds.
 	planned int
 }
@@ -35,7 +38,8 @@ type stream struct {
 type record struct {
 	source.Cursor
 	events int32
-	size   int32
+	// size is what it adds to a batch. With the batch's first list it adds opening more.
+	size, opening int32
 }
 
 // eventOverhead is the most that an event usually takes in OTLP, apart from its name and members.
@@ -80,13 +84,14 @@ func (s *stream) add(r source.Record) {
 	if r.End <= s.Floor {
 		r.Events = nil
 	}
-	size := 0
+	size, opening := 0, 0
 	for _, e := range r.Events {
 		e.Move(s.file.offset)
-		size += eventOverhead + len(e.Name) + len(e.Members)
-		s.events = append(s.events, e)
+		added := e.Members.SizeAfter(s.lastList)
+		size, opening = size+eventOverhead+len(e.Name)+added, opening+e.Members.SizeAfter(nil)-added
+		s.events, s.lastList = append(s.events, e), cmp.Or(e.Members, s.lastList)
 	}
-	s.records = append(s.records, record{Cursor: r.Cursor, events: int32(len(r.Events)), size: int32(size)})
+	s.records = append(s.records, record{Cursor: r.Cursor, events: int32(len(r.Events)), size: int32(size), opening: int32(opening)})
 }
 
 // relocate finds the place again, by time, in a file that shrank or was rewritten.
@@ -102,11 +107,11 @@ func (s *stream) relocate() error {
 // through returns how many records must go for all up to a watermark to be
 // sent, and their size. Records are not in time order, so some may be later.
 func (s *stream) through(watermark int64) (count, size int) {
-	total := 0
+	total, opening := 0, int32(0)
 	for i, r := range s.records {
-		total += int(r.size)
+		total, opening = total+int(r.size), max(opening, r.opening)
 		if s.corrected(r.End) <= watermark {
-			count, size = i+1, total
+			count, size = i+1, total+int(opening)
 		}
 	}
 	return count, size
@@ -132,6 +137,6 @@ func (s *stream) commit() {
 	s.records = slices.Delete(s.records, 0, s.planned)
 	s.Sent, s.planned = s.Planned, 0
 	if len(s.records) == 0 && !s.unread() {
-		s.records, s.events = nil, nil
+		s.records, s.events, s.lastList = nil, nil, nil
 	}
 }

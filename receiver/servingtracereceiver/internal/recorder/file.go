@@ -65,7 +65,7 @@ func (f *File) Read(request source.Request, visit func(source.Record)) error {
 		return f.read.scan(file, func(text []byte) bool {
 			record := f.record(text)
 			for _, e := range record.Events {
-				size += len(e.Name) + len(e.Members)
+				size += len(e.Name) + e.Members.SizeAfter(nil)
 			}
 			visit(record)
 			request.Limit--

@@ -22,6 +22,7 @@ type translator struct {
 	gap bool
 
 	line   line
+	roster event.Roster
 	events []event.Event
 }
 
@@ -117,7 +118,7 @@ func (t *translator) queued(l *line) error {
 }
 
 func (t *translator) preempted(l *line) error {
-	t.add(event.Preempted).Members = event.Members{}.Append(event.Bare([]byte(l.id)))
+	t.add(event.Preempted).Members = t.roster.List(event.Bare([]byte(l.id)))
 	return nil
 }
 
@@ -140,7 +141,7 @@ func (t *translator) scheduled(l *line) error {
 			return source.ErrOversize
 		}
 	}
-	members := make(event.Members, 0, size)
+	t.roster.Begin()
 	for i, ref := range l.refs {
 		r := t.requests[ref]
 		member := event.Member{ID: r.id, Turn: r.turn + t.skipped, Scheduled: 1, Prompt: r.prompt, Computed: l.computed[i]}
@@ -148,7 +149,7 @@ func (t *translator) scheduled(l *line) error {
 		if at := i - (len(l.refs) - len(l.tokens)); at >= 0 {
 			member.Scheduled = l.tokens[at]
 		}
-		members = members.Append(member)
+		t.roster.Add(member)
 		r.turn++
 	}
 	load := t.add(event.Load)
@@ -158,7 +159,7 @@ func (t *translator) scheduled(l *line) error {
 		load.Figures.Set(event.CacheUsage, l.cacheUsage)
 	}
 	e := t.add(event.Scheduled)
-	e.Start, e.Members = l.start, members
+	e.Start, e.Members = l.start, t.roster.End()
 	return nil
 }
 

@@ -11,56 +11,75 @@ import (
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/msprof/row"
 )
 
-// listParser packs the lists of requests in rid fields.
+// listParser reads the lists of requests in rid fields.
 type listParser struct {
 	decoder jx.Decoder
-	packing event.Members
+	roster  event.Roster
 	// A step's list stands in more than one row, so the last one is remembered.
-	lastText   []byte
-	lastPacked event.Members
+	lastText []byte
+	last     *event.Members
 }
 
-// parse reads one id, or a list of ids or of member objects. The result may be kept.
-func (p *listParser) parse(text jx.Raw) (event.Members, error) {
-	if text == nil {
-		return nil, errors.New("it lists no requests")
+// parse reads a whole list. The result may be kept.
+func (p *listParser) parse(text jx.Raw) (*event.Members, error) {
+	if text != nil && bytes.Equal(text, p.lastText) {
+		return p.last, nil
 	}
-	if bytes.Equal(text, p.lastText) {
-		return p.lastPacked, nil
-	}
-	p.decoder.ResetBytes(text)
-	p.packing = p.packing[:0]
-	var err error
-	if text.Type() == jx.Array {
-		err = p.decoder.Arr(p.parseMember)
-	} else {
-		err = p.parseMember(&p.decoder)
-	}
-	if err != nil {
+	p.roster.Begin()
+	if err := p.each(text, p.roster.Add); err != nil {
 		return nil, err
 	}
-	p.lastText, p.lastPacked = append(p.lastText[:0], text...), bytes.Clone(p.packing)
-	return p.lastPacked, nil
+	p.lastText, p.last = append(p.lastText[:0], text...), p.roster.End()
+	return p.last, nil
 }
 
-func (p *listParser) parseMember(d *jx.Decoder) (err error) {
-	member := event.Bare(nil)
+// lead returns a list of only the first request, and how many members there are. It
+// is for a worker, whose dummy batches list none, or "None".
+func (p *listParser) lead(text jx.Raw) (lead *event.Members, count int) {
+	err := p.each(text, func(m event.Member) {
+		if count++; lead == nil && string(m.ID) != "None" {
+			lead = p.roster.List(m)
+		}
+	})
+	if err != nil {
+		return nil, 0
+	}
+	return lead, count
+}
+
+// each reads one id, or a list of ids or of member objects.
+func (p *listParser) each(text jx.Raw, visit func(event.Member)) error {
+	if text == nil {
+		return errors.New("it lists no requests")
+	}
+	read := func(d *jx.Decoder) error {
+		member, err := readMember(d)
+		if err == nil {
+			visit(member)
+		}
+		return err
+	}
+	p.decoder.ResetBytes(text)
+	if text.Type() == jx.Array {
+		return p.decoder.Arr(read)
+	}
+	return read(&p.decoder)
+}
+
+func readMember(d *jx.Decoder) (member event.Member, err error) {
+	member = event.Bare(nil)
 	if d.Next() == jx.Object {
 		err = d.ObjBytes(func(d *jx.Decoder, key []byte) error { return readMemberField(d, key, &member) })
 	} else {
 		member.ID, err = row.Text(d)
 	}
-	if err != nil {
-		return err
-	}
-	if member.ID == nil {
-		return errors.New("a member has no id")
-	}
-	if !utf8.Valid(member.ID) {
+	switch {
+	case err == nil && member.ID == nil:
+		err = errors.New("a member has no id")
+	case !utf8.Valid(member.ID):
 		member.ID = []byte(validText(member.ID))
 	}
-	p.packing = p.packing.Append(member)
-	return nil
+	return member, err
 }
 
 func readMemberField(d *jx.Decoder, key []byte, member *event.Member) (err error) {

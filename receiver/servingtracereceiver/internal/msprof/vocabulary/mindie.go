@@ -202,7 +202,7 @@ func (t *Translator) mindieBatch(kind event.Kind, r *row.Row) error {
 		return nil
 	}
 	e, err := t.addSchedulerList(kind, r)
-	members := make(event.Members, 0, len(e.Members))
+	t.lists.roster.Begin()
 	for m := range e.Members.All() {
 		switch {
 		case typed && batchType == batchPrefill:
@@ -217,9 +217,9 @@ func (t *Translator) mindieBatch(kind event.Kind, r *row.Row) error {
 		default:
 			m.Work = event.Decoding
 		}
-		members = members.Append(m)
+		t.lists.roster.Add(m)
 	}
-	e.Members = members
+	e.Members = t.lists.roster.End()
 	return err
 }
 
@@ -229,14 +229,8 @@ func (t *Translator) mindieForward(r *row.Row) {
 	if r.Has("async") {
 		role = event.ForwardAhead
 	}
-	members, _ := t.lists.parse(r.Raw("rid")) // A dummy batch lists none.
 	e := t.addStage(role, r)
-	for m := range members.All() {
-		if string(m.ID) != "None" {
-			e.Members = event.Members{}.Append(m)
-			break
-		}
-	}
+	e.Members, _ = t.lists.lead(r.Raw("rid"))
 	if rank, ok := r.Bytes("dp_rank"); ok {
 		e.Details = &event.Details{Rank: validText(rank)}
 	}

@@ -117,7 +117,7 @@ func (t *Translator) vllmQueueLength(r *row.Row) {
 
 func (t *Translator) vllmBatch(kind event.Kind, r *row.Row) error {
 	e, err := t.addList(kind, r)
-	if err == nil && len(e.Members) > 0 && e.Members.First().Scheduled == event.Unknown {
+	if err == nil && e.Members != nil && e.Members.First().Scheduled == event.Unknown {
 		return errors.New("its members have no token counts; only the V1 engine's hooks are supported")
 	}
 	return err
@@ -129,13 +129,8 @@ func (t *Translator) vllmForward(r *row.Row) {
 	if !t.SpansHosts {
 		return
 	}
-	members, _ := t.lists.parse(r.Raw("rid")) // A dummy batch lists none.
-	count := 0
-	for range members.All() {
-		count++
-	}
-	if count > 0 {
-		e.Members = event.Members{}.Append(members.First())
+	if lead, count := t.lists.lead(r.Raw("rid")); lead != nil {
+		e.Members = lead
 		e.Figures.Set(event.Running, float64(count))
 	}
 }

@@ -108,7 +108,7 @@ func (t *Translator) addRequest(kind event.Kind, r *row.Row) (*event.Event, erro
 // addList adds an event about the requests that the row lists, if there are any.
 func (t *Translator) addList(kind event.Kind, r *row.Row) (*event.Event, error) {
 	members, err := t.lists.parse(r.Raw("rid"))
-	if err != nil || len(members) == 0 {
+	if err != nil || members == nil {
 		return &event.Event{}, err
 	}
 	e := t.add(kind, r)
