@@ -19,19 +19,20 @@ import (
 	"github.com/servingtrace/servingtrace/test/internal/rig"
 )
 
-// BenchmarkSidecar measures the shipped sidecar, with metrics, beside an engine
-// with 256 requests a batch and 50 steps a second. The long run writes 4 GB.
+// BenchmarkSidecar measures the shipped sidecar, without and with metrics, beside an
+// engine with 256 requests a batch and 50 steps a second. A long run writes 4 GB.
 func BenchmarkSidecar(b *testing.B) {
 	for _, length := range size([]time.Duration{10 * time.Second}, []time.Duration{time.Minute, 10 * time.Minute}) {
-		b.Run(length.String(), func(b *testing.B) { benchmarkSidecar(b, length) })
+		b.Run(length.String()+"/traces", func(b *testing.B) { benchmarkSidecar(b, length, "sidecar.yaml") })
+		b.Run(length.String()+"/metrics", func(b *testing.B) { benchmarkSidecar(b, length, "sidecar.yaml", "metrics.yaml") })
 	}
 }
 
-func benchmarkSidecar(b *testing.B, length time.Duration) {
+func benchmarkSidecar(b *testing.B, length time.Duration, configs ...string) {
 	var delays delays
 	dir, address := b.TempDir(), rig.FreeAddresses(b, rig.Loopback(), 1)[0]
 	testkit.StartOTLP(b, "grpc", map[string]any{"endpoint": address}, &delays)
-	collector := rig.NewCollector(b, dir, address, "sidecar.yaml", "metrics.yaml").Start(b)
+	collector := rig.NewCollector(b, dir, address, configs...).Start(b)
 	collector.AwaitStatus(b, rig.OK)
 	rig.StartPrometheus(b, collector, 15*time.Second)
 
