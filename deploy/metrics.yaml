@@ -143,7 +143,7 @@ connectors:
     metrics_flush_interval: 15s
     # It keeps the first ones of a flush, and a slow span is rarely among the default 5.
     # Keeping all costs a busy sidecar over 10 MB more.
-    exemplars: {enabled: true, max_per_data_point: 200}
+    exemplars: {enabled: true, max_per_data_point: 100}
     histogram:
       unit: s
       explicit:
