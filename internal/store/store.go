@@ -3,40 +3,25 @@
 package store
 
 import (
-	"bytes"
 	"context"
-	"encoding/binary"
-	"encoding/gob"
-	"errors"
 	"fmt"
-	"hash/crc32"
 	"slices"
 
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/extension/xextension/storage"
 )
 
-// Version is the format of what is written. A record is this byte, the CRC-32C
-// of the rest, and a gob. Gob matches fields by name, so adding a field to a
-// stored type needs no new version; renaming one or changing its meaning does.
-const Version = 1
-
 const (
 	indexKey     = "index"
 	recordPrefix = "instance/"
-	envelopeSize = 5
 )
-
-// ErrDamaged means that stored state cannot be trusted.
-var ErrDamaged = errors.New("the stored state is damaged")
-
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // Store holds records of type T. A nil Store holds nothing and forgets what it is given.
 type Store[T any] struct {
-	client storage.Client
-	keys   []string
-	fresh  bool
+	client  storage.Client
+	keys    []string
+	fresh   bool
+	records encoder[T]
 }
 
 // Open returns the store that a storage extension keeps for a component, or
@@ -95,7 +80,7 @@ func (s *Store[T]) Save(ctx context.Context, key string, record *T) error {
 	if s == nil {
 		return nil
 	}
-	data, err := encode(record)
+	data, err := s.records.encode(record)
 	if err != nil {
 		return err
 	}
@@ -116,7 +101,7 @@ func (s *Store[T]) Delete(ctx context.Context, key string) error {
 }
 
 func (s *Store[T]) reindex(ctx context.Context, keys []string, changes ...*storage.Operation) error {
-	index, err := encode(keys)
+	index, err := new(encoder[[]string]).encode(&keys)
 	if err != nil {
 		return err
 	}
@@ -133,31 +118,4 @@ func (s *Store[T]) Close(ctx context.Context) error {
 		return nil
 	}
 	return s.client.Close(ctx)
-}
-
-func encode(value any) ([]byte, error) {
-	record := bytes.NewBuffer([]byte{Version, 0, 0, 0, 0})
-	if err := gob.NewEncoder(record).Encode(value); err != nil {
-		return nil, err
-	}
-	data := record.Bytes()
-	binary.BigEndian.PutUint32(data[1:], crc32.Checksum(data[envelopeSize:], castagnoli))
-	return data, nil
-}
-
-func decode(data []byte, value any) error {
-	const advice = "delete the component's file in the storage directory to start afresh"
-	if len(data) < envelopeSize {
-		return fmt.Errorf("%w: a record is missing; %s", ErrDamaged, advice)
-	}
-	if data[0] > Version {
-		return fmt.Errorf("the stored state has format %d and this version reads up to %d: upgrade, or %s", data[0], Version, advice)
-	}
-	if binary.BigEndian.Uint32(data[1:]) != crc32.Checksum(data[envelopeSize:], castagnoli) {
-		return fmt.Errorf("%w: a checksum differs; %s", ErrDamaged, advice)
-	}
-	if err := gob.NewDecoder(bytes.NewReader(data[envelopeSize:])).Decode(value); err != nil {
-		return fmt.Errorf("%w: %w; %s", ErrDamaged, err, advice)
-	}
-	return nil
 }

@@ -64,6 +64,26 @@ func TestAnUnknownExtensionIsNamed(t *testing.T) {
 	assert.ErrorContains(t, err, `"missing" is not a storage extension`)
 }
 
+func TestEachRecordOpensWithoutTheOnesBefore(t *testing.T) {
+	type holder struct{ Value any }
+	var e encoder[holder]
+	_, err := e.encode(&holder{record{}})
+	require.Error(t, err, "its type is not registered")
+
+	values := []any{"a", nil, []string{"b"}, []string{"c"}, int64(4), []string{"e"}}
+	var records [][]byte
+	for _, value := range values {
+		data, err := e.encode(&holder{value})
+		require.NoError(t, err)
+		records = append(records, data)
+	}
+	for i, data := range records {
+		var got holder
+		require.NoError(t, decode(data, &got))
+		assert.Equal(t, values[i], got.Value)
+	}
+}
+
 // FuzzDecode gives the decoder a right checksum, so that the damage reaches gob.
 func FuzzDecode(f *testing.F) {
 	type nested struct {
@@ -71,7 +91,7 @@ func FuzzDecode(f *testing.F) {
 		Items map[string][]*record
 		Value any
 	}
-	seed, err := encode(nested{"a", map[string][]*record{"k": {{"b"}}}, int64(1)})
+	seed, err := new(encoder[nested]).encode(&nested{"a", map[string][]*record{"k": {{"b"}}}, int64(1)})
 	require.NoError(f, err)
 	f.Add(seed[envelopeSize:])
 	f.Fuzz(func(t *testing.T, body []byte) {
