@@ -52,14 +52,16 @@ func BenchmarkCostByBatchSize(b *testing.B) {
 	const memberSteps = 1 << 19
 	write := func(size int) string {
 		e := newEngine()
+		// All ids are equally long, so that a member takes the same bytes in both.
+		id := func(serial int) string { return fmt.Sprintf("cmpl-%032x-0", serial) }
 		for i := range size {
-			e.join(fmt.Sprintf("cmpl-%032x-0", i), 100)
+			e.join(id(i), 100)
 		}
 		// Some steps are slow and some prefill, so that blame is shared out too.
 		for step := range memberSteps / size {
 			if step%16 == 15 {
 				e.leave(e.running[0].ID)
-				e.join(fmt.Sprint("late-", step), 2000)
+				e.join(id(size+step), 2000)
 			}
 			e.run(20 + 60*float64(step%8/7))
 		}
