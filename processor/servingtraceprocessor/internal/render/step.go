@@ -134,9 +134,17 @@ func (p stageParents) choose(step *steps.Step, stage steps.Stage, enclosing []pt
 
 // addStages nests each worker's stages by time.
 func addStages(t *tree, step *steps.Step, host string, parents stageParents, notable bool) {
-	slices.SortFunc(step.Stages, func(a, b steps.Stage) int {
-		if a.Worker != b.Worker {
-			return cmp.Or(cmp.Compare(a.Worker.PID, b.Worker.PID), cmp.Compare(a.Worker.Host, b.Worker.Host))
+	// Sorting the stages themselves would copy them many times.
+	stages := make([]*steps.Stage, 0, 16)
+	for i := range step.Stages {
+		stages = append(stages, &step.Stages[i])
+	}
+	slices.SortFunc(stages, func(a, b *steps.Stage) int {
+		if a.Worker.PID != b.Worker.PID {
+			return cmp.Compare(a.Worker.PID, b.Worker.PID)
+		}
+		if a.Worker.Host != b.Worker.Host {
+			return cmp.Compare(a.Worker.Host, b.Worker.Host)
 		}
 		if a.Start != b.Start {
 			return cmp.Compare(a.Start, b.Start)
@@ -144,14 +152,14 @@ func addStages(t *tree, step *steps.Step, host string, parents stageParents, not
 		return cmp.Or(cmp.Compare(b.End, a.End), cmp.Compare(a.Name, b.Name))
 	})
 	enclosing := make([]ptrace.Span, 0, 8)
-	for i, stage := range step.Stages {
-		if i > 0 && step.Stages[i-1].Worker != stage.Worker {
+	for i, stage := range stages {
+		if i > 0 && stages[i-1].Worker != stage.Worker {
 			enclosing = enclosing[:0]
 		}
 		for len(enclosing) > 0 && int64(enclosing[len(enclosing)-1].EndTimestamp()) < stage.End {
 			enclosing = enclosing[:len(enclosing)-1]
 		}
-		parent := parents.choose(step, stage, enclosing)
+		parent := parents.choose(step, *stage, enclosing)
 		span := t.addChild(parent, stageName(stage.Name), stage.Start, stage.End, 2)
 		attrs := span.Attributes()
 		event.PutAttributes(attrs, stage.Attributes)

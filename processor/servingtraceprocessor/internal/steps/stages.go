@@ -70,18 +70,28 @@ func (g *Engine) beginRun(forward Stage, thread int64, lists func(*Step) bool) *
 			continue
 		}
 		step.Runs = append(step.Runs, Run{Worker: forward.Worker, Thread: thread, ForwardStart: forward.Start, ForwardEnd: forward.End})
-		g.Loose = slices.DeleteFunc(g.Loose, func(stage Stage) bool {
-			inside := stage.Role == event.Anywhere && stage.Start >= forward.Start
-			leads := stage.Role == event.Before && stage.Start >= step.dispatched() && stage.End <= forward.Start
-			if stage.Worker != forward.Worker || !inside && !leads {
-				return false
-			}
-			step.attach(stage)
-			return true
-		})
+		g.claimLeading(step, &forward)
 		return step
 	}
 	return nil
+}
+
+// claimLeading gives a step the loose stages that lead up to a worker's forward pass, or lie in it.
+func (g *Engine) claimLeading(step *Step, forward *Stage) {
+	// Every worker has stages here, so the others' are not copied.
+	for i := 0; i < len(g.Loose); i++ {
+		stage := &g.Loose[i]
+		if stage.Worker != forward.Worker {
+			continue
+		}
+		inside := stage.Role == event.Anywhere && stage.Start >= forward.Start
+		leads := stage.Role == event.Before && stage.Start >= step.dispatched() && stage.End <= forward.Start
+		if inside || leads {
+			step.attach(*stage)
+			g.Loose = slices.Delete(g.Loose, i, i+1)
+			i--
+		}
+	}
 }
 
 // overBy reports whether the scheduler had the i-th open step's result by a time.

@@ -26,17 +26,13 @@ const (
 func (in *instance) readAhead(settings *Settings, observer Observer) {
 	// Many files share the memory, but each read has a fixed cost.
 	chunk := max(1, settings.BatchRows/min(max(len(in.files)/4, 1), 4))
-	for sinceCheck := chunk * len(in.files); in.engine != ""; sinceCheck += chunk {
+	for in.engine != "" {
 		watermark, behind := in.watermark(settings)
 		if behind == nil {
 			return
 		}
-		// With many files, what is ready grows only once each has been read from.
-		if sinceCheck >= min(settings.BatchRows, chunk*len(in.files)) {
-			if rows, size := in.measure(watermark); rows >= settings.BatchRows || size >= batchBytes {
-				return
-			}
-			sinceCheck = 0
+		if rows, size := in.measure(watermark); rows >= settings.BatchRows || size >= batchBytes {
+			return
 		}
 		if err := behind.fill(in.engine, chunk, observer); err != nil {
 			behind.file.fail(err)
@@ -117,15 +113,15 @@ func (in *instance) open(watermark int64) {
 func (in *instance) narrow(watermark int64, maxRows int) int64 {
 	earliest, latest := int64(math.MaxInt64), int64(0)
 	for s := range in.streams() {
-		for _, r := range s.records {
-			earliest, latest = min(earliest, s.corrected(r.End)), max(latest, s.corrected(r.End))
+		if len(s.records) > 0 {
+			earliest, latest = min(earliest, s.corrected(s.records[0].soonest)), max(latest, s.corrected(s.latest))
 		}
 	}
 	if watermark == event.EndOfTime {
 		watermark = latest
 	}
 	for watermark > earliest {
-		if rows, size := in.measure(watermark); rows <= 2*maxRows && size <= batchBytes {
+		if rows, size := in.measure(watermark); rows <= maxRows && size <= batchBytes {
 			break
 		}
 		watermark = earliest + (min(watermark, latest)-earliest)/2
@@ -150,7 +146,7 @@ func (in *instance) batch(settings *Settings, buffer []event.Event) *event.Batch
 	b.Events = buffer[:0]
 	for s := range in.streams() {
 		from := len(b.Events)
-		b.Events = append(b.Events, s.plannedEvents()...)
+		b.Events = append(b.Events, s.eventsOf(s.planned)...)
 		for i := from; i < len(b.Events); i++ {
 			b.Events[i].Process = &s.file.process
 		}
