@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
-	"sync"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
@@ -92,24 +91,20 @@ func (p *Process) encode(attrs pcommon.Map) {
 	attrs.PutStr(keySide, p.Side)
 }
 
-var packingBuffers = sync.Pool{New: func() any { return new([]byte) }}
-
 // encodeEvents fills a span with the events of one process.
 func encodeEvents(span ptrace.Span, events []Event) {
 	span.SetStartTimestamp(pcommon.Timestamp(min(events[0].End, events[len(events)-1].End)))
 	span.SetEndTimestamp(pcommon.Timestamp(max(events[0].End, events[len(events)-1].End)))
 	events[0].Process.encode(span.Attributes())
-	buffer := packingBuffers.Get().(*[]byte)
-	defer packingBuffers.Put(buffer)
-	packed, details := (*buffer)[:0], span.Attributes().PutEmptySlice(keyDetails)
+	details, packed := span.Attributes().PutEmptySlice(keyDetails), span.Attributes().PutEmptyBytes(keyPacked)
+	packed.EnsureCapacity(usualSize(events))
 	var last *Members
+	var one []byte
 	for i := range events {
-		packed = events[i].pack(packed, last)
-		last = cmp.Or(events[i].Members, last)
+		one, last = events[i].pack(one[:0], last), cmp.Or(events[i].Members, last)
+		packed.Append(one...)
 		if d := events[i].Details; d != nil {
 			d.encode(details.AppendEmpty().SetEmptyMap())
 		}
 	}
-	span.Attributes().PutEmptyBytes(keyPacked).FromRaw(packed)
-	*buffer = packed
 }

@@ -16,6 +16,8 @@ const (
 	flagMoreIDs
 )
 
+const readingSize = 9
+
 var errDamaged = errors.New("the packed events are damaged")
 
 // pack appends an event's numbers as varints, then its figures, name and members.
@@ -47,6 +49,20 @@ func (e *Event) pack(data []byte, last *Members) []byte {
 	return append(append(append(data, e.Name...), ids...), entries...)
 }
 
+// usualSize is seldom less than what events take when they are packed.
+func usualSize(events []Event) (size int) {
+	const numbersSize = 26
+	var last *Members
+	for i := range events {
+		e := &events[i]
+		size += numbersSize + readingSize*len(e.Figures) + len(e.Name)
+		if e.Members != nil && e.Members != last {
+			size, last = size+e.Members.SizeAfter(last), e.Members
+		}
+	}
+	return size
+}
+
 // unpacker reads packed events. Their Members point into its data.
 type unpacker struct {
 	rest []byte
@@ -60,7 +76,6 @@ func newUnpacker(data []byte) *unpacker {
 }
 
 func (u *unpacker) next() (e Event, detailed bool, err error) {
-	const readingSize = 9
 	var numbers [10]uint64
 	for i := range numbers {
 		var n int

@@ -48,6 +48,7 @@ func benchmarkSidecar(b *testing.B, length time.Duration, configs ...string) {
 	b.ReportMetric(100*used.Seconds()/elapsed.Seconds(), "%core")
 	b.ReportMetric(residentMB(b, collector.Process, "VmHWM"), "peak-RSS-MB")
 	b.ReportMetric(residentMB(b, collector.Process, "VmRSS"), "final-RSS-MB")
+	b.ReportMetric(residentMB(b, collector.Process, "RssFile"), "mapped-MB")
 	b.ReportMetric(sorted[len(sorted)*99/100].Seconds(), "p99-delay-s")
 	b.ReportMetric(float64(failedCommits), "failed-commits")
 	b.ReportMetric(float64(load.completed)/elapsed.Seconds(), "requests/s")

@@ -42,7 +42,7 @@ func exported(t *testing.T, args ...string) testkit.Spans {
 	return rig.Export(t, rig.InCheckout(t, "bin/servingtrace"), args...)
 }
 
-// residentMB returns a figure of /proc/PID/status: VmRSS, or its peak VmHWM.
+// residentMB returns a figure of /proc/PID/status: VmRSS, its peak VmHWM, or its part RssFile.
 func residentMB(t testing.TB, p *rig.Process, figure string) float64 {
 	t.Helper()
 	_, rest, found := strings.Cut(procFile(t, p, "status"), figure+":")

@@ -19,8 +19,9 @@ import (
 const (
 	// maxClosed is how many ended requests are remembered. A server sends its spans every five seconds.
 	maxClosed = 1 << 14
-	// maxClosedUnasked replaces it until a span has come, as most servers send none.
-	maxClosedUnasked = 1 << 11
+	// Most servers send none. Until one has come, only the last few are remembered, and those of the last seconds.
+	fewClosed     = 1 << 8
+	firstSpanWait = int64(10 * time.Second)
 	// maxWaiting bounds the spans whose phases are yet to be decided.
 	maxWaiting = 100_000
 	// arrivalSkew is how long before the span's start a recording may stamp the arrival.
@@ -179,14 +180,21 @@ func (l *Ledger) Closed(request *requests.Request) {
 	if request.Outcome != semconv.Unfinished {
 		r.end = request.End()
 	}
-	if l.closed = append(l.closed, r); len(l.closed) > maxClosed || (!l.asked && len(l.closed) > maxClosedUnasked) {
+	for l.closed = append(l.closed, r); l.holdsTooMany(); {
 		oldest := l.closed[0]
-		l.closed[0], l.closed, l.horizon = nil, l.closed[1:], max(l.horizon, cmp.Or(oldest.end, oldest.began))
+		l.closed[0], l.closed, l.horizon = nil, l.closed[1:], max(l.horizon, oldest.last())
 		for _, name := range oldest.names {
 			remove(l.recorded, name, oldest)
 		}
 	}
 }
+
+func (l *Ledger) holdsTooMany() bool {
+	count := len(l.closed)
+	return count > maxClosed || (!l.asked && count > fewClosed && l.closed[count-1].last()-l.closed[0].last() > firstSpanWait)
+}
+
+func (r *record) last() int64 { return cmp.Or(r.end, r.began) }
 
 // Forget notes that requests up to a time were recorded and are not remembered.
 func (l *Ledger) Forget(until int64) {

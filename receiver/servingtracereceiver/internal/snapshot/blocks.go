@@ -8,15 +8,15 @@ const (
 	blockSize = 64 << 10
 	// keptBlocks is more than one because a leaf lies after its rows' overflow
 	// pages, so a scan goes back and forth.
-	keptBlocks = 4
+	keptBlocks = 3
 )
 
 type block struct {
 	offset int64
-	data   [blockSize]byte
+	data   []byte
 }
 
-var spareBlocks = sync.Pool{New: func() any { return new(block) }}
+var spareBlocks = sync.Pool{New: func() any { return &block{data: make([]byte, blockSize)} }}
 
 // recentBlocks holds the blocks that a view used last, the latest first.
 type recentBlocks []*block

@@ -162,12 +162,12 @@ func (v *view) readPage(p []byte, offset int64) error {
 }
 
 func (v *view) load(b *block) error {
-	n, err := v.file.ReadAt(b.data[:], b.offset)
+	n, err := v.file.ReadAt(b.data, b.offset)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
 	clear(b.data[n:])
-	return v.verify(b.data[:], b.offset)
+	return v.verify(b.data, b.offset)
 }
 
 // verify makes data, just read from the main file at offset, show the view's
