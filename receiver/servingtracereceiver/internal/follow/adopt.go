@@ -37,7 +37,7 @@ func (f *Follower) track(path string, opened source.File, now time.Time) {
 	added.refresh(now, &f.settings)
 	if f.skipExisting {
 		for _, s := range added.streams {
-			s.read, s.Sent, s.Planned = s.last, s.last, s.last
+			s.skipToEnd()
 		}
 	}
 	f.files[path] = added

@@ -21,9 +21,12 @@ type file struct {
 	path   string
 	source source.File
 
-	process event.Process
-	run     string
-	engine  string
+	process  event.Process
+	run      string
+	engine   string
+	lifelong bool
+	// repeats is whether another recording of its process is read in its place.
+	repeats bool
 	// streams is nil until the file has been described.
 	streams []*stream
 	offset  time.Duration
@@ -88,10 +91,10 @@ func (f *file) refresh(now time.Time, settings *Settings) {
 	for i, s := range f.streams {
 		s.First, s.last = description.Streams[i].First, description.Streams[i].Last
 		if f.skip {
-			s.read, s.Sent, s.Planned = s.last, s.last, s.last
+			s.skipToEnd()
 		}
 	}
-	f.run, f.engine, f.skip = description.Run, description.Engine, false
+	f.run, f.engine, f.lifelong, f.skip = description.Run, description.Engine, description.Lifelong, false
 	f.place(*cmp.Or(f.known, &description.Process), settings)
 }
 

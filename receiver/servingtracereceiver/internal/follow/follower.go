@@ -87,6 +87,7 @@ func (f *Follower) Poll(ctx context.Context) (more bool, err error) {
 // advance sends an instance's next batch, and reports whether it held records.
 func (f *Follower) advance(ctx context.Context, in *instance) (bool, error) {
 	if !in.inFlight {
+		in.skipRepeats()
 		in.readAhead(&f.settings, f.observer)
 		f.reportFiles(in.files)
 		in.dropGoneFiles()

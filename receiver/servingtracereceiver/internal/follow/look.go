@@ -51,6 +51,9 @@ func (f *Follower) Look() {
 	for _, in := range f.adopt(now) {
 		in.refresh(now, &f.settings)
 	}
+	if !f.settings.Once {
+		f.markRepeats()
+	}
 	f.reportFiles(f.loose)
 }
 

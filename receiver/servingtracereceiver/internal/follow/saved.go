@@ -22,6 +22,7 @@ type savedFile struct {
 	Run     string
 	Process event.Process
 	Places  []place
+	Repeats bool
 }
 
 func (in *instance) saved() *Saved {
@@ -31,7 +32,7 @@ func (in *instance) saved() *Saved {
 		for i, s := range f.streams {
 			places[i] = s.place
 		}
-		saved.Files = append(saved.Files, savedFile{Path: f.path, Run: f.run, Process: f.process, Places: places})
+		saved.Files = append(saved.Files, savedFile{Path: f.path, Run: f.run, Process: f.process, Places: places, Repeats: f.repeats})
 	}
 	return saved
 }
@@ -39,7 +40,7 @@ func (in *instance) saved() *Saved {
 func restoreInstance(saved *Saved, settings *Settings) *instance {
 	in := &instance{header: saved.Header, inFlight: saved.InFlight, engine: saved.Engine}
 	for _, sf := range saved.Files {
-		f := &file{path: sf.Path, source: settings.Open(sf.Path, true), run: sf.Run, process: sf.Process}
+		f := &file{path: sf.Path, source: settings.Open(sf.Path, true), run: sf.Run, process: sf.Process, repeats: sf.Repeats}
 		for i, p := range sf.Places {
 			f.streams = append(f.streams, &stream{place: p, file: f, index: i, last: p.Sent, read: p.Sent})
 		}

@@ -48,10 +48,11 @@ func (f *File) Describe() (source.Description, error) {
 	})
 	// One run's processes are kin whoever their parents are, so none is given.
 	return source.Description{
-		Process: event.Process{Host: f.header.Host, PID: f.header.PID, Rank: f.header.Rank.String()},
-		Run:     filepath.Join(filepath.Dir(f.path), f.header.Run),
-		Engine:  f.header.Engine,
-		Streams: []source.Extent{{First: f.first.Cursor, Last: f.last.Cursor}},
+		Process:  event.Process{Host: f.header.Host, PID: f.header.PID, Rank: f.header.Rank.String()},
+		Run:      filepath.Join(filepath.Dir(f.path), f.header.Run),
+		Engine:   f.header.Engine,
+		Lifelong: true,
+		Streams:  []source.Extent{{First: f.first.Cursor, Last: f.last.Cursor}},
 	}, err
 }
 

@@ -5,7 +5,7 @@ import "errors"
 var (
 	// ErrNoSteps means that a profile is sound, and shows no step.
 	ErrNoSteps = errors.New("the trace holds no steps")
-	// ErrRepeated means that a profile's steps are counted from another file.
+	// ErrRepeated means that a file's steps are counted from another file.
 	ErrRepeated = errors.New("its steps are already counted")
 	// ErrCutShort is the Record.Err that stands for a profile's missing end.
 	ErrCutShort = errors.New("the trace is cut short")

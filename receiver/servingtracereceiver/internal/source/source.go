@@ -40,6 +40,8 @@ type Description struct {
 	Run string
 	// Engine is empty until a record has shown which engine wrote the file.
 	Engine string
+	// Lifelong is whether its recorder, once on, cannot be switched off while the process lives.
+	Lifelong bool
 	// Streams always has the same length for one format.
 	Streams []Extent
 }
