@@ -4,9 +4,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 
+	"github.com/servingtrace/servingtrace/internal/kernel"
 	"github.com/servingtrace/servingtrace/internal/records"
 	"github.com/servingtrace/servingtrace/internal/semconv"
 )
@@ -30,12 +30,6 @@ type node struct {
 	Children []node `json:"children"`
 }
 
-var (
-	communicationKernel = regexp.MustCompile(`(?i)nccl|all_?reduce|all_?gather|cross_device_reduce`)
-	attentionKernel     = regexp.MustCompile(`(?i)flash|fmha|attention|attn|reshape_and_cache`)
-	matmulKernel        = regexp.MustCompile(`(?i)gemm|gemv|matmul|cutlass|cublas|nvjet|marlin|fused_moe`)
-)
-
 // readStep also returns the number of running sequences, if the file has it.
 func readStep(section json.RawMessage) (times kernelTimes, running *int, err error) {
 	var step struct {
@@ -55,7 +49,7 @@ func readStep(section json.RawMessage) (times kernelTimes, running *int, err err
 			continue
 		}
 		seen[root.Entry.Name] = true
-		if err := times.add(root, "other"); err != nil {
+		if err := times.add(root, kernel.Other); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -66,20 +60,20 @@ func readStep(section json.RawMessage) (times kernelTimes, running *int, err err
 }
 
 // add counts the kernels under n. The kind is what the enclosing modules suggest.
-func (t kernelTimes) add(n node, kind string) error {
+func (t kernelTimes) add(n node, kind kernel.Kind) error {
 	name := n.Entry.Name
 	if n.Entry.Microseconds == nil || *n.Entry.Microseconds < 0 {
 		return fmt.Errorf("%q has no valid cuda_time_us", name)
 	}
 	if len(n.Children) == 0 {
-		t[kernelKind(name, kind)] += records.Value(*n.Entry.Microseconds / 1000)
+		t[kernelKind(name, kind).String()] += records.Value(*n.Entry.Microseconds / 1000)
 		return nil
 	}
 	switch class, _, _ := strings.Cut(name, "("); class {
 	case "Attention":
-		kind = "attention"
+		kind = kernel.Attention
 	case "Sampler":
-		kind = "sampling"
+		kind = kernel.Sampling
 	}
 	for _, child := range n.Children {
 		if err := t.add(child, kind); err != nil {
@@ -89,16 +83,9 @@ func (t kernelTimes) add(n node, kind string) error {
 	return nil
 }
 
-func kernelKind(name, ofModule string) string {
-	switch {
-	case communicationKernel.MatchString(name):
-		return "communication"
-	case ofModule != "other":
-		return ofModule
-	case attentionKernel.MatchString(name):
-		return "attention"
-	case matmulKernel.MatchString(name):
-		return "matmul"
+func kernelKind(name string, ofModule kernel.Kind) kernel.Kind {
+	if own := kernel.Parse(name).Kind; own == kernel.Communication || ofModule == kernel.Other {
+		return own
 	}
 	return ofModule
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/servingtrace/servingtrace/internal/event"
+	"github.com/servingtrace/servingtrace/internal/kernel"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
 )
 
@@ -63,7 +64,7 @@ type capture struct {
 	work     list[work]
 	// flows gives the launch of an Ascend task, by the task's place.
 	flows     map[uint64]uint64
-	operators []operator
+	operators []kernel.Operator
 	named     map[uint64]int32
 
 	skipped   int64
@@ -74,7 +75,7 @@ type capture struct {
 }
 
 func newCapture() *capture {
-	return &capture{rank: event.Unknown, flows: map[uint64]uint64{}, named: map[uint64]int32{}, operators: []operator{{kind: other}}}
+	return &capture{rank: event.Unknown, flows: map[uint64]uint64{}, named: map[uint64]int32{}, operators: []kernel.Operator{{Kind: kernel.Other}}}
 }
 
 func (c *capture) skip(cause error) {
@@ -167,7 +168,7 @@ func (c *capture) operatorOf(name []byte) int32 {
 	index, known := c.named[key]
 	if !known && len(c.operators) < maxOperators {
 		index = int32(len(c.operators))
-		c.named[key], c.operators = index, append(c.operators, newOperator(string(name)))
+		c.named[key], c.operators = index, append(c.operators, kernel.Parse(string(name)))
 	}
 	return index
 }

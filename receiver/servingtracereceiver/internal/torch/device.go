@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+
+	"github.com/servingtrace/servingtrace/internal/kernel"
 )
 
 const topKernels = 5
@@ -15,7 +17,7 @@ type deviceTimes struct {
 	busy      int64
 	hasKernel bool
 	// byKind and top also hold the work of a sampling call that follows it.
-	byKind [kinds]int64
+	byKind [kernel.Kinds]int64
 	top    []kernelTime
 }
 
@@ -103,10 +105,10 @@ func (c *capture) sum(s *step, launched []work) {
 	d := &s.device
 	byOperator := map[int32]int64{}
 	for _, w := range launched {
-		kind, origin := c.operators[w.operator].kind, w.owner%origins
+		kind, origin := c.operators[w.operator].Kind, w.owner%origins
 		// The sampler mostly runs generic kernels, and a draft model may run in the same call.
-		if origin != inModel && kind == other {
-			kind = sampling
+		if origin != inModel && kind == kernel.Other {
+			kind = kernel.Sampling
 		}
 		d.byKind[kind] += w.length()
 		byOperator[w.operator] += w.length()
@@ -122,7 +124,7 @@ func (c *capture) sum(s *step, launched []work) {
 	}
 	byName := map[string]int64{}
 	for index, time := range byOperator {
-		if name := c.operators[index].name; name != "" {
+		if name := c.operators[index].Name; name != "" {
 			byName[name] += time
 		}
 	}

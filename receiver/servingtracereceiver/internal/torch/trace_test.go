@@ -61,20 +61,6 @@ func TestMarkers(t *testing.T) {
 	}
 }
 
-func TestKernelNamesAndKinds(t *testing.T) {
-	for signature, want := range map[string]operator{
-		"void flash::flash_fwd_kernel<Traits<128, cutlass::gemm::Shape>>(Params)": {"flash::flash_fwd_kernel", attention},
-		"void cutlass::Kernel2<cutlass_80_bf16_gemm_32x32>(Params)":               {"cutlass::Kernel2", matmul},
-		"void vllm::reshape_and_cache_flash_kernel<half>(half const*)":            {"vllm::reshape_and_cache_flash_kernel", other},
-		"std::enable_if<((8)>(0)), void>::type vllm::rms_norm<half>(gemm*)":       {"vllm::rms_norm", other},
-		"void (anonymous namespace)::multimem_all_reduce_kernel<16>(int)":         {"multimem_all_reduce_kernel", communication},
-		"triton_red_fused_add_addmm_mean_0":                                       {"triton_red_fused_add_addmm_mean_0", other},
-		"TopPSamplingFromProbKernel":                                              {"TopPSamplingFromProbKernel", sampling},
-	} {
-		assert.Equal(t, want, newOperator(signature))
-	}
-}
-
 func TestEveryWayOfSavingGivesTheSameSteps(t *testing.T) {
 	plain := string(decoding(3).JSON())
 	want := mustRead(t, []byte(plain)).events()

@@ -1,52 +1,59 @@
-package torch
+// Package kernel tells what a device kernel does from its name.
+package kernel
 
 import (
 	"regexp"
 	"strings"
+
+	"github.com/servingtrace/servingtrace/internal/semconv"
 )
 
-// kind is an index into semconv.OperatorKinds.
-type kind uint8
+// Kind is an index into semconv.OperatorKinds.
+type Kind uint8
 
+// The kinds, and their number.
 const (
-	attention kind = iota
-	matmul
-	communication
-	sampling
-	other
-	kinds
+	Attention Kind = iota
+	Matmul
+	Communication
+	Sampling
+	Other
+	Kinds
 )
+
+func (k Kind) String() string { return semconv.OperatorKinds[k] }
 
 const longestName = 120
 
 // The first match holds: attention and collective kernels are often named after the GEMM inside them.
 var kindPatterns = []struct {
-	kind    kind
+	kind    Kind
 	pattern *regexp.Regexp
 }{
-	{communication, regexp.MustCompile(`nccl|rccl|hccl|hcom_|all_?reduce|all_?gather|reduce_?scatter|all_?to_?all|cross_device_reduce|deep_ep`)},
-	{other, regexp.MustCompile(`reshape_?and_?cache|^triton_(poi|red|per)_`)}, // Named after what they lie beside.
-	{attention, regexp.MustCompile(`attention|attn|fmha|flash_?(fwd|mla)|(^|[^a-z])mla([^a-z]|$)|with(paged|ragged)kvcache|^reduce_segments`)},
-	{sampling, regexp.MustCompile(`sampl(e|ing)|gumbel`)},
-	{matmul, regexp.MustCompile(`gemm|gemv|matmul|^cijk_|^nvjet|^bmm_|marlin|machete|xmma|wvsplitk|splitkreduce|scaled_mm|^fused_moe_kernel|^triton_tem_.*mm`)},
+	{Communication, regexp.MustCompile(`nccl|rccl|hccl|hcom_|all_?reduce|all_?gather|reduce_?scatter|all_?to_?all|cross_device_reduce|deep_ep`)},
+	{Other, regexp.MustCompile(`reshape_?and_?cache|^triton_(poi|red|per)_`)}, // Named after what they lie beside.
+	{Attention, regexp.MustCompile(`attention|attn|fmha|flash_?(fwd|mla)|(^|[^a-z])mla([^a-z]|$)|with(paged|ragged)kvcache|^reduce_segments`)},
+	{Sampling, regexp.MustCompile(`sampl(e|ing)|gumbel`)},
+	{Matmul, regexp.MustCompile(`gemm|gemv|matmul|^cijk_|^nvjet|^bmm_|marlin|machete|xmma|wvsplitk|splitkreduce|scaled_mm|^fused_moe_kernel|^triton_tem_.*mm`)},
 }
 
-// operator is a kernel's short name and kind.
-type operator struct {
-	name string
-	kind kind
+// Operator is a kernel's short name and kind.
+type Operator struct {
+	Name string
+	Kind Kind
 }
 
-func newOperator(signature string) operator {
-	o := operator{name: shortName(signature), kind: other}
+// Parse reads a kernel's name, which may be a whole C++ signature.
+func Parse(signature string) Operator {
+	o := Operator{Name: shortName(signature), Kind: Other}
 	// The arguments' types can name anything, so they count only for a generic wrapper.
-	text := strings.ToLower(o.name)
+	text := strings.ToLower(o.Name)
 	if strings.HasPrefix(text, "cutlass::") {
 		text = strings.ToLower(signature)
 	}
 	for _, p := range kindPatterns {
 		if p.pattern.MatchString(text) {
-			o.kind = p.kind
+			o.Kind = p.kind
 			break
 		}
 	}
