@@ -10,6 +10,7 @@ import (
 
 	"github.com/servingtrace/servingtrace/exporter/servingtraceexporter/internal/delivery"
 	"github.com/servingtrace/servingtrace/exporter/servingtraceexporter/internal/metadata"
+	"github.com/servingtrace/servingtrace/internal/health"
 )
 
 // jaegerRequestSpans stays well below the 2,000 spans of Jaeger 1's queue, which
@@ -22,7 +23,7 @@ type traceExporter struct {
 	telemetry *metadata.TelemetryBuilder
 	transport transport
 	courier   *delivery.Courier
-	health    health
+	health    *health.Reporter
 	refused   func()
 }
 
@@ -42,7 +43,10 @@ func newExporter(ctx context.Context, settings exporter.Settings, config *Config
 }
 
 func (e *traceExporter) start(ctx context.Context, host component.Host) error {
-	e.health.host, e.health.logger = host, e.logger
+	e.health = &health.Reporter{
+		Host: host, Logger: e.logger,
+		Failing: "The back end does not take spans; trying again", Recovered: "The back end takes spans again",
+	}
 	return e.transport.Start(ctx, host)
 }
 
@@ -57,7 +61,7 @@ func (e *traceExporter) push(ctx context.Context, traces ptrace.Traces) error {
 		return nil
 	}
 	err := e.courier.Deliver(ctx, traces)
-	e.health.observe(err)
+	e.health.Observe(err)
 	return err
 }
 

@@ -13,11 +13,7 @@ import (
 // restStage names the part of execute_model that lies in no stage.
 const restStage = "rest of execute_model"
 
-const (
-	forwardStage = "forward"
-	// maxLinks is where the processor cuts a step's links off.
-	maxLinks = 128
-)
+const forwardStage = "forward"
 
 var samplingStages = []string{semconv.Sample, "sample_token"}
 
@@ -79,7 +75,7 @@ func newStep(span ptrace.Span) *Step {
 		step.PrefillRequests = step.Requests
 	case step.Phase == semconv.Decode:
 		step.PrefillRequests = 0
-	case !step.Slow && links > 0 && links < maxLinks:
+	case !step.Slow && links > 0 && links < semconv.MaxLinks:
 		// Only a slow step links to more than the requests that it prefills.
 		step.PrefillRequests = Value(links)
 	default:

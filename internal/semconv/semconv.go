@@ -135,3 +135,6 @@ func IsDerivedName(name string) bool {
 	}
 	return false
 }
+
+// MaxLinks is the most links on a span: Jaeger and the OpenTelemetry SDKs keep no more.
+const MaxLinks = 128

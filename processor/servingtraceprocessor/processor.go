@@ -10,12 +10,12 @@ import (
 	"time"
 
 	"go.opentelemetry.io/collector/component"
-	"go.opentelemetry.io/collector/component/componentstatus"
 	"go.opentelemetry.io/collector/consumer"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/collector/processor"
 
 	"github.com/servingtrace/servingtrace/internal/event"
+	"github.com/servingtrace/servingtrace/internal/health"
 	"github.com/servingtrace/servingtrace/internal/store"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/ids"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/instance"
@@ -33,7 +33,7 @@ type traceProcessor struct {
 	config   *Config
 	next     consumer.Traces
 	reporter *reporter
-	host     component.Host
+	health   *health.Reporter
 
 	natives *native.Ledger
 	// offline is whether every native span comes before the first event.
@@ -48,7 +48,6 @@ type traceProcessor struct {
 	outbox *outbox
 	// unsaved names the instances that the store lags behind.
 	unsaved                 map[string]bool
-	storageFailed           bool
 	lastBatch, flowingSince time.Time
 	// events is reused from batch to batch.
 	events  []event.Event
@@ -63,6 +62,9 @@ func newProcessor(settings processor.Settings, config *Config, next consumer.Tra
 	return &traceProcessor{
 		settings: settings, config: config, next: next, reporter: reporter, natives: native.NewLedger(offline), offline: offline,
 		instances: map[string]*instance.Instance{}, turn: make(chan struct{}, 1), outbox: newOutbox(next, reporter), unsaved: map[string]bool{},
+		health: &health.Reporter{
+			Logger: settings.Logger, Failing: "The state cannot be saved; batches are refused meanwhile", Recovered: "The state is saved again",
+		},
 	}, nil
 }
 
@@ -71,7 +73,7 @@ func (*traceProcessor) Capabilities() consumer.Capabilities {
 }
 
 func (p *traceProcessor) Start(ctx context.Context, host component.Host) (err error) {
-	p.host = host
+	p.health.Host = host
 	if p.store, err = store.Open[instance.Instance](ctx, host, p.config.Storage, component.KindProcessor, p.settings.ID); err != nil {
 		return err
 	}
@@ -180,14 +182,7 @@ func (p *traceProcessor) flush(ctx context.Context) error {
 		return err
 	}
 	err := p.save(ctx)
-	if failed := err != nil; failed != p.storageFailed {
-		status := componentstatus.NewEvent(componentstatus.StatusOK)
-		p.storageFailed = failed
-		if failed {
-			status = componentstatus.NewRecoverableErrorEvent(err)
-		}
-		componentstatus.ReportStatus(p.host, status)
-	}
+	p.health.Observe(err)
 	return err
 }
 

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"go.opentelemetry.io/collector/component"
-	"go.opentelemetry.io/collector/component/componentstatus"
 	"go.opentelemetry.io/collector/consumer"
 	"go.opentelemetry.io/collector/consumer/consumererror"
 	"go.opentelemetry.io/collector/pdata/ptrace"
@@ -17,6 +16,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/servingtrace/servingtrace/internal/event"
+	"github.com/servingtrace/servingtrace/internal/health"
 	"github.com/servingtrace/servingtrace/internal/store"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/follow"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/metadata"
@@ -36,7 +36,7 @@ type traceReceiver struct {
 
 	socket *socket.Listener
 	traces *torch.Reader
-	host   component.Host
+	health *health.Reporter
 	store  *store.Store[follow.Saved]
 	// stopping asks the goroutine to drain, and abort to give up.
 	stopping, done chan struct{}
@@ -44,7 +44,6 @@ type traceReceiver struct {
 	// oldestUnsent is when the oldest unsent row was recorded, or zero. The lag
 	// is worked out from it, so that it also grows while a send is stuck.
 	oldestUnsent atomic.Int64
-	failing      bool
 }
 
 func newReceiver(settings receiver.Settings, config *Config, next consumer.Traces) (*traceReceiver, error) {
@@ -63,7 +62,10 @@ func newReceiver(settings receiver.Settings, config *Config, next consumer.Trace
 }
 
 func (r *traceReceiver) Start(ctx context.Context, host component.Host) (err error) {
-	r.host = host
+	r.health = &health.Reporter{
+		Host: host, Logger: r.settings.Logger,
+		Failing: "Reading has paused, and resumes when this passes", Recovered: "Reading has resumed",
+	}
 	if config := r.config.Socket.Get(); config != nil {
 		settings := socket.Settings{Name: config.Name, AllowedUIDs: config.AllowedUIDs, Send: r.forward, Dropped: r.observer.socketDrop}
 		if r.socket, err = socket.Listen(ctx, settings); err != nil {
@@ -155,15 +157,7 @@ func (r *traceReceiver) publish(ctx context.Context, status follow.Status, err e
 	} else {
 		r.oldestUnsent.Store(time.Now().Add(-status.Lag).UnixNano())
 	}
-	switch {
-	case err != nil && !r.failing:
-		r.settings.Logger.Warn("Reading has paused, and resumes when this passes", zap.Error(err))
-		componentstatus.ReportStatus(r.host, componentstatus.NewRecoverableErrorEvent(err))
-	case err == nil && r.failing:
-		r.settings.Logger.Info("Reading has resumed")
-		componentstatus.ReportStatus(r.host, componentstatus.NewEvent(componentstatus.StatusOK))
-	}
-	r.failing = err != nil
+	r.health.Observe(err)
 }
 
 func (r *traceReceiver) observeLag(_ context.Context, o metric.Float64Observer) error {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/servingtrace/servingtrace/internal/semconv"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/ids"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/steps"
 )
@@ -66,7 +67,7 @@ func (t *Tracker) Settle(step *steps.Step, engine int, confirmed func() bool) {
 		if !r.Progress.Running {
 			r.Progress.Running, state.Running = true, append(state.Running, r.Serial)
 		}
-		if step.Verdict.Slow && !l.Prefill && len(step.Linked) < maxLinks && !r.MayBeProbe {
+		if step.Verdict.Slow && !l.Prefill && len(step.Linked) < semconv.MaxLinks && !r.MayBeProbe {
 			step.Linked = append(step.Linked, r.Ref)
 		}
 	}

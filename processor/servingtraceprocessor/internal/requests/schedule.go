@@ -2,11 +2,9 @@ package requests
 
 import (
 	"github.com/servingtrace/servingtrace/internal/event"
+	"github.com/servingtrace/servingtrace/internal/semconv"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/steps"
 )
-
-// maxLinks is the most links that Jaeger and the OpenTelemetry SDKs keep on a span.
-const maxLinks = 128
 
 // Schedule adds a step's members to it and fills in its shape. The engine was
 // idle for so long before. It reports whether earlier steps were not recorded.
@@ -73,7 +71,7 @@ func (r *Request) join(step *steps.Step, l listing) {
 	shape.PrefillTokens += l.Scheduled
 	shape.PrefillContext += context
 	shape.PrefillAttention += l.Scheduled * (context - l.Scheduled/2)
-	if len(step.Linked) < maxLinks && !r.MayBeProbe {
+	if len(step.Linked) < semconv.MaxLinks && !r.MayBeProbe {
 		step.Linked = append(step.Linked, r.Ref)
 	}
 }

@@ -1,4 +1,5 @@
-package servingtraceexporter
+// Package health shows a component's passing faults.
+package health
 
 import (
 	"sync"
@@ -12,10 +13,13 @@ import (
 // logInterval keeps errors that differ only in a port or an id from filling the log.
 const logInterval = time.Minute
 
-// health shows the latest outcome in the component's status, and its changes in the log.
-type health struct {
-	host   component.Host
-	logger *zap.Logger
+// Reporter shows the latest outcome in a component's status, and its changes in the log.
+// It is safe for concurrent use.
+type Reporter struct {
+	Host   component.Host
+	Logger *zap.Logger
+	// Failing and Recovered are the log's messages.
+	Failing, Recovered string
 
 	mutex sync.Mutex
 	// shown and logged are the errors' texts. They are empty while all is well.
@@ -23,13 +27,14 @@ type health struct {
 	loggedAt      time.Time
 }
 
-func (h *health) observe(err error) {
+// Observe is told the outcome of each attempt.
+func (h *Reporter) Observe(err error) {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	if err == nil {
 		if h.shown != "" {
-			h.logger.Info("The back end takes spans again")
-			componentstatus.ReportStatus(h.host, componentstatus.NewEvent(componentstatus.StatusOK))
+			h.Logger.Info(h.Recovered)
+			componentstatus.ReportStatus(h.Host, componentstatus.NewEvent(componentstatus.StatusOK))
 		}
 		h.shown, h.logged, h.loggedAt = "", "", time.Time{}
 		return
@@ -37,10 +42,10 @@ func (h *health) observe(err error) {
 	text := err.Error()
 	if text != h.logged && time.Since(h.loggedAt) >= logInterval {
 		h.logged, h.loggedAt = text, time.Now()
-		h.logger.Warn("The back end does not take spans; trying again", zap.Error(err))
+		h.Logger.Warn(h.Failing, zap.Error(err))
 	}
 	if text != h.shown {
 		h.shown = text
-		componentstatus.ReportStatus(h.host, componentstatus.NewRecoverableErrorEvent(err))
+		componentstatus.ReportStatus(h.Host, componentstatus.NewRecoverableErrorEvent(err))
 	}
 }
