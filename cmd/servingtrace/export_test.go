@@ -73,6 +73,8 @@ func TestADisaggregatedRequestCountsOnceAndSkewIsReported(t *testing.T) {
 
 	skewed := servingtrace(t, "export", testkit.Prof(t, "mindie-pd"), "--clock-offset", "mindie-d0=-100ms").requireSuccess(t)
 	assert.Regexp(t, `clock of mindie-d0 is at least 9\d\.\d+ms behind that of mindie-p0`, skewed.stderr)
+	others := servingtrace(t, "export", testkit.Prof(t, "mindie-pd"), "--clock-offset", "mindie-p0=0s", "--clock-offset", "*=-100ms").requireSuccess(t)
+	assert.Equal(t, skewed.stderr, others.stderr)
 }
 
 func TestOutputFile(t *testing.T) {

@@ -102,7 +102,10 @@ func (f *file) refresh(now time.Time, settings *Settings) {
 func (f *file) place(process event.Process, settings *Settings) {
 	f.process = process
 	f.process.Side = cmp.Or(settings.Roles[f.process.Host], settings.Roles["*"], f.process.Side)
-	f.offset = settings.ClockOffsets[f.process.Host]
+	var named bool
+	if f.offset, named = settings.ClockOffsets[f.process.Host]; !named {
+		f.offset = settings.ClockOffsets["*"]
+	}
 }
 
 // restamp reports whether the file must be looked into.

@@ -29,7 +29,7 @@ type Settings struct {
 	PollInterval time.Duration
 	Lateness     time.Duration
 	BatchRows    int
-	// ClockOffsets are added to the times of each host.
+	// ClockOffsets are added to the times of each host; "*" stands for any other.
 	ClockOffsets map[string]time.Duration
 	// Roles says which side of a disaggregated engine each host is; "*" stands for any.
 	Roles map[string]string
