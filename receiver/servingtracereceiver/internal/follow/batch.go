@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"math"
-	"slices"
 	"time"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
@@ -159,11 +158,4 @@ func (in *instance) commit() {
 		s.commit()
 	}
 	in.inFlight, in.unsaved = false, true
-}
-
-// dropGoneFiles forgets the files that were deleted, once their records are sent.
-func (in *instance) dropGoneFiles() {
-	before := len(in.files)
-	in.files = slices.DeleteFunc(in.files, func(f *file) bool { return f.gone && f.drained() })
-	in.unsaved = in.unsaved || len(in.files) < before
 }

@@ -30,6 +30,8 @@ type Follower struct {
 	instances []*instance
 	// reported holds the last cause that was given for each skipped path.
 	reported map[string]string
+	// lastParts holds the highest number seen of each series of files.
+	lastParts map[string]int
 
 	buffer       []event.Event
 	skipExisting bool
@@ -45,12 +47,14 @@ func New(ctx context.Context, settings Settings, saved *store.Store[Saved], sink
 	}
 	f := &Follower{
 		settings: settings, sink: sink, observer: observer, store: saved, finder: finder.New(settings.Paths),
-		files: map[string]*file{}, reported: map[string]string{}, skipExisting: settings.StartAtEnd && saved.Fresh(),
+		files: map[string]*file{}, reported: map[string]string{}, lastParts: map[string]int{},
+		skipExisting: settings.StartAtEnd && saved.Fresh(),
 	}
 	for _, key := range slices.Sorted(maps.Keys(records)) {
 		in := restoreInstance(records[key], &f.settings)
 		f.instances = append(f.instances, in)
 		for _, member := range in.files {
+			f.notePart(member, false)
 			if !member.gone {
 				f.files[member.path] = member
 			}
@@ -90,7 +94,7 @@ func (f *Follower) advance(ctx context.Context, in *instance) (bool, error) {
 		in.skipRepeats()
 		in.readAhead(&f.settings, f.observer)
 		f.reportFiles(in.files)
-		in.dropGoneFiles()
+		in.dropGoneFiles(f.observer)
 		if !in.plan(&f.settings) && !in.owes() && (f.settings.Once || len(in.files) == 0) {
 			in.planEnd()
 		}

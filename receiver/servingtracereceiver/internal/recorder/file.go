@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/servingtrace/servingtrace/internal/event"
@@ -40,6 +41,13 @@ func Open(path string) *File { return &File{path: path} }
 
 // Companions implements source.File.
 func (*File) Companions() []string { return nil }
+
+// Part implements source.Part.
+func (f *File) Part() (series string, number int) {
+	at := strings.LastIndexByte(f.path, '-') + 1
+	number, _ = strconv.Atoi(strings.TrimSuffix(f.path[at:], ".jsonl"))
+	return f.path[:at], number
+}
 
 // Describe implements source.File.
 func (f *File) Describe() (source.Description, error) {

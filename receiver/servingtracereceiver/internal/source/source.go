@@ -87,3 +87,9 @@ var (
 
 // MaxRecordSize is the size in bytes above which a record is skipped unread.
 const MaxRecordSize = 16 << 20
+
+// Part is a File that is one of a numbered series, of which the writer deletes the oldest.
+type Part interface {
+	// Part goes by the path alone. The number is zero if that does not tell.
+	Part() (series string, number int)
+}
