@@ -3,6 +3,7 @@ package kernel
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/servingtrace/servingtrace/internal/semconv"
@@ -26,15 +27,21 @@ func (k Kind) String() string { return semconv.OperatorKinds[k] }
 const longestName = 120
 
 // The first match holds: attention and collective kernels are often named after the GEMM inside them.
-var kindPatterns = []struct {
-	kind    Kind
+var signs = []struct {
+	kind Kind
+	// Words may stand anywhere in a name. A pattern would search for them much more slowly.
+	words   []string
 	pattern *regexp.Regexp
 }{
-	{Communication, regexp.MustCompile(`nccl|rccl|hccl|hcom_|all_?reduce|all_?gather|reduce_?scatter|all_?to_?all|cross_device_reduce|deep_ep`)},
-	{Other, regexp.MustCompile(`reshape_?and_?cache|^triton_(poi|red|per)_`)}, // Named after what they lie beside.
-	{Attention, regexp.MustCompile(`attention|attn|fmha|flash_?(fwd|mla)|(^|[^a-z])mla([^a-z]|$)|with(paged|ragged)kvcache|^reduce_segments`)},
-	{Sampling, regexp.MustCompile(`sampl(e|ing)|gumbel`)},
-	{Matmul, regexp.MustCompile(`gemm|gemv|matmul|^cijk_|^nvjet|^bmm_|marlin|machete|xmma|wvsplitk|splitkreduce|scaled_mm|^fused_moe_kernel|^triton_tem_.*mm`)},
+	{Communication, strings.Fields(`nccl rccl hccl hcom_ allreduce all_reduce allgather all_gather reducescatter reduce_scatter
+		alltoall all_to_all cross_device_reduce deep_ep`), nil},
+	// These are named after what they lie beside.
+	{Other, strings.Fields(`reshapeandcache reshape_and_cache`), regexp.MustCompile(`^triton_(poi|red|per)_`)},
+	{Attention, strings.Fields(`attention attn fmha flashfwd flash_fwd flashmla flash_mla withpagedkvcache withraggedkvcache`),
+		regexp.MustCompile(`^(reduce_segments|(.*[^a-z])?mla([^a-z]|$))`)},
+	{Sampling, strings.Fields(`sample sampling gumbel`), nil},
+	{Matmul, strings.Fields(`gemm gemv matmul marlin machete xmma wvsplitk splitkreduce scaled_mm`),
+		regexp.MustCompile(`^(cijk_|nvjet|bmm_|fused_moe_kernel|triton_tem_.*mm)`)},
 }
 
 // Operator is a kernel's short name and kind.
@@ -51,9 +58,10 @@ func Parse(signature string) Operator {
 	if strings.HasPrefix(text, "cutlass::") {
 		text = strings.ToLower(signature)
 	}
-	for _, p := range kindPatterns {
-		if p.pattern.MatchString(text) {
-			o.Kind = p.kind
+	holds := func(word string) bool { return strings.Contains(text, word) }
+	for _, sign := range signs {
+		if slices.ContainsFunc(sign.words, holds) || (sign.pattern != nil && sign.pattern.MatchString(text)) {
+			o.Kind = sign.kind
 			break
 		}
 	}

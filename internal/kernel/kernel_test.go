@@ -14,6 +14,8 @@ func TestKernelNamesAndKinds(t *testing.T) {
 		"std::enable_if<((8)>(0)), void>::type vllm::rms_norm<half>(gemm*)":       {"vllm::rms_norm", Other},
 		"void (anonymous namespace)::multimem_all_reduce_kernel<16>(int)":         {"multimem_all_reduce_kernel", Communication},
 		"triton_red_fused_add_addmm_mean_0":                                       {"triton_red_fused_add_addmm_mean_0", Other},
+		"aiter::mla_decode":                                                       {"aiter::mla_decode", Attention},
+		"formlayout":                                                              {"formlayout", Other},
 		"TopPSamplingFromProbKernel":                                              {"TopPSamplingFromProbKernel", Sampling},
 	} {
 		assert.Equal(t, want, Parse(signature))
