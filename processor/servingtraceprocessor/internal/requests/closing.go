@@ -144,9 +144,7 @@ func (t *Tracker) close(r *Request) {
 	}
 	r.Outcome = t.outcome(r, frontEndBehind)
 	delete(t.Open, r.Serial)
-	if t.byID[r.ID] == r {
-		delete(t.byID, r.ID)
-	}
+	t.remove(r)
 	t.watcher.Closed(r)
 	// A health probe asks for one token, and no front end knows of it.
 	if probe := r.MayBeProbe && r.Responded == 0 && r.Progress.Deliveries <= 1 && r.Steps <= 2; !probe {

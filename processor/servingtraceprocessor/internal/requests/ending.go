@@ -54,7 +54,7 @@ func (t *Tracker) Deliver(e *event.Event) (scheduledAgain bool) {
 		t.OutputThreads[e.Thread] = true
 	}
 	for m := range e.Members.All() {
-		t.byID[string(m.ID)].deliver(e.End)
+		t.member(m.ID).deliver(e.End)
 	}
 	if e.Name == "" {
 		return false
@@ -114,7 +114,7 @@ func (t *Tracker) Respond(e *event.Event) bool {
 			return false
 		}
 		r = t.create(e.Name, c, c.Host, event.Unknown)
-		t.byID[r.ID] = r
+		t.put(r)
 	}
 	if r.Outcome == "" && r.Progress.Yields == 0 {
 		r.confirmChunk()

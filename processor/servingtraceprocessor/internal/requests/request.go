@@ -71,6 +71,8 @@ type Request struct {
 	Deadline int64
 	// Outcome is the source's own word until it closes, and then stays empty only if the files cannot tell.
 	Outcome string
+
+	place indexed
 }
 
 // gaps says what the recording missed of a request.

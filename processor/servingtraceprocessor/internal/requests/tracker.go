@@ -37,8 +37,7 @@ type Tracker struct {
 	source  ids.Source
 	emit    func(*Request)
 	watcher Watcher
-	// byID holds the latest request with each id.
-	byID     map[string]*Request
+	index
 	arrivals int
 	unseen   int64
 	// members and settling are reused from step to step.
@@ -56,7 +55,7 @@ type Watcher interface {
 // Attach prepares the tracker. It hands each request that it closes to emit.
 func (t *Tracker) Attach(source ids.Source, watcher Watcher, emit func(*Request)) {
 	t.watcher = watcher
-	t.source, t.emit, t.byID, t.arrivals = source, emit, map[string]*Request{}, 0
+	t.source, t.emit, t.index, t.arrivals = source, emit, index{byID: map[string]*Request{}}, 0
 	if t.Open == nil {
 		t.Open = map[uint64]*Request{}
 	}
@@ -75,7 +74,7 @@ func (t *Tracker) Attach(source ids.Source, watcher Watcher, emit func(*Request)
 	for _, r := range t.Open {
 		watcher.Opened(r)
 		if other := t.byID[r.ID]; other == nil || other.Serial < r.Serial {
-			t.byID[r.ID] = r
+			t.put(r)
 		}
 	}
 	for _, waiting := range t.Arrivals {
@@ -122,13 +121,13 @@ func (t *Tracker) begin(id string, e *event.Event, engine int) *Request {
 		r.ExpectsArrival, r.MayBeProbe = e.Details.Served, e.Details.MayBeProbe && r.Arrival == 0
 		r.Attributes = append(r.Attributes, e.Details.Attributes...)
 	}
-	t.byID[id] = r
+	t.put(r)
 	return r
 }
 
 // find returns the request with an id, which may be one whose beginning was missed.
 func (t *Tracker) find(id []byte, e *event.Event, engine int) *Request {
-	r := t.byID[string(id)]
+	r := t.member(id)
 	if r == nil || (r.Responded != 0 && r.Released != 0 && !r.Final && e.Kind != event.Executed) {
 		r = t.begin(string(id), e, engine)
 		r.Gaps.Partial = true
