@@ -104,6 +104,9 @@ func (o *compareOptions) enforce(gate *compare.Gate, console *console) error {
 	for _, figure := range gate.Doubtful {
 		console.warn(fmt.Sprintf("%s is over %s, but cannot be told from noise", figure, o.failOver.text))
 	}
+	for _, steps := range gate.Unpaired {
+		console.warn("not judged: " + steps)
+	}
 	var errs []error
 	if len(gate.Failures) > 0 {
 		errs = append(errs, fmt.Errorf("worse by more than %s:\n  %s", o.failOver.text, strings.Join(gate.Failures, "\n  ")))

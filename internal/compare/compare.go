@@ -92,6 +92,8 @@ type Gate struct {
 	Failures []string `json:"failures,omitempty"`
 	// Missing ones are in the baseline and not in the candidate. They fail the gate too.
 	Missing []string `json:"missing,omitempty"`
+	// Unpaired names the phases whose steps could not be judged.
+	Unpaired []string `json:"unpaired,omitempty"`
 	// Doubtful ones are worse by more than the limit, but may be noise.
 	Doubtful []string `json:"doubtful,omitempty"`
 }
@@ -122,6 +124,11 @@ func (c Comparison) Gate(limit value) Gate {
 	}
 	if c.stepsLost {
 		gate.Missing = append(gate.Missing, "steps: "+semconv.ExecuteModel)
+	}
+	for _, match := range c.Matches {
+		if match.Pairs == 0 && !c.stepsLost && match.Baseline >= 2*leastStretches {
+			gate.Unpaired = append(gate.Unpaired, stepGroup(match.Phase)+": "+match.Reason)
+		}
 	}
 	gate.Passed = gate.Judged > 0 && len(gate.Failures)+len(gate.Missing) == 0
 	return gate

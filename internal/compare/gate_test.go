@@ -115,9 +115,9 @@ func TestWhatTheCandidateLacksFailsTheGate(t *testing.T) {
 }
 
 func TestRequestsThatFailFailTheGate(t *testing.T) {
-	failures := func(last int, outcome string) []string {
+	failures := func(first int, outcome string) []string {
 		run := served(steady)
-		for _, r := range run.Requests[len(run.Requests)-last:] {
+		for _, r := range run.Requests[:first] {
 			r.Outcome = outcome
 		}
 		return Runs(served(steady), run).Gate(0.1).Failures
@@ -126,4 +126,23 @@ func TestRequestsThatFailFailTheGate(t *testing.T) {
 	assert.Equal(t, []string{"requests: answered -25.0%"}, failures(40, semconv.Unfinished))
 	assert.Empty(t, failures(4, semconv.Aborted))
 	assert.Empty(t, failures(160, semconv.Stopped), "a stop string is an answer")
+}
+
+func TestRequestsThatTheRecordingCutOffAreNoFailures(t *testing.T) {
+	candidate := served(steady)
+	for _, r := range candidate.Requests[140:] {
+		r.Outcome = semconv.Unfinished
+	}
+	c := Runs(served(steady), candidate)
+	assert.True(t, c.Gate(0.1).Passed)
+	assert.Len(t, c.Warnings, 1, "fewer have completed")
+}
+
+func TestTheGateNamesStepsThatItCouldNotPair(t *testing.T) {
+	candidate := served(steady)
+	assert.Empty(t, Runs(served(steady), candidate).Gate(0.1).Unpaired)
+	for _, step := range records.StepsIn(candidate.Steps, semconv.Decode) {
+		step.Requests++
+	}
+	assert.Equal(t, []string{"decode steps: no shape is in both runs"}, Runs(served(steady), candidate).Gate(0.1).Unpaired)
 }

@@ -69,16 +69,7 @@ func generations(run *records.Run) (count int) {
 
 // addAnswered keeps a run whose requests fail, and so end early, from looking fast.
 func (c *Comparison) addAnswered(baseline, candidate *records.Run) {
-	answered := func(r *records.Request) value {
-		switch r.Outcome {
-		case "":
-			return records.Unknown
-		case semconv.Completed, semconv.Stopped:
-			return 1
-		}
-		return 0
-	}
-	before, after := records.Gather(baseline.Requests, answered), records.Gather(candidate.Requests, answered)
+	before, after := answers(baseline), answers(candidate)
 	margin := records.Unknown
 	if stretchCount(min(len(before), len(after)), 2) > 0 {
 		// As for independent draws: that failures come together does not excuse them.
@@ -89,6 +80,26 @@ func (c *Comparison) addAnswered(baseline, candidate *records.Run) {
 	c.add(Row{
 		Group: requestGroup, Figure: "answered", Unit: "%", Baseline: 100 * before.Mean(), Candidate: 100 * after.Mean(), Gated: true, higherIsBetter: true,
 	}, margin)
+}
+
+// answers holds a one for each request that was answered, and a zero for each that was not.
+func answers(run *records.Run) records.Sample {
+	answered := func(r *records.Request) bool { return r.Outcome == semconv.Completed || r.Outcome == semconv.Stopped }
+	var lastAnswered int64
+	for _, r := range run.Requests {
+		if answered(r) {
+			lastAnswered = max(lastAnswered, r.Start)
+		}
+	}
+	return records.Gather(run.Requests, func(r *records.Request) value {
+		switch {
+		case answered(r):
+			return 1
+		case r.Outcome == "", r.Outcome == semconv.Unfinished && r.End >= lastAnswered: // The recording may have ended first.
+			return records.Unknown
+		}
+		return 0
+	})
 }
 
 func loadWarnings(baseline, candidate *records.Run) (warnings []string) {
