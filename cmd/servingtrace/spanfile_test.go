@@ -64,3 +64,14 @@ func TestAnExportReplacesItsOwnOutputAmongItsInput(t *testing.T) {
 		}
 	}
 }
+
+func TestANamedInputIsReplacedOnlyIfAllOfItIsAnEarlierOutput(t *testing.T) {
+	prof, path := testkit.Prof(t, "serve-basic"), filepath.Join(t.TempDir(), "out.jsonl")
+	servingtrace(t, "export", prof, "-o", path).requireSuccess(t)
+	servingtrace(t, "export", prof, path, "-o", path).requireSuccess(t)
+
+	own, err := os.ReadFile(path)
+	require.NoError(t, err)
+	mixed := filepath.Join(writeFiles(t, map[string]string{"all.jsonl": string(own) + recorded(t, "torch/native-otlp.jsonl")}), "all.jsonl")
+	servingtrace(t, "export", prof, mixed, "-o", mixed).requireFailure(t, "never overwritten")
+}

@@ -33,16 +33,17 @@ func guard(path string, existing fs.FileInfo, inputs []string) error {
 	if existing == nil || existing.Size() == 0 {
 		return nil
 	}
-	isOTLP, isOwn, err := inspect(path)
+	isInput := slices.ContainsFunc(inputs, func(input string) bool {
+		info, err := os.Stat(input)
+		return err == nil && os.SameFile(existing, info)
+	})
+	isOTLP, isOwn, err := inspect(path, isInput)
 	switch {
 	case err != nil:
 		return fmt.Errorf("cannot tell whether %s is a recording: %w", path, err)
 	case isOwn:
 		return nil
-	case slices.ContainsFunc(inputs, func(input string) bool {
-		info, err := os.Stat(input)
-		return err == nil && os.SameFile(existing, info)
-	}):
+	case isInput:
 		return fmt.Errorf("%s is an input, which is never overwritten", path)
 	case isOTLP, readName.MatchString(path):
 		return fmt.Errorf("%s may be a recording, which is never overwritten", path)
@@ -50,8 +51,9 @@ func guard(path string, existing fs.FileInfo, inputs []string) error {
 	return nil
 }
 
-// inspect reports whether a file is OTLP/JSON, and whether servingtrace wrote it. The receiver skips those.
-func inspect(path string) (isOTLP, isOwn bool, err error) {
+// inspect reports whether a file is OTLP/JSON, and whether servingtrace wrote its first line or
+// every line. A shell pattern can make an earlier output an input; the receiver skips it.
+func inspect(path string, everyLine bool) (isOTLP, isOwn bool, err error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return false, false, err
@@ -61,8 +63,12 @@ func inspect(path string) (isOTLP, isOwn bool, err error) {
 	if start, err := reader.Peek(256); !otlpOpening.Match(start) {
 		return false, false, ignoreEOF(err)
 	}
-	line, err := reader.ReadBytes('\n')
-	return true, holdsOwnSpans(line), ignoreEOF(err)
+	for {
+		line, err := reader.ReadBytes('\n')
+		if isOwn = len(line) == 0 || holdsOwnSpans(line); !isOwn || !everyLine || err != nil {
+			return true, isOwn, ignoreEOF(err)
+		}
+	}
 }
 
 func holdsOwnSpans(line []byte) bool {
