@@ -56,7 +56,43 @@ func TestPartsThatCameAndWentWhileStoppedAreReportedOnce(t *testing.T) {
 		}
 		assert.Equal(t, []string{"3", "7", "8"}, f.names())
 		require.Len(t, f.skippedPaths(), 1)
-		assert.Contains(t, f.skippedPaths()[0], "parts 4 to 6 were deleted unread")
+		assert.Contains(t, f.skippedPaths()[0], "maybe with later parts")
+	})
+}
+
+func TestAPartDeletedWhileTheSinkBlocksIsReported(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir, outage := t.TempDir(), make(chan struct{})
+		f := newFixture(t, dir)
+		first := writePart(t, dir, 1)
+		f.setRefuse(func(context.Context, *event.Batch) error { <-outage; return nil })
+		f.start()
+		settle()
+		writePart(t, dir, 2)
+		require.NoError(t, os.Remove(first))
+		close(outage)
+		time.Sleep(time.Hour)
+		assert.Len(t, f.skippedPaths(), 1)
+	})
+}
+
+func TestPartsThatWereSentMayComeInAnyOrderAndGo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		f := newFixture(t, dir)
+		f.config.Storage = &testkit.StorageID
+		f.start()
+		paths := map[int]string{}
+		for _, part := range []int{1, 3, 2} {
+			paths[part] = writePart(t, dir, part)
+			settle()
+		}
+		f.stop()
+		require.NoError(t, errors.Join(os.Remove(paths[1]), os.Remove(paths[2])))
+		f.start()
+		time.Sleep(time.Hour)
+		assert.Equal(t, []string{"1", "3", "2"}, f.names())
+		assert.Empty(t, f.skippedPaths())
 	})
 }
 

@@ -40,7 +40,6 @@ func (f *Follower) track(path string, opened source.File, now time.Time) {
 			s.skipToEnd()
 		}
 	}
-	f.notePart(added, true)
 	f.files[path] = added
 	f.loose = append(f.loose, added)
 }

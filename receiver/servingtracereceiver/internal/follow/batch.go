@@ -106,6 +106,9 @@ func (in *instance) open(watermark int64) {
 	in.header.Sequence++
 	in.header.Watermark = watermark
 	in.inFlight, in.unsaved = true, true
+	for _, f := range in.files {
+		f.plannedLeaves = f.leaves
+	}
 }
 
 // narrow lowers a watermark until the records up to it fit one batch.
@@ -144,10 +147,11 @@ func (in *instance) batch(settings *Settings, buffer []event.Event) *event.Batch
 	b.Resource.PutStr(semconv.Engine, in.engine)
 	b.Events = buffer[:0]
 	for s := range in.streams() {
-		from := len(b.Events)
-		b.Events = append(b.Events, s.eventsOf(s.planned)...)
-		for i := from; i < len(b.Events); i++ {
-			b.Events[i].Process = &s.file.process
+		for _, e := range s.eventsOf(s.planned) {
+			if !s.file.plannedLeaves.holds(e.End - int64(s.file.offset)) {
+				e.Process = &s.file.process
+				b.Events = append(b.Events, e)
+			}
 		}
 	}
 	return b

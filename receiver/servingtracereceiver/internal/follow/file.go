@@ -21,12 +21,14 @@ type file struct {
 	path   string
 	source source.File
 
-	process  event.Process
-	run      string
-	engine   string
-	lifelong bool
-	// repeats is whether another recording of its process is read in its place.
-	repeats bool
+	process event.Process
+	run     string
+	engine  string
+	// schedules is as in source.Description.
+	schedules bool
+	// leaves is the times that a rival recording gives in its place, and plannedLeaves
+	// what that was when the last batch was planned.
+	leaves, plannedLeaves stretch
 	// streams is nil until the file has been described.
 	streams []*stream
 	offset  time.Duration
@@ -45,6 +47,9 @@ type file struct {
 	err error
 	// missing is when it was first found not to exist, or zero.
 	missing time.Time
+	// superseded is whether a later part was seen beside it, and accounted whether
+	// it has since been sent whole or reported as lost.
+	superseded, accounted bool
 	// gone is set once it was deleted or replaced by another recording.
 	gone bool
 }
@@ -94,7 +99,8 @@ func (f *file) refresh(now time.Time, settings *Settings) {
 			s.skipToEnd()
 		}
 	}
-	f.run, f.engine, f.lifelong, f.skip = description.Run, description.Engine, description.Lifelong, false
+	f.run, f.engine, f.skip = description.Run, description.Engine, false
+	f.schedules = description.Schedules
 	f.place(*cmp.Or(f.known, &description.Process), settings)
 }
 

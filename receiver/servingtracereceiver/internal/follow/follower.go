@@ -30,8 +30,6 @@ type Follower struct {
 	instances []*instance
 	// reported holds the last cause that was given for each skipped path.
 	reported map[string]string
-	// lastParts holds the highest number seen of each series of files.
-	lastParts map[string]int
 
 	buffer       []event.Event
 	skipExisting bool
@@ -47,14 +45,12 @@ func New(ctx context.Context, settings Settings, saved *store.Store[Saved], sink
 	}
 	f := &Follower{
 		settings: settings, sink: sink, observer: observer, store: saved, finder: finder.New(settings.Paths),
-		files: map[string]*file{}, reported: map[string]string{}, lastParts: map[string]int{},
-		skipExisting: settings.StartAtEnd && saved.Fresh(),
+		files: map[string]*file{}, reported: map[string]string{}, skipExisting: settings.StartAtEnd && saved.Fresh(),
 	}
 	for _, key := range slices.Sorted(maps.Keys(records)) {
 		in := restoreInstance(records[key], &f.settings)
 		f.instances = append(f.instances, in)
 		for _, member := range in.files {
-			f.notePart(member, false)
 			if !member.gone {
 				f.files[member.path] = member
 			}
@@ -91,7 +87,6 @@ func (f *Follower) Poll(ctx context.Context) (more bool, err error) {
 // advance sends an instance's next batch, and reports whether it held records.
 func (f *Follower) advance(ctx context.Context, in *instance) (bool, error) {
 	if !in.inFlight {
-		in.skipRepeats()
 		in.readAhead(&f.settings, f.observer)
 		f.reportFiles(in.files)
 		in.dropGoneFiles(f.observer)

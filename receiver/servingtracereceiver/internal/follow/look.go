@@ -52,7 +52,8 @@ func (f *Follower) Look() {
 		in.refresh(now, &f.settings)
 	}
 	if !f.settings.Once {
-		f.markRepeats()
+		f.shareOut()
+		f.accountForParts()
 	}
 	f.reportFiles(f.loose)
 }

@@ -8,19 +8,44 @@ import (
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
 )
 
-// notePart reports the parts before a new one that came and went while nobody looked.
-func (f *Follower) notePart(found *file, isNew bool) {
-	part, ok := found.source.(source.Part)
-	if !ok || f.settings.Once {
-		return
+// accountForParts reports each part that was deleted before it was known to have been
+// sent whole, which only a later part shows. Parts go oldest first, so that also
+// covers those that came and went while nobody looked.
+func (f *Follower) accountForParts() {
+	newest := map[string]int{}
+	for _, known := range f.files {
+		if series, number := known.part(); number > newest[series] && known.missing.IsZero() {
+			newest[series] = number
+		}
 	}
-	series, number := part.Part()
-	last := f.lastParts[series]
-	if isNew && last > 0 && number > last+1 {
-		f.observer.FileSkipped(series+"*", fmt.Errorf("parts %d to %d were deleted unread, or could not be written: %w", last+1, number-1, fs.ErrNotExist))
+	for _, in := range f.instances {
+		for _, member := range in.files {
+			if series, number := member.part(); member.accounted || number == 0 || number >= newest[series] {
+				continue
+			}
+			deleted := !member.missing.IsZero()
+			if !deleted && (!member.superseded || slices.ContainsFunc(member.streams, (*stream).owes)) {
+				member.superseded = true // The next look finds its final size.
+				continue
+			}
+			if !member.superseded || slices.ContainsFunc(member.streams, (*stream).behind) {
+				f.observer.FileSkipped(member.path, fmt.Errorf("it was deleted, maybe with later parts, before its end was known to be read: %w", fs.ErrNotExist))
+			}
+			member.accounted, in.unsaved = true, true
+		}
 	}
-	f.lastParts[series] = max(last, number)
 }
+
+func (f *file) part() (series string, number int) {
+	if part, ok := f.source.(source.Part); ok {
+		return part.Part()
+	}
+	return "", 0
+}
+
+func (s *stream) owes() bool { return s.Sent.Position < s.last.Position }
+
+func (s *stream) behind() bool { return s.read.Position < s.last.Position }
 
 // dropGoneFiles forgets the files that were deleted, once the records read from them are sent.
 func (in *instance) dropGoneFiles(observer Observer) {
@@ -28,7 +53,7 @@ func (in *instance) dropGoneFiles(observer Observer) {
 		if !f.gone || !f.drained() {
 			return false
 		}
-		if in.engine != "" && slices.ContainsFunc(f.streams, func(s *stream) bool { return s.read.Position < s.last.Position }) {
+		if in.engine != "" && !f.accounted && slices.ContainsFunc(f.streams, (*stream).behind) {
 			observer.FileSkipped(f.path, fmt.Errorf("it was deleted or replaced before all of it was read: %w", fs.ErrNotExist))
 		}
 		in.unsaved = true

@@ -18,11 +18,12 @@ type Saved struct {
 }
 
 type savedFile struct {
-	Path    string
-	Run     string
-	Process event.Process
-	Places  []place
-	Repeats bool
+	Path      string
+	Run       string
+	Process   event.Process
+	Places    []place
+	Leaves    stretch
+	Accounted bool
 }
 
 func (in *instance) saved() *Saved {
@@ -32,7 +33,7 @@ func (in *instance) saved() *Saved {
 		for i, s := range f.streams {
 			places[i] = s.place
 		}
-		saved.Files = append(saved.Files, savedFile{Path: f.path, Run: f.run, Process: f.process, Places: places, Repeats: f.repeats})
+		saved.Files = append(saved.Files, savedFile{Path: f.path, Run: f.run, Process: f.process, Places: places, Leaves: f.plannedLeaves, Accounted: f.accounted})
 	}
 	return saved
 }
@@ -40,7 +41,7 @@ func (in *instance) saved() *Saved {
 func restoreInstance(saved *Saved, settings *Settings) *instance {
 	in := &instance{header: saved.Header, inFlight: saved.InFlight, engine: saved.Engine}
 	for _, sf := range saved.Files {
-		f := &file{path: sf.Path, source: settings.Open(sf.Path, true), run: sf.Run, process: sf.Process, repeats: sf.Repeats}
+		f := &file{path: sf.Path, source: settings.Open(sf.Path, true), run: sf.Run, process: sf.Process, leaves: sf.Leaves, plannedLeaves: sf.Leaves, accounted: sf.Accounted}
 		for i, p := range sf.Places {
 			f.streams = append(f.streams, &stream{place: p, file: f, index: i, last: p.Sent, read: p.Sent})
 		}

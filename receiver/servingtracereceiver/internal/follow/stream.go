@@ -68,9 +68,8 @@ func (s *stream) fill(engine string, limit int, observer Observer) (err error) {
 	return err
 }
 
-// skipToEnd gives up what has not been sent.
 func (s *stream) skipToEnd() {
-	s.read, s.Sent, s.Planned, s.buffer = s.last, s.last, s.last, buffer{}
+	s.read, s.Sent, s.Planned = s.last, s.last, s.last
 }
 
 // relocate finds the place again, by time, in a file that shrank or was rewritten.

@@ -34,6 +34,7 @@ type File struct {
 	// first is the header, last the last line counted, and read the last that the translator saw.
 	first, last, read place
 	translator        *translator
+	schedules         bool
 }
 
 // Open returns the file at path. It does not touch the disk.
@@ -52,15 +53,19 @@ func (f *File) Part() (series string, number int) {
 // Describe implements source.File.
 func (f *File) Describe() (source.Description, error) {
 	err := f.with(func(file io.ReaderAt) error {
-		return f.last.scan(file, func([]byte) bool { return true })
+		var l line
+		return f.last.scan(file, func(text []byte) bool {
+			f.schedules = f.schedules || (l.parse(text) == nil && (l.kind == "queued" || l.kind == "scheduled"))
+			return true
+		})
 	})
 	// One run's processes are kin whoever their parents are, so none is given.
 	return source.Description{
-		Process:  event.Process{Host: f.header.Host, PID: f.header.PID, Rank: f.header.Rank.String()},
-		Run:      filepath.Join(filepath.Dir(f.path), f.header.Run),
-		Engine:   f.header.Engine,
-		Lifelong: true,
-		Streams:  []source.Extent{{First: f.first.Cursor, Last: f.last.Cursor}},
+		Process:   event.Process{Host: f.header.Host, PID: f.header.PID, Rank: f.header.Rank.String()},
+		Run:       filepath.Join(filepath.Dir(f.path), f.header.Run),
+		Engine:    f.header.Engine,
+		Schedules: f.schedules,
+		Streams:   []source.Extent{{First: f.first.Cursor, Last: f.last.Cursor}},
 	}, err
 }
 

@@ -40,8 +40,8 @@ type Description struct {
 	Run string
 	// Engine is empty until a record has shown which engine wrote the file.
 	Engine string
-	// Lifelong is whether its recorder, once on, cannot be switched off while the process lives.
-	Lifelong bool
+	// Schedules is whether a Part has shown a scheduler's work.
+	Schedules bool
 	// Streams always has the same length for one format.
 	Streams []Extent
 }
@@ -89,6 +89,7 @@ var (
 const MaxRecordSize = 16 << 20
 
 // Part is a File that is one of a numbered series, of which the writer deletes the oldest.
+// That writer is lifelong: it cannot be switched off while its process lives.
 type Part interface {
 	// Part goes by the path alone. The number is zero if that does not tell.
 	Part() (series string, number int)
