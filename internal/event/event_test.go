@@ -151,3 +151,31 @@ func FuzzUnpack(f *testing.F) {
 		}
 	})
 }
+
+func TestAStoredQueueHoldsEachIDAboutOnce(t *testing.T) {
+	var roster Roster
+	whole := churn(1000, 1)[0]
+	queue := Queue{{Kind: Scheduled, Members: roster.List(whole...)}, {Kind: Load, End: 1}}
+	for _, member := range whole {
+		queue = append(queue, Event{Kind: Admitted, Members: roster.List(member)})
+	}
+	data, err := queue.GobEncode()
+	require.NoError(t, err)
+	assert.Less(t, len(data), 3*len(queue[0].Members.IDs))
+
+	var got Queue
+	require.NoError(t, got.GobDecode(data))
+	assert.Equal(t, queue, got)
+}
+
+func FuzzQueue(f *testing.F) {
+	seed, err := Queue(sampleBatch().Events).GobEncode()
+	require.NoError(f, err)
+	f.Add(seed)
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var queue Queue
+		if queue.GobDecode(data) == nil {
+			assert.False(t, slices.ContainsFunc(queue, func(e Event) bool { return !e.Members.Valid() }))
+		}
+	})
+}

@@ -14,7 +14,7 @@ import (
 // rest, and a gob stream of a zero value and the real one. Gob matches fields by name,
 // so adding a field to a stored type needs no new version; renaming one or changing
 // its meaning does.
-const Version = 1
+const Version = 2
 
 const envelopeSize = 5
 
@@ -68,6 +68,9 @@ func decode[T any](data []byte, value *T) error {
 	}
 	if data[0] > Version {
 		return fmt.Errorf("the stored state has format %d and this version reads up to %d: upgrade, or %s", data[0], Version, advice)
+	}
+	if data[0] < Version {
+		return fmt.Errorf("the stored state has format %d, which no release wrote: %s", data[0], advice)
 	}
 	if binary.BigEndian.Uint32(data[1:]) != crc32.Checksum(data[envelopeSize:], castagnoli) {
 		return fmt.Errorf("%w: a checksum differs; %s", ErrDamaged, advice)

@@ -46,6 +46,7 @@ func TestDamagedOrNewerStateIsRefused(t *testing.T) {
 	for want, damage := range map[string]func([]byte) []byte{
 		"checksum differs":    func(data []byte) []byte { data[len(data)-2] ^= 1; return data },
 		"a record is missing": func([]byte) []byte { return nil },
+		"no release wrote":    func(data []byte) []byte { data[0] = 1; return data },
 		"upgrade":             func(data []byte) []byte { data[0] = Version + 1; return data },
 	} {
 		host := testkit.NewHost()

@@ -56,7 +56,7 @@ type Instance struct {
 	// Resources holds each host's resource attributes as OTLP.
 	Resources map[string][]byte
 	// Pending holds the events that are ahead of the watermark, in order.
-	Pending []event.Event
+	Pending event.Queue
 	// Clock is the end of the latest event applied.
 	Clock int64
 	// NextSweep is when requests are next checked for their timeout.
