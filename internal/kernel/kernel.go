@@ -37,11 +37,15 @@ var signs = []struct {
 		alltoall all_to_all cross_device_reduce deep_ep`), nil},
 	// These are named after what they lie beside.
 	{Other, strings.Fields(`reshapeandcache reshape_and_cache`), regexp.MustCompile(`^triton_(poi|red|per)_`)},
-	{Attention, strings.Fields(`attention attn fmha flashfwd flash_fwd flashmla flash_mla withpagedkvcache withraggedkvcache`),
-		regexp.MustCompile(`^(reduce_segments|(.*[^a-z])?mla([^a-z]|$))`)},
+	{
+		Attention, strings.Fields(`attention attn fmha flashfwd flash_fwd flashmla flash_mla withpagedkvcache withraggedkvcache`),
+		regexp.MustCompile(`^(reduce_segments|(.*[^a-z])?mla([^a-z]|$))`),
+	},
 	{Sampling, strings.Fields(`sample sampling gumbel`), nil},
-	{Matmul, strings.Fields(`gemm gemv matmul marlin machete xmma wvsplitk splitkreduce scaled_mm`),
-		regexp.MustCompile(`^(cijk_|nvjet|bmm_|fused_moe_kernel|triton_tem_.*mm)`)},
+	{
+		Matmul, strings.Fields(`gemm gemv matmul marlin machete xmma wvsplitk splitkreduce scaled_mm`),
+		regexp.MustCompile(`^(cijk_|nvjet|bmm_|fused_moe_kernel|triton_tem_.*mm)`),
+	},
 }
 
 // Operator is a kernel's short name and kind.
