@@ -61,7 +61,7 @@ func (e *encoder[T]) encode(value *T) (record []byte, err error) {
 	return record, nil
 }
 
-func decode[T any](data []byte, value *T) error {
+func decode(data []byte, value any) error {
 	const advice = "delete the component's file in the storage directory to start afresh"
 	if len(data) < envelopeSize {
 		return fmt.Errorf("%w: a record is missing; %s", ErrDamaged, advice)
@@ -75,10 +75,13 @@ func decode[T any](data []byte, value *T) error {
 	if binary.BigEndian.Uint32(data[1:]) != crc32.Checksum(data[envelopeSize:], castagnoli) {
 		return fmt.Errorf("%w: a checksum differs; %s", ErrDamaged, advice)
 	}
-	stream := gob.NewDecoder(bytes.NewReader(data[envelopeSize:]))
-	for _, into := range []*T{new(T), value} {
-		if err := stream.Decode(into); err != nil {
-			return fmt.Errorf("%w: %w; %s", ErrDamaged, err, advice)
+	// Gob makes a map as large as the stream claims, so a pass that keeps nothing checks the counts first.
+	for _, values := range [][2]any{{nil, nil}, {nil, value}} {
+		stream := gob.NewDecoder(bytes.NewReader(data[envelopeSize:]))
+		for _, into := range values {
+			if err := stream.Decode(into); err != nil {
+				return fmt.Errorf("%w: %w; %s", ErrDamaged, err, advice)
+			}
 		}
 	}
 	return nil
