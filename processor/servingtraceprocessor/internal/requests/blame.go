@@ -46,8 +46,12 @@ func (t *Tracker) Settle(step *steps.Step, engine int, confirmed func() bool) {
 	}
 	state := &t.Engines[engine]
 	members := t.settling[:0]
+	var r *Request
 	for _, serial := range step.Members {
-		if r := t.Open[serial]; r != nil && r.listingIn(step) != nil {
+		if r = r.followedBy(serial); r == nil {
+			r = t.Open[serial]
+		}
+		if r != nil && r.listingIn(step) != nil {
 			members = append(members, r)
 		}
 	}

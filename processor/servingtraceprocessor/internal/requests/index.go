@@ -41,3 +41,14 @@ func (x *index) member(id []byte) *Request {
 	}
 	return x.last
 }
+
+// followedBy returns r's follower if that is open and has a serial number. r may be nil.
+func (r *Request) followedBy(serial uint64) *Request {
+	if r == nil {
+		return nil
+	}
+	if next := r.place.follower; next != nil && next.place.held && next.Serial == serial {
+		return next
+	}
+	return nil
+}
