@@ -5,6 +5,7 @@ package pipeline_test
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"syscall"
 	"testing"
 	"time"
@@ -24,6 +25,7 @@ func cpuTime(b *testing.B) time.Duration {
 
 // cpuSeconds returns what one reading of a folder costs, garbage collection included.
 func cpuSeconds(b *testing.B, dir string) float64 {
+	runtime.GC() // Or it would pay for the reading before it.
 	before := cpuTime(b)
 	_, err := pipeline.NewJob(dir).Run(b.Context(), func(context.Context, ptrace.Traces) error { return nil })
 	require.NoError(b, err)
