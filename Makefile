@@ -47,7 +47,7 @@ test-e2e: build
 test-kubernetes:
 	go -C test/kubernetes test -count 1 ./...
 
-# Kills, outages, a full disk and a gateway, then the benchmark. Linux only; about 25 minutes.
+# Kills, outages, a full disk and a gateway, then the benchmark. Linux only; about 35 minutes.
 soak: build
 	scripts/tool prometheus
 	$(SOAK) -bench . -benchtime 1x
