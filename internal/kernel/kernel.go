@@ -34,9 +34,9 @@ var signs = []struct {
 	pattern *regexp.Regexp
 }{
 	{Communication, strings.Fields(`nccl rccl hccl hcom_ allreduce all_reduce allgather all_gather reducescatter reduce_scatter
-		alltoall all_to_all cross_device_reduce deep_ep`), nil},
+		alltoall all_toall allto_all all_to_all cross_device_reduce deep_ep`), nil},
 	// These are named after what they lie beside.
-	{Other, strings.Fields(`reshapeandcache reshape_and_cache`), regexp.MustCompile(`^triton_(poi|red|per)_`)},
+	{Other, strings.Fields(`reshapeandcache reshape_andcache reshapeand_cache reshape_and_cache`), regexp.MustCompile(`^triton_(poi|red|per)_`)},
 	{
 		Attention, strings.Fields(`attention attn fmha flashfwd flash_fwd flashmla flash_mla withpagedkvcache withraggedkvcache`),
 		regexp.MustCompile(`^(reduce_segments|(.*[^a-z])?mla([^a-z]|$))`),

@@ -15,6 +15,7 @@ func TestKernelNamesAndKinds(t *testing.T) {
 		"void (anonymous namespace)::multimem_all_reduce_kernel<16>(int)":         {"multimem_all_reduce_kernel", Communication},
 		"triton_red_fused_add_addmm_mean_0":                                       {"triton_red_fused_add_addmm_mean_0", Other},
 		"aiter::mla_decode":                                                       {"aiter::mla_decode", Attention},
+		"moe_allto_all":                                                           {"moe_allto_all", Communication},
 		"formlayout":                                                              {"formlayout", Other},
 		"TopPSamplingFromProbKernel":                                              {"TopPSamplingFromProbKernel", Sampling},
 	} {
