@@ -67,3 +67,10 @@ func (f *Figures) Set(figure Figure, value float64) {
 	}
 	*f = append(*f, Reading{figure, value})
 }
+
+// SetCount records a count, unless it is Unknown.
+func (f *Figures) SetCount(figure Figure, count int64) {
+	if count != Unknown {
+		f.Set(figure, float64(count))
+	}
+}

@@ -12,6 +12,7 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
+	"github.com/servingtrace/servingtrace/internal/otlpjson"
 	"github.com/servingtrace/servingtrace/internal/semconv"
 )
 
@@ -20,8 +21,7 @@ var (
 	// recordingName is given only by an engine or a profiler.
 	recordingName = regexp.MustCompile(`(\.db(-wal|-shm|-journal)?|(\.trace|trace_view)\.json(\.gz)?|servingtrace-\d{8}T\d{6}Z_[^/\\]*|profiling_bs\d+_pl\d+\.json)$`)
 	// readName is read too, but a user may well give it to an output.
-	readName    = regexp.MustCompile(`(trace\.json|\.json\.gz|servingtrace-[^/\\]*\.jsonl)$`)
-	otlpOpening = regexp.MustCompile(`^\x{FEFF}?\s*\{\s*"resource_?[Ss]pans"`)
+	readName = regexp.MustCompile(`(trace\.json|\.json\.gz|servingtrace-[^/\\]*\.jsonl)$`)
 )
 
 // guard fails if path is one of inputs, or could be found as a recording in any
@@ -60,7 +60,7 @@ func inspect(path string, everyLine bool) (isOTLP, isOwn bool, err error) {
 	}
 	defer file.Close()
 	reader := bufio.NewReader(file)
-	if start, err := reader.Peek(256); !otlpOpening.Match(start) {
+	if start, err := reader.Peek(otlpjson.StartSize); !otlpjson.Begins(start) {
 		return false, false, ignoreEOF(err)
 	}
 	for {

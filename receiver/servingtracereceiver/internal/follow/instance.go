@@ -102,7 +102,7 @@ func (in *instance) owes() bool {
 // lag returns how many positions are still to be sent, and how far back in time the oldest lies.
 func (in *instance) lag() (positions int64, behind time.Duration) {
 	for s := range in.streams() {
-		if in.engine != "" && s.file.readable() && s.last.Position > s.Sent.Position {
+		if in.engine != "" && s.file.readable() && s.owes() {
 			positions += s.last.Position - s.Sent.Position
 			from := max(s.corrected(s.Sent.End), s.corrected(s.First.End), in.header.Watermark)
 			behind = max(behind, time.Duration(in.newest-from)+in.silence)

@@ -43,10 +43,6 @@ func (f *file) part() (series string, number int) {
 	return "", 0
 }
 
-func (s *stream) owes() bool { return s.Sent.Position < s.last.Position }
-
-func (s *stream) behind() bool { return s.read.Position < s.last.Position }
-
 // dropGoneFiles forgets the files that were deleted, once the records read from them are sent.
 func (in *instance) dropGoneFiles(observer Observer) {
 	in.files = slices.DeleteFunc(in.files, func(f *file) bool {

@@ -19,10 +19,6 @@ type process struct {
 
 func (f *file) writer() process { return process{f.process.Host, f.process.PID} }
 
-func errRival(original *file) error {
-	return fmt.Errorf("%w from another recording of the same processes, %s", source.ErrRepeated, original.path)
-}
-
 // setAsideRivals leaves out a recording that lies within another of the same
 // processes, as when two recorders were on. Only finished recordings show that.
 func (f *Follower) setAsideRivals() {
@@ -42,7 +38,7 @@ func (f *Follower) setAsideRivals() {
 		}
 		for _, member := range in.files {
 			if original != nil {
-				member.err = errRival(original.files[0])
+				member.err = fmt.Errorf("%w from another recording of the same processes, %s", source.ErrRepeated, original.files[0].path)
 			} else {
 				kept[member.writer()] = append(kept[member.writer()], in)
 			}

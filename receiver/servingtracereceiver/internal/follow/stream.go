@@ -33,6 +33,10 @@ func (s *stream) unread() bool {
 	return s.file.readable() && s.read != s.last
 }
 
+func (s *stream) owes() bool { return s.Sent.Position < s.last.Position }
+
+func (s *stream) behind() bool { return s.read.Position < s.last.Position }
+
 // corrected returns a recorded time as the events carry it.
 func (s *stream) corrected(t int64) int64 {
 	return t + int64(s.file.offset)

@@ -14,12 +14,8 @@ import (
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
 )
 
-const (
-	// attempts bounds how often one call starts again because the writer committed.
-	attempts = 20
-	// chunkBytes ends a read early, so that large rows do not pile up in memory.
-	chunkBytes = 4 << 20
-)
+// attempts bounds how often one call starts again because the writer committed.
+const attempts = 20
 
 // File is one process's database. It implements source.File.
 type File struct {
@@ -59,7 +55,7 @@ func (f *File) Read(request source.Request, visit func(source.Record)) error {
 			}
 			visit(record)
 			request.After, request.Limit, size = at, request.Limit-1, size+length
-			return request.Limit > 0 && size < chunkBytes
+			return request.Limit > 0 && size < source.ChunkSize
 		})
 	})
 }

@@ -10,13 +10,13 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
+	"github.com/servingtrace/servingtrace/internal/otlpjson"
 	"github.com/servingtrace/servingtrace/internal/semconv"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
 )
@@ -24,8 +24,6 @@ import (
 const byteOrderMark = "\uFEFF"
 
 var (
-	opening = regexp.MustCompile(`^` + byteOrderMark + `?\s*\{\s*"resource_?[Ss]pans"`)
-
 	// Its spans were counted when it was made, and may have been moved since.
 	errDerived  = fmt.Errorf("%w: it holds servingtrace's own output", source.ErrForeign)
 	errNoNative = fmt.Errorf("%w: its OTLP/JSON holds no %s span", source.ErrForeign, semconv.NativeRequest)
@@ -38,9 +36,9 @@ func Is(path string) bool {
 		return false
 	}
 	defer file.Close()
-	start := make([]byte, 256)
+	start := make([]byte, otlpjson.StartSize)
 	n, _ := io.ReadFull(file, start) // A shorter file is matched as it is.
-	return opening.Match(start[:n])
+	return otlpjson.Begins(start[:n])
 }
 
 // Read returns the llm_request spans of each object in a file. One that cannot

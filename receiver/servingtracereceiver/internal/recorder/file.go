@@ -16,9 +16,6 @@ import (
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
 )
 
-// chunkBytes ends a read early, so that large steps do not pile up in memory.
-const chunkBytes = 4 << 20
-
 // ownName tells a damaged recording from a user's servingtrace-spans.jsonl.
 var ownName = regexp.MustCompile(`^servingtrace-\d{8}T\d{6}Z_`)
 
@@ -83,7 +80,7 @@ func (f *File) Read(request source.Request, visit func(source.Record)) error {
 			}
 			visit(record)
 			request.Limit--
-			return request.Limit > 0 && size < chunkBytes
+			return request.Limit > 0 && size < source.ChunkSize
 		})
 	})
 }

@@ -107,7 +107,7 @@ func (t *translator) queued(l *line) error {
 	e := t.add(event.Queued)
 	e.Name, e.Details = l.id, vllmid.Details(l.id)
 	e.Details.TraceParent = l.traceParent
-	setFigure(e, event.InputTokens, l.prompt)
+	e.Figures.SetCount(event.InputTokens, l.prompt)
 	if l.model != "" {
 		e.Details.Attributes = append(e.Details.Attributes, event.Attribute{Key: semconv.RequestModel, Value: l.model})
 	}
@@ -153,8 +153,8 @@ func (t *translator) scheduled(l *line) error {
 		r.turn++
 	}
 	load := t.add(event.Load)
-	setFigure(load, event.Waiting, l.waiting)
-	setFigure(load, event.Running, l.running)
+	load.Figures.SetCount(event.Waiting, l.waiting)
+	load.Figures.SetCount(event.Running, l.running)
 	if l.cacheUsage >= 0 && l.cacheUsage <= 1 {
 		load.Figures.Set(event.CacheUsage, l.cacheUsage)
 	}
@@ -178,7 +178,7 @@ func (t *translator) finished(l *line) error {
 	}
 	e := t.add(event.Ended)
 	e.Name, e.Details = l.id, &event.Details{Outcome: semconv.Completed}
-	setFigure(e, event.OutputTokens, l.output)
+	e.Figures.SetCount(event.OutputTokens, l.output)
 	switch l.reason {
 	case "abort":
 		// To the engine a stop string is an abort too. Only the front end can say which it was.
@@ -206,14 +206,8 @@ func (t *translator) responded(l *line) error {
 	}
 	e := t.add(event.Responded)
 	e.Name = l.id
-	setFigure(e, event.OutputTokens, l.output)
+	e.Figures.SetCount(event.OutputTokens, l.output)
 	return nil
-}
-
-func setFigure(e *event.Event, figure event.Figure, count int64) {
-	if count != event.Unknown {
-		e.Figures.Set(figure, float64(count))
-	}
 }
 
 func addOption(details *event.Details, key string, value, unset int64) {

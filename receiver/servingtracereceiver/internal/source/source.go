@@ -85,6 +85,9 @@ var (
 	ErrMalformed = errors.New("malformed")
 )
 
+// ChunkSize is the size in bytes at which a read ends early, so that large records do not pile up in memory.
+const ChunkSize = 4 << 20
+
 // MaxRecordSize is the size in bytes above which a record is skipped unread.
 const MaxRecordSize = 16 << 20
 

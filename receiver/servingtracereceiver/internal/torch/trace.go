@@ -119,15 +119,10 @@ func (t *trace) event(i int) event.Event {
 
 func (s *shape) describe(e *event.Event) {
 	e.Name = s.phase
-	known := func(figure event.Figure, value int64) {
-		if value != event.Unknown {
-			e.Figures.Set(figure, float64(value))
-		}
-	}
-	known(event.BatchRequests, s.requests)
-	known(event.BatchTokens, s.tokens)
-	known(event.BatchPrefillTokens, s.prefillTokens)
-	known(event.BatchContext, s.context)
+	e.Figures.SetCount(event.BatchRequests, s.requests)
+	e.Figures.SetCount(event.BatchTokens, s.tokens)
+	e.Figures.SetCount(event.BatchPrefillTokens, s.prefillTokens)
+	e.Figures.SetCount(event.BatchContext, s.context)
 	if s.inferred {
 		e.Figures.Set(event.PhaseInferred, 1)
 	}
