@@ -21,7 +21,7 @@ func createDefaultConfig() component.Config {
 	return &Config{
 		StartAt:         startAtBeginning,
 		Socket:          configoptional.Default(SocketConfig{Name: "OTLP_SOCKET"}),
-		PollInterval:    500 * time.Millisecond,
+		PollInterval:    750 * time.Millisecond,
 		Lateness:        time.Second,
 		BatchRows:       4096,
 		ShutdownTimeout: 10 * time.Second,
