@@ -1,6 +1,6 @@
 .PHONY: bench fuzz
 
-# Every figure of docs/performance.md, in about seven minutes. Linux only.
+# Every figure of docs/performance.md, in about ten minutes. Linux only.
 # RECORDING names a vLLM recording's folder to use instead of a constructed one.
 bench: build bench-torch bench-recorder
 	scripts/tool prometheus
