@@ -98,6 +98,23 @@ func TestShutdownGivesUpOnAStuckPipelineAndKeepsItsPlace(t *testing.T) {
 	})
 }
 
+// What is sent after giving up cannot be stored as sent, so it would come twice.
+func TestShutdownBeginsNoBatchOnceItsTimeIsUp(t *testing.T) {
+	live(t, func(t *testing.T, f *fixture, dir string) {
+		f.config.Storage, f.config.PollInterval = &testkit.StorageID, time.Minute
+		testkit.WriteInto(t, dir, process(1, 0, "a"))
+		f.start()
+		settle()
+		f.abort()
+		assert.Empty(t, f.names())
+
+		f.config.PollInterval = time.Second
+		f.start()
+		settle()
+		assert.Equal(t, []string{"a"}, f.names())
+	})
+}
+
 func TestSkippedRowsAreCountedAndLoggedOnce(t *testing.T) {
 	live(t, func(t *testing.T, f *fixture, dir string) {
 		p := process(1, 0, "a", "b", "c", "d")

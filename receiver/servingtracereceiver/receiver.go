@@ -175,7 +175,9 @@ func (r *traceReceiver) Shutdown(ctx context.Context) error {
 	limited, cancel := context.WithTimeout(ctx, r.config.ShutdownTimeout)
 	defer cancel()
 	if r.done != nil {
-		close(r.stopping)
+		if limited.Err() == nil {
+			close(r.stopping)
+		}
 		select {
 		case <-r.done:
 		case <-limited.Done():

@@ -69,6 +69,9 @@ func (f *Follower) Poll(ctx context.Context) (more bool, err error) {
 	// memory, and a live one gets a turn after each of their batches.
 	catchingUp := false
 	for _, in := range slices.Clone(f.instances) {
+		if ctx.Err() != nil {
+			break // A batch begun now could reach the back end, yet count as unsent.
+		}
 		if in.backlog() && (f.settings.Once || in.silence > activeFor) {
 			if catchingUp {
 				continue
