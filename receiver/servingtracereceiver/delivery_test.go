@@ -67,14 +67,19 @@ func TestADeletedFileDoesNotHoldUpTheOthersAfterACrash(t *testing.T) {
 }
 
 func TestShutdownDeliversTheLastRows(t *testing.T) {
-	live(t, func(t *testing.T, f *fixture, dir string) {
-		f.start()
-		last := process(1, 0, "last")
-		testkit.WriteInto(t, dir, last)
-		f.stop()
-		require.Equal(t, []string{"last"}, f.names())
-		assert.GreaterOrEqual(t, f.sent()[len(f.sent())-1].Watermark, last.Rows[0].End+int64(event.Linger))
-	})
+	for _, interval := range []time.Duration{time.Second, 8 * time.Second, time.Minute} {
+		live(t, func(t *testing.T, f *fixture, dir string) {
+			f.config.PollInterval = interval
+			f.start()
+			last := process(1, 0, "last")
+			testkit.WriteInto(t, dir, last)
+			began := time.Now()
+			f.stop()
+			require.Equal(t, []string{"last"}, f.names(), interval)
+			assert.GreaterOrEqual(t, f.sent()[len(f.sent())-1].Watermark, last.Rows[0].End+int64(event.Linger), interval)
+			assert.Less(t, time.Since(began), f.config.ShutdownTimeout, interval)
+		})
+	}
 }
 
 func TestShutdownGivesUpOnAStuckPipelineAndKeepsItsPlace(t *testing.T) {
@@ -108,9 +113,8 @@ func TestShutdownBeginsNoBatchOnceItsTimeIsUp(t *testing.T) {
 		f.abort()
 		assert.Empty(t, f.names())
 
-		f.config.PollInterval = time.Second
 		f.start()
-		settle()
+		f.stop()
 		assert.Equal(t, []string{"a"}, f.names())
 	})
 }

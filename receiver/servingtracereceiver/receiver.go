@@ -111,13 +111,13 @@ func (r *traceReceiver) run(ctx context.Context, follower *follow.Follower) {
 			return
 		}
 		r.publish(ctx, follower.Status(), err)
-		pause := r.config.PollInterval
+		pause := follower.Interval()
 		if more {
 			pause = 0
 		}
 		select {
 		case <-stopping:
-			stopping, drained = nil, follower.Drained()
+			stopping, drained = nil, follower.Drain()
 			if r.store == nil {
 				// Rows that are held back for their lateness would be lost.
 				hurry = time.After(r.config.ShutdownTimeout / 2)

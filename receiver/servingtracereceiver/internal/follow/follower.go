@@ -87,6 +87,9 @@ func (f *Follower) Poll(ctx context.Context) (more bool, err error) {
 	return more || catchingUp, ctx.Err()
 }
 
+// Interval is how long to pause after a Poll that had no more to send.
+func (f *Follower) Interval() time.Duration { return f.settings.PollInterval }
+
 // advance sends an instance's next batch, and reports whether it held records.
 func (f *Follower) advance(ctx context.Context, in *instance) (bool, error) {
 	if !in.inFlight {

@@ -4,8 +4,6 @@ import (
 	"maps"
 	"slices"
 	"time"
-
-	"github.com/servingtrace/servingtrace/internal/event"
 )
 
 const (
@@ -108,29 +106,4 @@ func (f *Follower) Status() (status Status) {
 		}
 	}
 	return status
-}
-
-// Hurry stops waiting for late rows.
-func (f *Follower) Hurry() { f.settings.hurried = true }
-
-// Drained returns a test for whether everything now on disk has been sent, with
-// a watermark so far past it that the processor has let go of its spans.
-func (f *Follower) Drained() func() bool {
-	f.Look()
-	began := time.Now()
-	targets := map[*instance]int64{}
-	return func() bool {
-		drained := true
-		for _, in := range f.instances {
-			if in.engine == "" {
-				continue
-			}
-			if _, set := targets[in]; !set {
-				targets[in] = in.newest + int64(event.Linger)
-			}
-			drained = drained && !in.inFlight && in.header.Watermark >= targets[in]
-		}
-		// A file that has only just appeared is about to found an instance.
-		return drained && !slices.ContainsFunc(f.loose, func(c *file) bool { return c.isAboutToFound() && !c.described.After(began) })
-	}
 }
