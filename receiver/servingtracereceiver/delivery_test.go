@@ -67,7 +67,7 @@ func TestADeletedFileDoesNotHoldUpTheOthersAfterACrash(t *testing.T) {
 }
 
 func TestShutdownDeliversTheLastRows(t *testing.T) {
-	for _, interval := range []time.Duration{time.Second, 8 * time.Second, time.Minute} {
+	for _, interval := range []time.Duration{createDefaultConfig().(*Config).PollInterval, time.Second, 8 * time.Second, time.Minute} {
 		live(t, func(t *testing.T, f *fixture, dir string) {
 			f.config.PollInterval = interval
 			f.start()

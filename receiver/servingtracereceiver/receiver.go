@@ -175,6 +175,7 @@ func (r *traceReceiver) Shutdown(ctx context.Context) error {
 	limited, cancel := context.WithTimeout(ctx, r.config.ShutdownTimeout)
 	defer cancel()
 	if r.done != nil {
+		// With no time left, a drain could begin a batch just before the abort below.
 		if limited.Err() == nil {
 			close(r.stopping)
 		}
