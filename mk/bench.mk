@@ -5,7 +5,7 @@
 bench: build bench-torch bench-recorder
 	scripts/tool prometheus
 	go test -tags e2e -run '^$$' -bench . -benchtime 3x -timeout 30m ./test/bench -sqlite "$$(scripts/tool sqlite3=3.53.4 sqlite=3.53.4)" -recording '$(abspath $(RECORDING))'
-	go test -run '^$$' -bench . -benchtime 20x ./internal/pipeline
+	go test -run '^$$' -bench . -benchtime 20x ./test/integration
 	go test -tags e2e -run '^$$' -bench 'Idle|Sidecar/1m' -benchtime 1x ./test/soak
 
 # Each fuzz target in turn. `make test` runs only their seeds.

@@ -7,4 +7,4 @@ test-browser: bin/servingtrace
 lint: lint-page
 
 lint-page:
-	"$$(scripts/tool biome=2.4.8)" ci --error-on-warnings internal/report/page
+	"$$(scripts/tool biome=2.4.8)" ci --error-on-warnings cmd/servingtrace/internal/output/report/page

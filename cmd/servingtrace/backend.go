@@ -16,8 +16,8 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.uber.org/zap"
 
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/pipeline"
 	"github.com/servingtrace/servingtrace/exporter/servingtraceexporter"
-	"github.com/servingtrace/servingtrace/internal/pipeline"
 )
 
 // credentials matches an endpoint up to the end of its user and password. It need not have a scheme.

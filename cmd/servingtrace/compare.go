@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/servingtrace/servingtrace/internal/compare"
-	"github.com/servingtrace/servingtrace/internal/records"
-	"github.com/servingtrace/servingtrace/internal/report"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/compare"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/output/report"
 )
 
 type compareOptions struct {

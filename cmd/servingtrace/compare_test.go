@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/servingtrace/servingtrace/internal/compare"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/compare"
 	"github.com/servingtrace/servingtrace/internal/testkit"
 )
 

@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/servingtrace/servingtrace/internal/findings"
-	"github.com/servingtrace/servingtrace/internal/report"
-	"github.com/servingtrace/servingtrace/internal/report/page"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/findings"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/output/report"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/output/report/page"
 )
 
 // draft is a report that is being put together.

@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/summary"
 	"github.com/servingtrace/servingtrace/exporter/servingtraceexporter"
-	"github.com/servingtrace/servingtrace/internal/summary"
-	"github.com/servingtrace/servingtrace/internal/thin"
+	"github.com/servingtrace/servingtrace/internal/stepfilter"
 )
 
 // jaegerLookback is how far back Jaeger's search page looks by default.
@@ -47,7 +47,7 @@ func newExportCommand() *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.StringVarP(&options.output, "output", "o", "", "write OTLP/JSON to this `file`, one object a line (- for standard output)")
-	flags.StringVar(&options.steps, "steps", string(thin.All), "step traces to keep: all, notable or none")
+	flags.StringVar(&options.steps, "steps", string(stepfilter.All), "step traces to keep: all, notable or none")
 	flags.BoolVar(&options.input.shiftToNow, "shift-to-now", false, "move the recording so that it ends now")
 	options.backend.addFlags(flags)
 	options.input.addFlags(flags)
@@ -55,7 +55,7 @@ func newExportCommand() *cobra.Command {
 }
 
 func (o *exportOptions) export(ctx context.Context, paths []string, stdout, stderr io.Writer) error {
-	steps := thin.Steps(o.steps)
+	steps := stepfilter.Steps(o.steps)
 	if err := steps.Validate(); err != nil {
 		return fmt.Errorf("--steps: %w", err)
 	}

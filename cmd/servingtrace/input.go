@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/pflag"
 	"go.opentelemetry.io/collector/consumer"
 
-	"github.com/servingtrace/servingtrace/internal/pipeline"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/pipeline"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver"
 )
 

@@ -6,8 +6,8 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/servingtrace/servingtrace/internal/records"
-	"github.com/servingtrace/servingtrace/internal/summary"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/summary"
 )
 
 // recording is what report and compare keep of their input.

@@ -8,9 +8,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/servingtrace/servingtrace/internal/heatmap"
-	"github.com/servingtrace/servingtrace/internal/layerwise"
-	"github.com/servingtrace/servingtrace/internal/records"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/heatmap"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/layerwise"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/servingtrace/servingtrace/internal/outfile"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/output/outfile"
 )
 
 // spanFile writes OTLP/JSON, one object a line.

@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/servingtrace/servingtrace/internal/heatmap"
-	"github.com/servingtrace/servingtrace/internal/sweep"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/heatmap"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/load/sweep"
 )
 
 // apiKeyVariable is not OPENAI_API_KEY, which is often set for another server than this one.

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/servingtrace/servingtrace/internal/heatmap"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/heatmap"
 	"github.com/servingtrace/servingtrace/internal/testkit"
 )
 

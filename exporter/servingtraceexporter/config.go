@@ -16,7 +16,7 @@ import (
 	"go.opentelemetry.io/collector/config/configtls"
 	"go.opentelemetry.io/collector/exporter/exporterhelper"
 
-	"github.com/servingtrace/servingtrace/internal/thin"
+	"github.com/servingtrace/servingtrace/internal/stepfilter"
 )
 
 // The values of Config.Protocol.
@@ -42,7 +42,7 @@ type Config struct {
 	// Timeout bounds one request.
 	Timeout time.Duration `mapstructure:"timeout"`
 	// Steps says which step traces are sent: all, notable or none.
-	Steps thin.Steps                                               `mapstructure:"steps"`
+	Steps stepfilter.Steps                                         `mapstructure:"steps"`
 	Retry configretry.BackOffConfig                                `mapstructure:"retry_on_failure"`
 	Queue configoptional.Optional[exporterhelper.QueueBatchConfig] `mapstructure:"sending_queue"`
 

@@ -33,9 +33,9 @@ import (
 	"github.com/servingtrace/servingtrace/exporter/servingtraceexporter/internal/delivery"
 	"github.com/servingtrace/servingtrace/exporter/servingtraceexporter/internal/metadatatest"
 	"github.com/servingtrace/servingtrace/internal/event"
-	"github.com/servingtrace/servingtrace/internal/pipeline"
+	"github.com/servingtrace/servingtrace/internal/stepfilter"
 	"github.com/servingtrace/servingtrace/internal/testkit"
-	"github.com/servingtrace/servingtrace/internal/thin"
+	"github.com/servingtrace/servingtrace/test/offline"
 )
 
 // fixture is an exporter and the collector's own otlp receiver behind it.
@@ -119,19 +119,19 @@ func holds(traces ptrace.Traces, name string) bool {
 func TestARecordingArrivesWhole(t *testing.T) {
 	forBothProtocols(t, func(t *testing.T, f *fixture) {
 		f.listen()
-		_, err := pipeline.NewJob(testkit.Prof(t, "serve-preempt")).Run(t.Context(), f.start().ConsumeTraces)
+		_, err := offline.NewJob(testkit.Prof(t, "serve-preempt")).Run(t.Context(), f.start().ConsumeTraces)
 		require.NoError(t, err)
 		testkit.CheckRecording(t, "serve-preempt", f.sink.Spans())
 	})
 }
 
 func TestThinningLeavesNoDanglingLinks(t *testing.T) {
-	for steps, phases := range map[thin.Steps][]any{thin.Notable: {"prefill", "mixed"}, thin.None: {}} {
+	for steps, phases := range map[stepfilter.Steps][]any{stepfilter.Notable: {"prefill", "mixed"}, stepfilter.None: {}} {
 		forBothProtocols(t, func(t *testing.T, f *fixture) {
 			f.config.Steps = steps
 			f.listen()
 			e := f.start()
-			_, err := pipeline.NewJob(testkit.Prof(t, "serve-ids")).Run(t.Context(), e.ConsumeTraces)
+			_, err := offline.NewJob(testkit.Prof(t, "serve-ids")).Run(t.Context(), e.ConsumeTraces)
 			require.NoError(t, err)
 			require.NoError(t, e.ConsumeTraces(t.Context(), numbered(1, 0)))
 
@@ -145,8 +145,8 @@ func TestThinningLeavesNoDanglingLinks(t *testing.T) {
 			}
 			assert.ElementsMatch(t, phases, slices.Collect(maps.Keys(seen)))
 			for _, chunk := range spans.Named("prefill_step") {
-				assert.Equal(t, steps == thin.Notable, len(chunk.Links) == 1 && ids[chunk.Links[0]])
-				assert.Equal(t, steps == thin.None, len(chunk.Links) == 0)
+				assert.Equal(t, steps == stepfilter.Notable, len(chunk.Links) == 1 && ids[chunk.Links[0]])
+				assert.Equal(t, steps == stepfilter.None, len(chunk.Links) == 0)
 			}
 		})
 	}

@@ -12,7 +12,7 @@ import (
 	"go.opentelemetry.io/collector/exporter/exporterhelper"
 
 	"github.com/servingtrace/servingtrace/exporter/servingtraceexporter/internal/metadata"
-	"github.com/servingtrace/servingtrace/internal/thin"
+	"github.com/servingtrace/servingtrace/internal/stepfilter"
 )
 
 // NewFactory returns the factory of the serving_trace exporter.
@@ -24,7 +24,7 @@ func createDefaultConfig() component.Config {
 	retry := configretry.NewDefaultBackOffConfig()
 	retry.InitialInterval, retry.MaxInterval = 250*time.Millisecond, 3*time.Second
 	retry.MaxElapsedTime = 0 // For ever: the files are the queue.
-	return &Config{TLS: configtls.NewDefaultClientConfig(), Steps: thin.All, Retry: retry, Queue: metadata.NewDefaultSendingQueueConfig()}
+	return &Config{TLS: configtls.NewDefaultClientConfig(), Steps: stepfilter.All, Retry: retry, Queue: metadata.NewDefaultSendingQueueConfig()}
 }
 
 func createTraces(ctx context.Context, settings exporter.Settings, config component.Config) (exporter.Traces, error) {

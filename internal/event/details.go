@@ -3,6 +3,7 @@ package event
 import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
+	"github.com/servingtrace/servingtrace/internal/engine"
 	"github.com/servingtrace/servingtrace/internal/semconv"
 )
 
@@ -31,6 +32,11 @@ type Details struct {
 	TraceParent string
 	// Attributes are copied to the span of the stage or the request.
 	Attributes []Attribute
+}
+
+// QueuedDetails returns what a Queued event says about the client's call, given the request's id.
+func QueuedDetails(id engine.RequestID) *Details {
+	return &Details{Origins: id.FrontEndIDs, Family: id.CallID, Served: id.ViaFrontEnd}
 }
 
 // Attribute has a string, int64, float64 or bool as its Value.

@@ -95,6 +95,8 @@ type Process struct {
 	Rank string
 	// Side is semconv.Prefill or semconv.Decode on a disaggregated instance, or empty.
 	Side string
+	// Traits are those of the source that recorded it.
+	Traits Traits
 }
 
 // Event is one thing that an engine did. Times are Unix nanoseconds, and an

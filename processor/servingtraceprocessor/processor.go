@@ -19,7 +19,7 @@ import (
 	"github.com/servingtrace/servingtrace/internal/store"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/ids"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/instance"
-	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/native"
+	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/serverspan"
 )
 
 // abandonAfter is when an instance whose senders have all vanished is ended. It
@@ -35,7 +35,7 @@ type traceProcessor struct {
 	reporter *reporter
 	health   *health.Reporter
 
-	natives *native.Ledger
+	natives *serverspan.Ledger
 	// offline is whether every native span comes before the first event.
 	offline      bool
 	nativesArmed atomic.Bool
@@ -60,7 +60,7 @@ func newProcessor(settings processor.Settings, config *Config, next consumer.Tra
 		return nil, err
 	}
 	return &traceProcessor{
-		settings: settings, config: config, next: next, reporter: reporter, natives: native.NewLedger(offline), offline: offline,
+		settings: settings, config: config, next: next, reporter: reporter, natives: serverspan.NewLedger(offline), offline: offline,
 		instances: map[string]*instance.Instance{}, turn: make(chan struct{}, 1), outbox: newOutbox(next, reporter), unsaved: map[string]bool{},
 		health: &health.Reporter{
 			Logger: settings.Logger, Failing: "The state cannot be saved; batches are refused meanwhile", Recovered: "The state is saved again",

@@ -14,7 +14,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/servingtrace/servingtrace/internal/event"
-	"github.com/servingtrace/servingtrace/internal/thin"
+	"github.com/servingtrace/servingtrace/internal/stepfilter"
 )
 
 const (
@@ -160,7 +160,7 @@ func halve(traces ptrace.Traces) []ptrace.Traces {
 	middle := traces.SpanCount() / 2
 	half := func(first bool) ptrace.Traces {
 		seen := 0
-		return thin.Select(traces, func(ptrace.ScopeSpans, ptrace.Span) bool {
+		return stepfilter.Select(traces, func(ptrace.ScopeSpans, ptrace.Span) bool {
 			seen++
 			return (seen <= middle) == first
 		})

@@ -13,9 +13,9 @@ import (
 
 	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/ids"
-	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/native"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/render"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/requests"
+	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/serverspan"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/steps"
 )
 
@@ -79,7 +79,7 @@ type Instance struct {
 }
 
 // Attach prepares a new or loaded instance.
-func (in *Instance) Attach(limits Limits, tally *Tally, natives *native.Ledger) {
+func (in *Instance) Attach(limits Limits, tally *Tally, natives *serverspan.Ledger) {
 	in.limits, in.tally, in.lastHeard = limits, tally, time.Now()
 	// A stored map that was empty comes back as nil.
 	in.Senders, in.Resources = orEmpty(in.Senders), orEmpty(in.Resources)

@@ -9,13 +9,13 @@ import (
 	"time"
 
 	"github.com/servingtrace/servingtrace/internal/event"
-	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/finder"
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/discover"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
 )
 
 // discover starts to track the files that have appeared.
 func (f *Follower) discover(now time.Time) {
-	f.finder.Find(now, func(found finder.Found) {
+	f.finder.Find(now, func(found discover.Found) {
 		if found.Err != nil {
 			f.report(found.Path, found.Err)
 			return

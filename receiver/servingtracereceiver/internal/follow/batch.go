@@ -147,6 +147,7 @@ func (in *instance) batch(settings *Settings, buffer []event.Event) *event.Batch
 	b.Resource.PutStr(semconv.Engine, in.engine)
 	b.Events = buffer[:0]
 	for s := range in.streams() {
+		s.file.process.Traits = s.file.source.Traits(in.engine)
 		for _, e := range s.eventsOf(s.planned) {
 			if !s.file.plannedLeaves.holds(e.End - int64(s.file.offset)) {
 				e.Process = &s.file.process

@@ -10,7 +10,7 @@ import (
 
 	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/internal/store"
-	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/finder"
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/discover"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
 )
 
@@ -20,7 +20,7 @@ type Follower struct {
 	sink     Sink
 	observer Observer
 	store    *store.Store[Saved]
-	finder   *finder.Finder
+	finder   *discover.Finder
 
 	files map[string]*file
 	// claimed lists the files that Settings.Claim took.
@@ -44,7 +44,7 @@ func New(ctx context.Context, settings Settings, saved *store.Store[Saved], sink
 		return nil, err
 	}
 	f := &Follower{
-		settings: settings, sink: sink, observer: observer, store: saved, finder: finder.New(settings.Paths),
+		settings: settings, sink: sink, observer: observer, store: saved, finder: discover.New(settings.Paths),
 		files: map[string]*file{}, reported: map[string]string{}, skipExisting: settings.StartAtEnd && saved.Fresh(),
 	}
 	for _, key := range slices.Sorted(maps.Keys(records)) {

@@ -13,8 +13,8 @@ import (
 	"github.com/servingtrace/servingtrace/internal/semconv"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/msprof/row"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/msprof/vocabulary"
-	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/snapshot"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/sqliteview"
 )
 
 const (
@@ -78,7 +78,7 @@ func (f *File) describe(conn *sqlite3.Conn) (source.Description, error) {
 
 func tableNames(conn *sqlite3.Conn) (map[string]bool, error) {
 	present := map[string]bool{}
-	err := eachRow(conn, "SELECT name FROM "+snapshot.Schema+".sqlite_schema WHERE type = 'table'", func(stmt *sqlite3.Stmt) bool {
+	err := eachRow(conn, "SELECT name FROM "+sqliteview.Schema+".sqlite_schema WHERE type = 'table'", func(stmt *sqlite3.Stmt) bool {
 		present[stmt.ColumnText(0)] = true
 		return true
 	})

@@ -10,8 +10,8 @@ import (
 	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/msprof/row"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/msprof/vocabulary"
-	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/snapshot"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/sqliteview"
 )
 
 // attempts bounds how often one call starts again because the writer committed.
@@ -20,7 +20,7 @@ const attempts = 20
 // File is one process's database. It implements source.File.
 type File struct {
 	path     string
-	database *snapshot.File
+	database *sqliteview.File
 	options  vocabulary.Options
 
 	engine string
@@ -30,13 +30,16 @@ type File struct {
 
 // Open returns the database at path. It does not touch the disk.
 func Open(path string, options vocabulary.Options) *File {
-	return &File{path: path, database: snapshot.NewFile(path), options: options}
+	return &File{path: path, database: sqliteview.NewFile(path), options: options}
 }
 
 // Companions implements source.File.
 func (f *File) Companions() []string {
 	return []string{f.path + "-wal", f.path + "-journal"}
 }
+
+// Traits implements source.File.
+func (*File) Traits(engine string) event.Traits { return vocabulary.Traits(engine) }
 
 // Read implements source.File.
 func (f *File) Read(request source.Request, visit func(source.Record)) error {
@@ -74,11 +77,11 @@ func (f *File) query(query func(*sqlite3.Conn) error) error {
 	for range attempts {
 		err := f.database.Read(query)
 		switch {
-		case errors.Is(err, snapshot.ErrChanged):
+		case errors.Is(err, sqliteview.ErrChanged):
 			continue
-		case errors.Is(err, snapshot.ErrEmpty):
+		case errors.Is(err, sqliteview.ErrEmpty):
 			return source.ErrNotYet
-		case errors.Is(err, snapshot.ErrNotDatabase) && !IsNamedAsRecording(f.path):
+		case errors.Is(err, sqliteview.ErrNotDatabase) && !IsNamedAsRecording(f.path):
 			return fmt.Errorf("%w: %w", source.ErrForeign, err)
 		case errors.Is(err, sqlite3.CORRUPT), errors.Is(err, sqlite3.NOTADB):
 			return fmt.Errorf("the database is damaged: %w", err)

@@ -4,9 +4,9 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/servingtrace/servingtrace/internal/engine"
 	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/internal/semconv"
-	"github.com/servingtrace/servingtrace/internal/vllmid"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
 )
 
@@ -92,7 +92,7 @@ var kinds = map[string]struct {
 }
 
 func (t *translator) arrived(l *line) error {
-	details := &event.Details{ResponseID: vllmid.ResponseID(l.id), TraceParent: l.traceParent}
+	details := &event.Details{ResponseID: engine.VLLM.ResponseID(l.id), TraceParent: l.traceParent}
 	addOption(details, semconv.RequestChoices, l.choices, event.Unknown)
 	// The processor takes a second report of one id for a repeat. Once it has had
 	// that, another call with the same id is not mistaken for one.
@@ -105,7 +105,7 @@ func (t *translator) arrived(l *line) error {
 
 func (t *translator) queued(l *line) error {
 	e := t.add(event.Queued)
-	e.Name, e.Details = l.id, vllmid.Details(l.id)
+	e.Name, e.Details = l.id, event.QueuedDetails(engine.VLLM.ParseID(l.id))
 	e.Details.TraceParent = l.traceParent
 	e.Figures.SetCount(event.InputTokens, l.prompt)
 	if l.model != "" {

@@ -75,6 +75,8 @@ type File interface {
 	Locate(stream int, end int64) (Cursor, error)
 	// Companions lists the other files whose change means new records.
 	Companions() []string
+	// Traits says how this format records the engine of the file's instance.
+	Traits(engine string) event.Traits
 }
 
 // Causes of a skipped record, for Record.Err to wrap.

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
 )
 
@@ -166,6 +167,9 @@ func (f *File) Locate(_ int, end int64) (source.Cursor, error) {
 
 // Companions implements source.File.
 func (*File) Companions() []string { return nil }
+
+// Traits implements source.File. They are of no use to a trace, whose events are whole steps.
+func (*File) Traits(string) event.Traits { return event.Traits{} }
 
 // Worker implements source.Profile.
 func (f *File) Worker() source.Worker { return f.worker }

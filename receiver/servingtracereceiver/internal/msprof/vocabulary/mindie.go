@@ -3,10 +3,24 @@ package vocabulary
 import (
 	"strconv"
 
+	"github.com/servingtrace/servingtrace/internal/engine"
 	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/internal/semconv"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/msprof/row"
 )
+
+var mindie = vocabulary{
+	engine:     engine.MindIE.Name,
+	recognizes: isMindIE,
+	translate:  (*Translator).mindie,
+	traits: event.Traits{
+		StepEnd:           event.EndsOnWorkers,
+		MemberCounts:      event.OutputLengths,
+		ShortestPause:     shortestPause,
+		RepeatsArrivals:   true, // As httpReq and as encode.
+		MaxListedIDLength: 127,
+	},
+}
 
 // The values of batchType, and of execute_type.
 const (

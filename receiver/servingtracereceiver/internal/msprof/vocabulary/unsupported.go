@@ -7,6 +7,11 @@ import (
 // These engines share row names with vLLM, so they must be told apart before
 // their rows are misread as its.
 
+var (
+	sglang    = vocabulary{engine: "SGLang", recognizes: isSGLang}
+	oldMindIE = vocabulary{engine: "MindIE 2.x or older", recognizes: isOldMindIE}
+)
+
 func isSGLang(r *row.Row) bool {
 	switch string(r.Name) {
 	case "recvReq", "processReq", "HitCache", "PrefillEnd", "send_to_scheduler.dispatch":

@@ -5,10 +5,22 @@ import (
 
 	"github.com/go-faster/jx"
 
+	"github.com/servingtrace/servingtrace/internal/engine"
 	"github.com/servingtrace/servingtrace/internal/event"
-	"github.com/servingtrace/servingtrace/internal/vllmid"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/msprof/row"
 )
+
+var vllm = vocabulary{
+	engine:     engine.VLLM.Name,
+	recognizes: isVLLM,
+	translate:  (*Translator).vllm,
+	traits: event.Traits{
+		StepEnd:         event.EndsWithCallOrSampling,
+		MemberCounts:    event.Positions,
+		ShortestPause:   shortestPause,
+		RepeatsArrivals: true,
+	},
+}
 
 var vllmStages = map[string]event.Role{
 	"modelRunnerExec":  event.Anywhere,
@@ -45,7 +57,7 @@ func (t *Translator) vllm(r *row.Row) (err error) {
 	case "httpReq":
 		var e *event.Event
 		if e, err = t.addRequest(event.Arrived, r); err == nil {
-			e.Details = &event.Details{ResponseID: vllmid.ResponseID(e.Name)}
+			e.Details = &event.Details{ResponseID: engine.VLLM.ResponseID(e.Name)}
 		}
 	case "detokenize":
 		_, err = t.addList(event.Delivered, r)
@@ -100,7 +112,7 @@ func (t *Translator) vllmEnqueue(r *row.Row) (err error) {
 	default:
 		var e *event.Event
 		if e, err = t.addRequest(event.Queued, r); err == nil {
-			e.Details = vllmid.Details(e.Name)
+			e.Details = event.QueuedDetails(engine.VLLM.ParseID(e.Name))
 		}
 	}
 	t.vllmQueueLength(r)

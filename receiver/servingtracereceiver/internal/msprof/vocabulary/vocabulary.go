@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-faster/jx"
 
@@ -13,41 +14,51 @@ import (
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/msprof/row"
 )
 
-type engine struct {
-	name string
+// shortestPause is about the least time for which the profiler can be switched off. It
+// notices a change of its config file by the modification time, in whole seconds.
+const shortestPause = 900 * time.Millisecond
+
+// vocabulary is how one engine uses the profiler's rows.
+type vocabulary struct {
+	// engine is a name from the table of engines, or the words with which a file is refused.
+	engine string
 	// recognizes reports whether only this engine writes such a row.
 	recognizes func(*row.Row) bool
 	// translate is nil for an engine that is recognized only to be refused.
 	translate func(*Translator, *row.Row) error
+	traits    event.Traits
 }
 
-var engines = []engine{
-	{"SGLang", isSGLang, nil},
-	{"MindIE 2.x or older", isOldMindIE, nil},
-	{"vllm", isVLLM, (*Translator).vllm},
-	{"mindie", isMindIE, (*Translator).mindie},
-}
+// vocabularies are tried in this order.
+var vocabularies = []vocabulary{sglang, oldMindIE, vllm, mindie}
 
 // Detect returns the engine that wrote a row, or "" if several could have.
 func Detect(r *row.Row) string {
-	for _, e := range engines {
-		if e.recognizes(r) {
-			return e.name
+	for _, v := range vocabularies {
+		if v.recognizes(r) {
+			return v.engine
 		}
 	}
 	return ""
 }
 
 // Supports reports whether the rows of a detected engine can be translated.
-func Supports(name string) bool {
-	return find(name).translate != nil
+func Supports(engine string) bool {
+	return find(engine).translate != nil
 }
 
-func find(name string) engine {
-	if i := slices.IndexFunc(engines, func(e engine) bool { return e.name == name }); i >= 0 {
-		return engines[i]
+// Traits says how the profiler records a supported engine.
+func Traits(engine string) event.Traits {
+	return find(engine).traits
+}
+
+func find(engine string) vocabulary {
+	for _, v := range vocabularies {
+		if v.engine == engine {
+			return v
+		}
 	}
-	return engine{}
+	return vocabulary{}
 }
 
 // MayBeOutput reports whether an unreadable row may have told of a request's output.
@@ -58,7 +69,7 @@ func MayBeOutput(r *row.Row) bool {
 // Translator translates one engine's rows. The events of a row depend on that
 // row alone, so it does not matter where a read starts.
 type Translator struct {
-	engine engine
+	vocabulary vocabulary
 	Options
 	events     []event.Event
 	lists      listParser
@@ -77,13 +88,13 @@ type Options struct {
 
 // New returns a translator for a supported engine.
 func New(engineName string, options Options) *Translator {
-	return &Translator{engine: find(engineName), Options: options, stageNames: map[string]string{}}
+	return &Translator{vocabulary: find(engineName), Options: options, stageNames: map[string]string{}}
 }
 
 // Translate returns a row's events, which are valid until the next call.
 func (t *Translator) Translate(r *row.Row) ([]event.Event, error) {
 	t.events = t.events[:0]
-	if err := t.engine.translate(t, r); err != nil {
+	if err := t.vocabulary.translate(t, r); err != nil {
 		return nil, err
 	}
 	return t.events, nil

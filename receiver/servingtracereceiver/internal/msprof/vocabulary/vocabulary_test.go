@@ -59,11 +59,11 @@ func FuzzTranslate(f *testing.F) {
 		if err != nil {
 			return
 		}
-		for _, engine := range engines {
-			if engine.translate == nil {
+		for _, v := range vocabularies {
+			if v.translate == nil {
 				continue
 			}
-			events, _ := New(engine.name, Options{SpanAttributes: []string{"rid"}}).Translate(r)
+			events, _ := New(v.engine, Options{SpanAttributes: []string{"rid"}}).Translate(r)
 			for _, e := range events {
 				assert.True(t, e.Members.Valid() && utf8.ValidString(e.Name))
 				for m := range e.Members.All() {

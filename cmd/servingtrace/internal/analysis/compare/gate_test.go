@@ -1,0 +1,148 @@
+package compare
+
+import (
+	"math/rand/v2"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
+	"github.com/servingtrace/servingtrace/internal/semconv"
+)
+
+const servedSteps = 800
+
+// served is 40 waves of four requests, each of 20 steps that take the milliseconds that ms gives.
+func served(ms func(step int) float64) *records.Run {
+	run := &records.Run{}
+	at := int64(1e9)
+	for wave := range servedSteps / 20 {
+		r := records.Request{Start: at, Outcome: semconv.Completed, OutputTokens: 20}
+		for i := range 20 {
+			step := &records.Step{Phase: semconv.Decode, Requests: 4, Tokens: 4, Execute: records.Interval{Start: at, End: at + int64(1e6*ms(20*wave+i))}}
+			if at = step.Execute.End; i == 0 {
+				step.Phase, r.FirstToken = semconv.Prefill, step.Duration()
+			}
+			run.Steps = append(run.Steps, step)
+		}
+		r.End = at
+		r.EndToEnd, r.PerToken = r.Duration(), (r.Duration()-r.FirstToken)/19
+		run.Requests = append(run.Requests, &r, new(r), new(r), new(r))
+	}
+	return run
+}
+
+func steady(int) float64 { return 10 }
+
+// slowed multiplies count steps from one on.
+func slowed(ms func(int) float64, from, count int, factor float64) func(int) float64 {
+	return func(i int) float64 {
+		if i >= from && i < from+count {
+			return factor * ms(i)
+		}
+		return ms(i)
+	}
+}
+
+func TestASlowdownOfAPartOfTheRunIsNotItsOwnNoise(t *testing.T) {
+	for name, ms := range map[string]func(int) float64{
+		"the last quarter": slowed(steady, 600, 200, 5),
+		"the first":        slowed(steady, 0, 200, 5),
+		"one in between":   slowed(steady, 333, 200, 5),
+		"over half":        slowed(steady, 290, 510, 5),
+		"a growing one":    func(i int) float64 { return 10 + max(float64(i-550), 0)/3 },
+	} {
+		c := Runs(served(steady), served(ms))
+		assert.False(t, c.Gate(0.1).Passed, name)
+		for _, row := range c.Rows {
+			if row.Figure == semconv.ExecuteModel || row.Figure == "output throughput" {
+				assert.Equal(t, Worse, row.Verdict, "%s: %s: %s", name, row.Group, row.Figure)
+			}
+		}
+	}
+}
+
+func TestAShortBurstIsNoiseWhereverItFalls(t *testing.T) {
+	for from := 0; from < servedSteps; from += 7 {
+		for _, count := range []int{8, 40, 80} {
+			assert.Empty(t, Runs(served(steady), served(slowed(steady, from, count, 10))).Gate(0.1).Failures, "%d steps from %d", count, from)
+		}
+	}
+}
+
+func TestTheGateOnAMachineWithNoise(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	// noisy drifts, and has up to two bursts of up to 5% of the steps, up to five times as slow.
+	noisy := func() func(int) float64 {
+		var drift float64
+		ms := func(int) float64 {
+			drift = 0.95*drift + 0.2*random.NormFloat64()
+			return 10 + drift + random.ExpFloat64()
+		}
+		for range random.IntN(3) {
+			ms = slowed(ms, random.IntN(servedSteps), random.IntN(servedSteps/20), 1+4*random.Float64())
+		}
+		return ms
+	}
+	const trials = 200
+	alarms, found := 0, 0
+	for range trials {
+		baseline := served(noisy())
+		if !Runs(baseline, served(noisy())).Gate(0.1).Passed {
+			alarms++
+		}
+		if !Runs(baseline, served(slowed(noisy(), random.IntN(600), 200, 5))).Gate(0.1).Passed {
+			found++
+		}
+	}
+	t.Logf("of %d: %d false alarms, %d slow quarters found", trials, alarms, found)
+	assert.LessOrEqual(t, alarms, trials*2/100)
+	assert.GreaterOrEqual(t, found, trials*90/100)
+}
+
+func TestWhatTheCandidateLacksFailsTheGate(t *testing.T) {
+	whole, noFrontEnd, noSteps := served(steady), served(steady), served(steady)
+	for _, r := range noFrontEnd.Requests {
+		r.FirstToken = records.Unknown
+	}
+	noSteps.Steps = nil
+	for missing, run := range map[string]*records.Run{"requests: time to first token p50": noFrontEnd, "steps: execute_model": noSteps} {
+		gate := Runs(whole, run).Gate(0.1)
+		assert.False(t, gate.Passed)
+		assert.Contains(t, gate.Missing, missing)
+		assert.True(t, Runs(run, whole).Gate(0.1).Passed, "the candidate may have more")
+	}
+}
+
+func TestRequestsThatFailFailTheGate(t *testing.T) {
+	failures := func(first int, outcome string) []string {
+		run := served(steady)
+		for _, r := range run.Requests[:first] {
+			r.Outcome = outcome
+		}
+		return Runs(served(steady), run).Gate(0.1).Failures
+	}
+	assert.Equal(t, []string{"requests: answered -100.0%"}, failures(160, semconv.Aborted))
+	assert.Equal(t, []string{"requests: answered -25.0%"}, failures(40, semconv.Unfinished))
+	assert.Empty(t, failures(4, semconv.Aborted))
+	assert.Empty(t, failures(160, semconv.Stopped), "a stop string is an answer")
+}
+
+func TestRequestsThatTheRecordingCutOffAreNoFailures(t *testing.T) {
+	candidate := served(steady)
+	for _, r := range candidate.Requests[140:] {
+		r.Outcome = semconv.Unfinished
+	}
+	c := Runs(served(steady), candidate)
+	assert.True(t, c.Gate(0.1).Passed)
+	assert.Len(t, c.Warnings, 1, "fewer have completed")
+}
+
+func TestTheGateNamesStepsThatItCouldNotPair(t *testing.T) {
+	candidate := served(steady)
+	assert.Empty(t, Runs(served(steady), candidate).Gate(0.1).Unpaired)
+	for _, step := range records.StepsIn(candidate.Steps, semconv.Decode) {
+		step.Requests++
+	}
+	assert.Equal(t, []string{"decode steps: no shape is in both runs"}, Runs(served(steady), candidate).Gate(0.1).Unpaired)
+}

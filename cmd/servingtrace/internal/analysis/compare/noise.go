@@ -1,0 +1,70 @@
+package compare
+
+import (
+	"math"
+
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
+)
+
+// Neighbouring requests and steps share their fate, so noise is estimated from
+// a few long stretches of each run, not from single samples.
+const (
+	leastStretches = 4
+	mostStretches  = 8
+	// leastNoise is a share of the baseline. One run cannot show how runs differ from each other.
+	leastNoise = 0.02
+)
+
+// normalZ is the two-sided 99% point of the normal distribution.
+const normalZ = 2.576
+
+// studentT holds the two-sided 99% points, by number of stretches.
+var studentT = [mostStretches + 1]value{4: 5.841, 4.604, 4.032, 3.707, 3.499}
+
+// stretchCount returns how many stretches of at least each items there can be, or 0 if too few.
+func stretchCount(items, each int) int {
+	if items/each < leastStretches {
+		return 0
+	}
+	return min(items/each, mostStretches)
+}
+
+// cut returns count runs of about equal length.
+func cut[S ~[]T, T any](items S, count int) (stretches []S) {
+	for i := range count {
+		stretches = append(stretches, items[i*len(items)/count:(i+1)*len(items)/count])
+	}
+	return stretches
+}
+
+// growth is on a logarithmic scale, where halving and doubling are equally far from no change.
+func growth(before, after value) value { return value(math.Log(float64(after / before))) }
+
+// marginOf returns the half-width of a growth's confidence interval, from its values on the stretches.
+func marginOf(whole value, parts records.Sample) value {
+	if len(parts) < leastStretches {
+		return records.Unknown
+	}
+	return studentT[len(parts)] * deviation(parts, whole) / value(math.Sqrt(float64(len(parts))))
+}
+
+func deviation(parts records.Sample, centre value) value {
+	var squares value
+	for _, part := range parts {
+		squares += (part - centre) * (part - centre)
+	}
+	return value(math.Sqrt(float64(squares) / float64(len(parts)-1)))
+}
+
+// growthsOf sets each stretch against the same one of the other run, so that a
+// course that both share, such as a queue that builds up, is not taken for noise.
+func growthsOf(before, after records.Sample, count int, figure func(records.Sample) value) (growths records.Sample) {
+	afters := cut(after, count)
+	for i, stretch := range cut(before, count) {
+		growths.Add(growth(figure(stretch), figure(afters[i])))
+	}
+	return growths
+}
+
+// lesser returns the margin of the run outside a shift, if that is known and the smaller.
+func lesser(ofAll, ofRest value) value { return min(ofAll, ofRest.Or(ofAll)) }

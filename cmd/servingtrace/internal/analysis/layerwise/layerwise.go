@@ -1,0 +1,181 @@
+// Package layerwise reads the profiling_bs<B>_pl<P>.json files of vLLM's layerwise
+// profiler. They hold kernel times and no timestamps, so they give heat maps and no spans.
+package layerwise
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/heatmap"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
+	"github.com/servingtrace/servingtrace/internal/semconv"
+)
+
+// Total names the measure that is the sum of all kernels.
+const Total = "kernel time"
+
+var (
+	fileName  = regexp.MustCompile(`^profiling_bs(\d{1,9})_pl(\d{1,9})\.json$`)
+	dataName  = regexp.MustCompile(`\.(db|jsonl?|gz)$`)
+	decodeKey = regexp.MustCompile(`^decode(_\d+)?$`)
+)
+
+// Find returns the layerwise files among paths and below them, and the paths that are
+// left for the receiver: all but those whose only data are layerwise files.
+func Find(paths []string) (files, rest []string) {
+	for _, path := range paths {
+		found, others := search(path)
+		if len(found) == 0 || others {
+			rest = append(rest, path)
+		}
+		files = append(files, found...)
+	}
+	slices.Sort(files)
+	return slices.Compact(files), rest
+}
+
+// search counts what it cannot read among the others, so that the receiver reports it.
+func search(root string) (files []string, others bool) {
+	if info, err := os.Stat(root); err == nil && info.IsDir() {
+		root += string(filepath.Separator) // So that a link to a folder is followed.
+	}
+	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			others = true
+		case path != root && entry.IsDir() && strings.HasPrefix(entry.Name(), "."):
+			return fs.SkipDir // As the receiver does.
+		case !entry.IsDir() && fileName.MatchString(entry.Name()):
+			files = append(files, filepath.Clean(path))
+		case dataName.MatchString(path):
+			others = true
+		}
+		return nil
+	})
+	return files, others
+}
+
+// Read returns the prefill and decode maps of files that Find returned. A file
+// that cannot be read is a failed cell, and one of failures. There are no maps if
+// none can be read, or if two are of one cell.
+func Read(files []string) (maps []heatmap.Map, failures []error) {
+	prefill := heatmap.Map{Phase: semconv.Prefill, LengthAxis: heatmap.PromptAxis, Note: "From layerwise profiles: the sum of the GPU kernels, which is less than the step's latency."}
+	decode := heatmap.Map{Phase: semconv.Decode, LengthAxis: heatmap.PromptAxis, Note: prefill.Note + " Median of the steps with the whole batch."}
+	seen := map[heatmap.Shape]string{}
+	for _, path := range files {
+		shape := shapeOf(path)
+		if other, ok := seen[shape]; ok {
+			return nil, []error{fmt.Errorf("%s and %s are of the same batch size and prompt length: report one folder at a time", other, path)}
+		}
+		seen[shape] = path
+		prefills, decodes, err := readFile(path, shape)
+		gap := &heatmap.Gap{Status: "no step", Reason: "The file has no such step with the whole batch."}
+		if err != nil {
+			failures = append(failures, fmt.Errorf("%s: %w", path, err))
+			gap = &heatmap.Gap{Status: "failed", Reason: err.Error()}
+		}
+		prefill.Cells = append(prefill.Cells, cellOf(shape, prefills, gap))
+		decode.Cells = append(decode.Cells, cellOf(shape, decodes, gap))
+	}
+	if len(failures) == len(files) {
+		return nil, failures
+	}
+	measures := []string{Total}
+	for _, kind := range semconv.OperatorKinds {
+		measures = append(measures, records.OperatorLabel(kind))
+	}
+	return []heatmap.Map{prefill.Complete(measures), decode.Complete(measures)}, failures
+}
+
+func shapeOf(path string) heatmap.Shape {
+	match := fileName.FindStringSubmatch(filepath.Base(path))
+	batch, _ := strconv.Atoi(match[1]) // Nine digits fit.
+	prompt, _ := strconv.Atoi(match[2])
+	return heatmap.Shape{Batch: batch, Prompt: prompt}
+}
+
+func cellOf(shape heatmap.Shape, steps []kernelTimes, gap *heatmap.Gap) heatmap.Cell {
+	cell := shape.Cell()
+	if len(steps) == 0 {
+		cell.Gap = gap
+		return cell
+	}
+	cell.Steps = len(steps)
+	cell.Values = map[string]records.Value{Total: records.Gather(steps, kernelTimes.total).Median()}
+	for _, kind := range semconv.OperatorKinds {
+		cell.Values[records.OperatorLabel(kind)] = records.Gather(steps, func(t kernelTimes) records.Value { return t[kind] }).Median()
+	}
+	return cell
+}
+
+func readFile(path string, shape heatmap.Shape) (prefills, decodes []kernelTimes, err error) {
+	sections, err := readSections(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := checkContext(sections["context"], shape); err != nil {
+		return nil, nil, err
+	}
+	if sections[semconv.Prefill] == nil {
+		return nil, nil, errors.New(`no "prefill" section`)
+	}
+	for key, section := range sections {
+		if key != semconv.Prefill && !decodeKey.MatchString(key) {
+			continue
+		}
+		times, running, err := readStep(section)
+		switch {
+		case err != nil:
+			return nil, nil, fmt.Errorf("%s: %w", key, err)
+		case key == semconv.Prefill:
+			prefills = append(prefills, times)
+		case running == nil || *running == shape.Batch:
+			// The script can let requests finish from step to step.
+			decodes = append(decodes, times)
+		}
+	}
+	return prefills, decodes, nil
+}
+
+func readSections(path string) (sections map[string]json.RawMessage, err error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, err
+	}
+	if err := json.Unmarshal(data, &sections); err != nil {
+		return nil, fmt.Errorf("not a layerwise profile's JSON: %w", err)
+	}
+	return sections, nil
+}
+
+func checkContext(section json.RawMessage, shape heatmap.Shape) error {
+	if section == nil {
+		return errors.New(`no "context" section`)
+	}
+	var context struct {
+		Batch  int `json:"batch_size"`
+		Prompt int `json:"prompt_len"`
+	}
+	if err := json.Unmarshal(section, &context); err != nil {
+		return fmt.Errorf("context: %w", err)
+	}
+	if heatmap.Shape(context) != shape {
+		return fmt.Errorf("the name does not match batch_size %d and prompt_len %d in the context", context.Batch, context.Prompt)
+	}
+	return nil
+}

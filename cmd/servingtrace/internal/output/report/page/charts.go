@@ -1,0 +1,103 @@
+package page
+
+import (
+	"slices"
+
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/heatmap"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
+	"github.com/servingtrace/servingtrace/internal/semconv"
+)
+
+// charts is the data that the scripts draw. Moments are seconds after the run's start.
+type charts struct {
+	Seconds   value         `json:"seconds"`
+	Budget    []amount      `json:"budget"`
+	Waterfall []waterfall   `json:"waterfall"`
+	Timeline  timeline      `json:"timeline"`
+	Load      []load        `json:"load"`
+	Stages    []stages      `json:"stages"`
+	HeatMaps  []heatmap.Map `json:"heatMaps"`
+}
+
+type amount struct {
+	Name string `json:"name"`
+	Sum  value  `json:"ms"`
+}
+
+type waterfall struct {
+	ID       string    `json:"id"`
+	Link     string    `json:"link"`
+	Segments []segment `json:"segments"`
+}
+
+// segment is in milliseconds after the request's start.
+type segment struct {
+	Name  string `json:"name"`
+	From  value  `json:"from"`
+	To    value  `json:"to"`
+	Delay bool   `json:"delay"`
+}
+
+type stages struct {
+	Phase   string  `json:"phase"`
+	Steps   int     `json:"steps"`
+	Execute value   `json:"execute"`
+	Stages  []stage `json:"stages"`
+}
+
+type stage struct {
+	Name string `json:"name"`
+	// Traced is whether it comes from a torch trace, and so is no further part of the step.
+	Traced bool `json:"traced"`
+	records.Statistics
+}
+
+func newCharts(content Content) charts {
+	run := content.Run
+	c := charts{Seconds: secondsInto(run, run.End), HeatMaps: content.HeatMaps, Timeline: newTimeline(content), Load: newLoads(run)}
+	for _, part := range semconv.BudgetParts {
+		if sum := run.Part(part); sum > 0 {
+			c.Budget = append(c.Budget, amount{part, sum})
+		}
+	}
+	for _, r := range slowest(run) {
+		c.Waterfall = append(c.Waterfall, waterfall{r.ID, content.Link(r.Trace), segments(r)})
+	}
+	for _, phase := range records.Phases {
+		if split := newStages(phase, records.StepsIn(run.Steps, phase)); len(split.Stages) > 0 {
+			c.Stages = append(c.Stages, split)
+		}
+	}
+	return c
+}
+
+func secondsInto(run *records.Run, at int64) value { return records.Milliseconds(at-run.Start) / 1000 }
+
+func segments(r *records.Request) (all []segment) {
+	add := func(intervals []records.Interval, delay bool) {
+		for _, i := range intervals {
+			all = append(all, segment{i.Name, records.Milliseconds(i.Start - r.Start), records.Milliseconds(i.End - r.Start), delay})
+		}
+	}
+	if len(r.Phases) == 0 {
+		add([]records.Interval{{Name: semconv.Unrecorded, Start: r.Start, End: r.End}}, false)
+	}
+	add(r.Phases, false)
+	add(r.Delays, true)
+	return all
+}
+
+func newStages(phase string, steps []*records.Step) stages {
+	split := stages{Phase: phase, Steps: len(steps), Execute: records.Gather(steps, (*records.Step).Duration).Mean()}
+	figures := records.StageFigures(steps)
+	if len(figures) == 1 {
+		// Without the workers' spans, scheduling is all that can be told apart.
+		figures = append(figures, records.Figure[*records.Step]{Label: semconv.ExecuteModel, Of: (*records.Step).Duration})
+	}
+	for i, figure := range slices.Concat(figures, records.DeviceFigures()) {
+		if sample := records.Gather(steps, figure.Of); len(sample) > 0 {
+			split.Stages = append(split.Stages, stage{figure.Label, i >= len(figures), sample.Statistics()})
+		}
+	}
+	return split
+}

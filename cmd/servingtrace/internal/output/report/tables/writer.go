@@ -1,0 +1,98 @@
+// Package tables writes request.csv, batch.csv and forward.csv. Their first
+// columns have the names that msServiceProfiler's parser gives them.
+package tables
+
+import (
+	"encoding/csv"
+	"io"
+	"iter"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
+)
+
+type column[Row any] struct {
+	name string
+	cell func(Row) string
+}
+
+func write[Row any](out io.Writer, columns []column[Row], rows iter.Seq[Row]) error {
+	w := csv.NewWriter(out)
+	cells := make([]string, len(columns))
+	for i, c := range columns {
+		cells[i] = c.name
+	}
+	if err := w.Write(cells); err != nil {
+		return err
+	}
+	for row := range rows {
+		for i, c := range columns {
+			cells[i] = c.cell(row)
+		}
+		if err := w.Write(cells); err != nil {
+			return err
+		}
+	}
+	w.Flush()
+	return w.Error()
+}
+
+func number[Row any](name string, of func(Row) records.Value) column[Row] {
+	return column[Row]{name, func(row Row) string { return of(row).String() }}
+}
+
+func text[Row any](name string, of func(Row) string) column[Row] {
+	return column[Row]{name, func(row Row) string { return inert(of(row)) }}
+}
+
+// word is text of our own making, which needs no guard.
+func word[Row any](name string, of func(Row) string) column[Row] { return column[Row]{name, of} }
+
+// absent is a column of msServiceProfiler's that the spans cannot fill.
+func absent[Row any](name string) column[Row] {
+	return column[Row]{name, func(Row) string { return "" }}
+}
+
+// epoch is a time in milliseconds, with more digits than a float64 would keep.
+func epoch[Row any](name string, of func(Row) int64) column[Row] {
+	return column[Row]{name, func(row Row) string {
+		microseconds := of(row) / 1000
+		return strconv.FormatInt(microseconds/1000, 10) + "." + strconv.FormatInt(1000+microseconds%1000, 10)[1:]
+	}}
+}
+
+// datetime is local time in msServiceProfiler's layout, with a colon before the microseconds.
+func datetime[Row any](name string, of func(Row) int64) column[Row] {
+	var second int64
+	var prefix string
+	return column[Row]{name, func(row Row) string {
+		at := of(row)
+		// Hundreds of rows share a second, and formatting it is slow.
+		if prefix == "" || at/1e9 != second {
+			second, prefix = at/1e9, time.Unix(0, at).Format("2006-01-02 15:04:05:")
+		}
+		return prefix + strconv.FormatInt(1e6+at%1e9/1000, 10)[1:]
+	}}
+}
+
+// inert keeps a client's text on one line, and a spreadsheet from running it.
+// Spreadsheets of some locales split at semicolons, so a cell can begin after one.
+func inert(text string) string {
+	var out strings.Builder
+	out.Grow(len(text))
+	cellStart := true
+	for _, r := range text {
+		if unicode.IsControl(r) {
+			r = unicode.ReplacementChar
+		}
+		if cellStart && strings.ContainsRune("=+-@＝＋－＠", r) {
+			out.WriteByte('\'')
+		}
+		out.WriteRune(r)
+		cellStart = r == ';' || cellStart && (unicode.IsSpace(r) || r == '"')
+	}
+	return out.String()
+}

@@ -1,0 +1,4 @@
+package engine
+
+// MindIE is Huawei's MindIE.
+var MindIE = &Engine{Name: "mindie"}

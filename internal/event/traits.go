@@ -1,0 +1,49 @@
+package event
+
+import "time"
+
+// Traits says how a source records. Its reader declares them, so that the
+// processor need not guess them from the events.
+type Traits struct {
+	StepEnd      StepEnd
+	MemberCounts MemberCounts
+	// ShortestPause is the least time for which recording can be off with nothing to mark it.
+	// It is zero for a source that never pauses, or that marks each pause with a Gap.
+	ShortestPause time.Duration
+	// RepeatsArrivals is whether each request's Arrived can come twice.
+	RepeatsArrivals bool
+	// MaxListedIDLength is the length to which the scheduler's lists cut an id, or zero.
+	MaxListedIDLength int
+}
+
+// StepEnd says which event shows that a step has its result.
+type StepEnd uint8
+
+// The values travel between collectors and are stored: add new ones at the end.
+const (
+	// EndsWithCall means that a step ends with its Executed.
+	EndsWithCall StepEnd = iota
+	// EndsWithCallOrSampling is the same, unless the workers sample after that call
+	// has returned. The call is then only a launch, and the step ends with the sampling.
+	EndsWithCallOrSampling
+	// EndsOnWorkers means that the scheduler records only HandedOver. A step ends with
+	// the workers' last stage or, without their files, with Replied.
+	EndsOnWorkers
+
+	stepEndCount
+)
+
+// MemberCounts says what the member list of a step holds besides ids.
+type MemberCounts uint8
+
+// The values travel between collectors and are stored: add new ones at the end.
+const (
+	// NoCounts means that members have their Work, and perhaps Scheduled.
+	NoCounts MemberCounts = iota
+	// Positions means that members have Scheduled, Prompt, Computed and StepIndex.
+	Positions
+	// OutputLengths means that members have their Work, Scheduled and OutputLength.
+	OutputLengths
+
+	memberCountsCount
+)

@@ -1,0 +1,168 @@
+// Package discover lists the files under a set of paths, again and again, at a
+// cost that does not grow with the number of old folders.
+package discover
+
+import (
+	"errors"
+	"io/fs"
+	"iter"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+)
+
+const (
+	// A folder that changed this recently is looked at on every pass.
+	activeFor = time.Minute
+	// Of the others, this many are looked at on each pass, in turn.
+	quietPerPass = 64
+	// Modification times are coarse: a listing this close to one may have missed a change.
+	timeGrain = 2 * time.Second
+)
+
+// Found is a file, or a path that could not be searched.
+type Found struct {
+	// Path has no symbolic links in it, unless Err is set.
+	Path string
+	// Named is whether the user gave this very path.
+	Named bool
+	Err   error
+}
+
+// Finder remembers the folders that it has listed.
+type Finder struct {
+	paths   []string
+	folders []*folder
+	known   map[string]bool
+	turn    int
+}
+
+type folder struct {
+	path     string
+	root     bool
+	modified time.Time
+	// changed is when modified was last seen to differ.
+	changed time.Time
+	gone    bool
+}
+
+// New returns a finder for files and folders. Paths are literal, not patterns.
+func New(paths []string) *Finder {
+	return &Finder{paths: paths, known: map[string]bool{}}
+}
+
+// Find visits every file the first time, and later those in folders that changed.
+// It leaves out hidden files and folders below the given paths.
+func (f *Finder) Find(now time.Time, visit func(Found)) {
+	for _, path := range f.paths {
+		f.enter(path, true, visit)
+	}
+	quietFrom := f.turn % max(len(f.folders), 1)
+	count := len(f.folders)
+	// Listing a folder appends the folders in it, so the length grows.
+	for i := 0; i < len(f.folders); i++ {
+		d := f.folders[i]
+		if i >= count || d.root || now.Sub(d.changed) < activeFor || (i-quietFrom+count)%count < quietPerPass {
+			f.list(d, now, visit)
+		}
+	}
+	f.turn = quietFrom + quietPerPass
+	kept := f.folders[:0]
+	for _, d := range f.folders {
+		if d.gone {
+			delete(f.known, d.path)
+		} else {
+			kept = append(kept, d)
+		}
+	}
+	f.folders = kept
+}
+
+func (f *Finder) enter(path string, named bool, visit func(Found)) {
+	resolved, err := resolve(path)
+	var info fs.FileInfo
+	if err == nil {
+		info, err = os.Stat(resolved)
+	}
+	switch {
+	case err != nil:
+		if named || !errors.Is(err, fs.ErrNotExist) {
+			visit(Found{Path: path, Named: named, Err: cause(err)})
+		}
+	case info.IsDir():
+		if !f.known[resolved] {
+			f.known[resolved] = true
+			f.folders = append(f.folders, &folder{path: resolved, root: named})
+		}
+	case info.Mode().IsRegular():
+		visit(Found{Path: resolved, Named: named})
+	case named:
+		visit(Found{Path: path, Named: true, Err: errors.New("it is neither a file nor a folder")})
+	}
+}
+
+// Unmatched returns the given paths that exist and have none of the files under them.
+func (f *Finder) Unmatched(files iter.Seq[string]) (unmatched []string) {
+	for _, path := range f.paths {
+		root, err := resolve(path)
+		matched := err != nil
+		for file := range files {
+			if matched = matched || file == root || strings.HasPrefix(file, strings.TrimSuffix(root, string(filepath.Separator))+string(filepath.Separator)); matched {
+				break
+			}
+		}
+		if !matched {
+			unmatched = append(unmatched, path)
+		}
+	}
+	return unmatched
+}
+
+func resolve(path string) (string, error) {
+	absolute, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(absolute)
+}
+
+func (f *Finder) list(d *folder, now time.Time, visit func(Found)) {
+	info, err := os.Stat(d.path)
+	if err != nil || !info.IsDir() {
+		d.gone = true
+		return
+	}
+	if !info.ModTime().Equal(d.modified) {
+		first := d.modified.IsZero()
+		d.modified, d.changed = info.ModTime(), now
+		if first && d.modified.Before(now) {
+			d.changed = d.modified
+		}
+	} else if now.Sub(d.changed) > timeGrain {
+		return
+	}
+	entries, err := os.ReadDir(d.path)
+	if err != nil {
+		d.modified = time.Time{} // Its permissions may be put right without changing it.
+		visit(Found{Path: d.path, Err: cause(err)})
+	}
+	for _, entry := range entries {
+		path := filepath.Join(d.path, entry.Name())
+		switch {
+		case strings.HasPrefix(entry.Name(), "."), entry.Name() == "lost+found", f.known[path]:
+		case entry.Type().IsRegular():
+			visit(Found{Path: path})
+		default:
+			f.enter(path, false, visit)
+		}
+	}
+}
+
+// cause drops the operation and the path, which the caller's message names itself.
+func cause(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
+}

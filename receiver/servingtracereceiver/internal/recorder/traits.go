@@ -1,0 +1,8 @@
+package recorder
+
+import "github.com/servingtrace/servingtrace/internal/event"
+
+// Traits implements source.File.
+func (*File) Traits(string) event.Traits {
+	return event.Traits{StepEnd: event.EndsWithCall, MemberCounts: event.Positions}
+}
