@@ -1,0 +1,43 @@
+package measure
+
+import "github.com/servingtrace/servingtrace/internal/semconv"
+
+// The measurements of a step. docs/spans.md defines each attribute.
+var (
+	Waiting    = define(Measurement{ID: 3, Of: OfStep, Name: "waiting", Attribute: semconv.StepWaiting})
+	Running    = define(Measurement{ID: 4, Of: OfStep, Name: "running", Attribute: semconv.StepRunning})
+	Swapped    = define(Measurement{ID: 7, Of: OfStep, Name: "swapped", Attribute: semconv.StepSwapped})
+	FreeBlocks = define(Measurement{ID: 6, Of: OfStep, Name: "free_blocks", Attribute: semconv.StepFreeBlocks})
+	CacheUsage = define(Measurement{ID: 5, Of: OfStep, Name: "kvcache_usage_rate", Attribute: semconv.StepCacheUsage, Unit: Share})
+
+	BatchRequests      = defineDerived(8, OfStep, Count, "batch_size", semconv.StepRequests)
+	BatchTokens        = defineDerived(9, OfStep, Count, "total_scheduled_tokens", semconv.StepTokens)
+	BatchPrefillTokens = defineDerived(10, OfStep, Count, "prefill_scheduled_tokens", semconv.StepPrefillTokens)
+	BatchContext       = defineDerived(11, OfStep, Count, "context_tokens", semconv.StepContextTokens)
+	ExpectedDuration   = defineDerived(20, OfStep, Seconds, "expected_exec_time", semconv.StepExpected)
+	InFlightTime       = defineDerived(21, OfStep, Seconds, "in_flight_time", semconv.StepInFlight)
+)
+
+// The measurements of a request.
+var (
+	InputTokens  = defineDerived(0, OfRequest, Count, "recv_token_size", semconv.InputTokens)
+	OutputTokens = defineDerived(1, OfRequest, Count, "reply_token_size", semconv.OutputTokens)
+	// MinOutputTokens is for a source that knows only a lower bound.
+	MinOutputTokens = defineDerived(2, OfRequest, Count, "min_output_tokens", "")
+	MaxOutputTokens = defineDerived(22, OfRequest, Count, "max_output_tokens", semconv.MaxOutputTokens)
+	CachedTokens    = defineDerived(23, OfRequest, Count, "cached_tokens", semconv.CachedTokens)
+	Steps           = defineDerived(24, OfRequest, Count, "steps", semconv.Steps)
+	Preemptions     = defineDerived(25, OfRequest, Count, "preemptions", semconv.Preemptions)
+
+	TimeInQueue        = defineDerived(26, OfRequest, Seconds, "queue", semconv.TimeInQueue)
+	TimeInPrefill      = defineDerived(27, OfRequest, Seconds, "prefill", semconv.TimeInPrefill)
+	TimeInDecode       = defineDerived(28, OfRequest, Seconds, "decode", semconv.TimeInDecode)
+	TimeToFirstToken   = defineDerived(29, OfRequest, Seconds, "time_to_first_token", semconv.TimeToFirstToken)
+	TimePerOutputToken = defineDerived(30, OfRequest, Seconds, "time_per_output_token", semconv.TimePerOutputToken)
+	EndToEnd           = defineDerived(31, OfRequest, Seconds, "end_to_end", semconv.EndToEnd)
+	CostToOthers       = defineDerived(32, OfRequest, Seconds, "cost_to_others", semconv.CostToOthers)
+)
+
+func defineDerived(id ID, of Subject, unit Unit, name, attribute string) ID {
+	return define(Measurement{ID: id, Of: of, Unit: unit, Name: name, Attribute: attribute, Derived: true})
+}

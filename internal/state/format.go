@@ -1,0 +1,119 @@
+package state
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"hash/crc32"
+
+	"github.com/fxamacker/cbor/v2"
+)
+
+// Version is the format of what is written. A stored value is this byte, the CRC-32C
+// of the rest, and CBOR in which each field goes by the number in its tag.
+//
+// Adding a field needs no new version. Changing what a number means does, with a migration.
+const Version = 3
+
+// gobVersion is the released format before it: one gob stream for each record.
+const gobVersion = 2
+
+const headerSize = 5
+
+const startAfresh = "delete the component's file in the storage directory to start afresh"
+
+var (
+	// ErrDamaged means that stored state cannot be trusted.
+	ErrDamaged = errors.New("the stored state is damaged")
+	// ErrNewer means that a later version wrote the state.
+	ErrNewer = errors.New("the stored state is of a later version")
+)
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// The options are constant and valid, so neither mode can fail.
+var (
+	encoding, _ = cbor.EncOptions{OmitEmpty: cbor.OmitEmptyGoValue}.UserBufferEncMode()
+	decoding, _ = cbor.DecOptions{
+		MaxArrayElements: 1 << 30,
+		MaxMapPairs:      1 << 30,
+		IntDec:           cbor.IntDecConvertSignedOrFail,
+		UTF8:             cbor.UTF8DecodeInvalid, // A path need not be valid UTF-8.
+	}.DecMode()
+)
+
+// Part is one stored value.
+type Part []byte
+
+// Encode returns a value as it is stored.
+func Encode(value any) (Part, error) {
+	buffer := bytes.NewBuffer(make([]byte, headerSize, 256))
+	if err := encoding.MarshalToBuffer(value, buffer); err != nil {
+		return nil, err
+	}
+	part := buffer.Bytes()
+	part[0] = Version
+	binary.BigEndian.PutUint32(part[1:], crc32.Checksum(part[headerSize:], castagnoli))
+	return part, nil
+}
+
+// Decode reads the part into a pointer. Its error wraps ErrDamaged or ErrNewer.
+func (p Part) Decode(into any) error {
+	body, err := p.body(Version)
+	if err != nil {
+		return err
+	}
+	if err := decoding.Unmarshal(body, into); err != nil {
+		return Damaged(err.Error())
+	}
+	return nil
+}
+
+// DecodeFormat2 reads a record of format 2, which is a gob stream of a zero value and the real one.
+func (p Part) DecodeFormat2(into any) error {
+	body, err := p.body(gobVersion)
+	if err != nil {
+		return err
+	}
+	// Gob makes a map as large as the stream claims, so a pass that keeps nothing checks the counts first.
+	for _, targets := range [][]any{{nil, nil}, {nil, into}} {
+		stream := gob.NewDecoder(bytes.NewReader(body))
+		for _, target := range targets {
+			if err := stream.Decode(target); err != nil {
+				return Damaged(err.Error())
+			}
+		}
+	}
+	return nil
+}
+
+func (p Part) body(version byte) ([]byte, error) {
+	switch {
+	case len(p) < headerSize:
+		return nil, Damaged("a record is missing")
+	case binary.BigEndian.Uint32(p[1:]) != crc32.Checksum(p[headerSize:], castagnoli):
+		return nil, Damaged("a checksum differs")
+	case p[0] > Version:
+		return nil, fmt.Errorf("%w: it has format %d and this version reads up to %d: upgrade, or %s", ErrNewer, p[0], Version, startAfresh)
+	case p[0] != version:
+		return nil, Damaged(fmt.Sprintf("a record has format %d where %d belongs", p[0], version))
+	}
+	return p[headerSize:], nil
+}
+
+// Damaged returns an error that wraps ErrDamaged, and says what to do.
+func Damaged(cause string) error {
+	return fmt.Errorf("%w: %s; %s", ErrDamaged, cause, startAfresh)
+}
+
+// Renumber copies one value into another of a different type, matching their fields
+// by the numbers in their tags. A migration thereby needs only to tag the old type.
+func Renumber(from, into any) error {
+	part, err := Encode(from)
+	if err != nil {
+		return err
+	}
+	return part.Decode(into)
+}
