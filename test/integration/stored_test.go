@@ -2,91 +2,164 @@ package integration_test
 
 import (
 	"encoding/json"
-	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/servingtrace/servingtrace/internal/semconv"
-	"github.com/servingtrace/servingtrace/internal/store"
 	"github.com/servingtrace/servingtrace/internal/testkit"
 )
 
-var storeFrom = flag.String("store-from", "", "write the current format's fixtures, replaying into this empty folder, whose path they then hold")
-
-// storedState is what a receiver and a processor had stored when they were killed
-// in the middle of a recording. The fixtures of released formats never change.
+// storedState is what a released collector had stored when it was killed in the
+// middle of a recording. testdata/README.md describes the fixtures.
 type storedState struct {
+	// Recording is a folder under testdata.
 	Recording string
-	// Sent counts the request spans that had gone out.
-	Sent int
+	// RemotePID, if set, is a worker that is put on a second host. Each host then
+	// has a sidecar, and the processor runs in a gateway.
+	RemotePID int64 `json:",omitempty"`
+	// Sent lists the ids of the spans that had gone out. A span stands for those below it too.
+	Sent string
+	// Data is the storage of the collector, or of the gateway.
 	Data map[string][]byte
+	// Sidecars is the storage of each host's sidecar.
+	Sidecars [2]map[string][]byte `json:",omitzero"`
 }
 
-func stateFolder(t *testing.T) string { return filepath.Join(testkit.Root(t), "testdata", "state") }
-
-func TestStoredStateOfEveryFormatOpensWhole(t *testing.T) {
-	paths, err := filepath.Glob(filepath.Join(stateFolder(t), "*.json"))
+func TestStoredStateOfEveryReleaseOpensWhole(t *testing.T) {
+	paths, err := filepath.Glob(filepath.Join(testkit.Root(t), "testdata", "state", "format-*.json"))
 	require.NoError(t, err)
-	require.Contains(t, paths, statePath(t, "serve-preempt"), "the current format has no fixture")
+	require.NotEmpty(t, paths)
 	for _, path := range paths {
-		var state storedState
-		data, err := os.ReadFile(path)
-		require.NoError(t, err)
-		require.NoError(t, json.Unmarshal(data, &state))
-		whole := derive(t, testkit.Prof(t, state.Recording))
+		t.Run(strings.TrimSuffix(filepath.Base(path), ".json"), func(t *testing.T) {
+			t.Parallel()
+			data, err := os.ReadFile(path)
+			require.NoError(t, err)
+			var state storedState
+			require.NoError(t, json.Unmarshal(data, &state))
+			inputs := state.inputs(t)
 
-		synctest.Test(t, func(t *testing.T) {
-			c := newCollector(testkit.Prof(t, state.Recording)).withStorage()
-			c.host.Data = state.Data
-			c.start(t)
-			time.Sleep(time.Minute)
+			want := unsent(t, storedState{}.finish(t, inputs), state.Sent)
+			require.NotEmpty(t, want.Named("request"))
+			require.NotEmpty(t, want.Named("step"))
+			got := state.finish(t, inputs)
+			testkit.RequireSame(t, want, got)
+			require.Equal(t, len(want), len(got), "spans went out twice") //nolint:testifylint // Len would print every span.
+
+			forgetful := state.withoutProcessor().finish(t, inputs)
+			require.NotEmpty(t, testkit.Difference(want, forgetful), "nothing depends on the processor's state")
+		})
+	}
+}
+
+// inputs returns the paths that each receiver reads.
+func (s storedState) inputs(t *testing.T) [][]string {
+	dir := filepath.Join(testkit.Root(t), "testdata", s.Recording)
+	if s.RemotePID == 0 {
+		return [][]string{{dir}}
+	}
+	processes := s.processes(t)
+	return pathsByHost(testkit.Write(t, processes...), processes)
+}
+
+const remoteHost = "remote"
+
+func (s storedState) processes(t *testing.T) []testkit.Process {
+	dir := t.TempDir()
+	require.NoError(t, os.CopyFS(dir, os.DirFS(filepath.Join(testkit.Root(t), "testdata", s.Recording))))
+	processes := testkit.LoadFolder(t, dir)
+	for i, p := range processes {
+		if p.PID == s.RemotePID && p.LinesFile == "" {
+			processes[i].Host = remoteHost
+		}
+	}
+	return processes
+}
+
+func pathsByHost(dir string, processes []testkit.Process) [][]string {
+	var local, remote []string
+	for _, p := range processes {
+		path := filepath.Join(dir, fmt.Sprintf("ms_service_%s-%d.db", p.Host, p.PID))
+		if p.Host == remoteHost {
+			remote = append(remote, path)
+		} else {
+			local = append(local, path)
+		}
+	}
+	return [][]string{local, remote}
+}
+
+// collectors returns one collector, or a gateway and then its sidecars, each with a copy of its storage.
+func (s storedState) collectors(inputs [][]string) []*collector {
+	first := newCollector(inputs[0]...).withStorage()
+	maps.Copy(first.host.Data, s.Data)
+	all := []*collector{first}
+	if len(inputs) == 1 {
+		return all
+	}
+	first.processor.SenderWait = 3 * time.Second // The default is longer than the recordings.
+	for i, paths := range inputs {
+		sidecar := newCollector(paths...).withStorage()
+		sidecar.receiver.Instance = "engine"
+		maps.Copy(sidecar.host.Data, s.Sidecars[i])
+		all = append(all, sidecar)
+	}
+	return all
+}
+
+func startAll(t *testing.T, collectors []*collector) {
+	if len(collectors) == 1 {
+		collectors[0].start(t)
+		return
+	}
+	gateway := collectors[0].startProcessor(t)
+	for _, sidecar := range collectors[1:] {
+		sidecar.startReceiver(t, gateway)
+	}
+}
+
+// finish starts on the state, and returns all that goes out until the recording is done.
+func (s storedState) finish(t *testing.T, inputs [][]string) (spans testkit.Spans) {
+	synctest.Test(t, func(t *testing.T) {
+		collectors := s.collectors(inputs)
+		startAll(t, collectors)
+		time.Sleep(time.Minute)
+		for _, c := range slices.Backward(collectors) {
 			c.stop(t)
-
-			requests := c.sink.Spans().Named("request")
-			assert.Len(t, requests.Names(), len(whole.Named("request"))-state.Sent, path)
-			for _, got := range requests {
-				want := nearest(whole.Requests(got.Attrs[semconv.RequestID].(string)), got)
-				assert.Equal(t, want.String(), got.String(), path)
-				assert.Equal(t, want.Descendants().Names(), got.Descendants().Names(), path)
-			}
-		})
-	}
+		}
+		spans = collectors[0].sink.Spans()
+	})
+	return spans
 }
 
-func statePath(t *testing.T, recording string) string {
-	return filepath.Join(stateFolder(t), fmt.Sprintf("format-%d-%s.json", store.Version, recording))
+func (s storedState) withoutProcessor() storedState {
+	s.Data = maps.Clone(s.Data)
+	maps.DeleteFunc(s.Data, func(key string, _ []byte) bool { return strings.HasPrefix(key, "Processor/") })
+	return s
 }
 
-func TestWriteStoredState(t *testing.T) {
-	if *storeFrom == "" {
-		t.Skip("runs only with -store-from")
+// unsent returns the spans that are neither listed in sent nor below a listed one.
+func unsent(t *testing.T, spans testkit.Spans, sent string) testkit.Spans {
+	byID := map[string]*testkit.Span{}
+	for _, span := range spans {
+		byID[span.ID] = span
 	}
-	for _, recording := range []string{"serve-preempt", "mindie-swap"} {
-		processes, dir := testkit.Load(t, recording), filepath.Join(*storeFrom, recording)
-		state := storedState{Recording: recording}
-		synctest.Test(t, func(t *testing.T) {
-			c := newCollector(dir).withStorage()
-			c.start(t)
-			replayed := make(chan error)
-			go func() { replayed <- testkit.Replay(dir, processes, seeded(recording, 7), maxCommitDelay) }()
-			for state.Sent < 5 {
-				time.Sleep(10 * time.Millisecond)
-				synctest.Wait()
-				state.Sent = len(c.sink.Spans().Named("request"))
-			}
-			c.kill()
-			state.Sent, state.Data = len(c.sink.Spans().Named("request")), c.host.Data
-			require.NoError(t, <-replayed)
-		})
-		data, err := json.MarshalIndent(state, "", " ")
-		require.NoError(t, err)
-		require.NoError(t, os.WriteFile(statePath(t, recording), append(data, '\n'), 0o600))
+	gone := map[*testkit.Span]bool{}
+	for id := range strings.FieldsSeq(sent) {
+		span := byID[id]
+		require.NotNil(t, span, "the release sent the span %s, and an uninterrupted run does not", id)
+		gone[span] = true
+		for _, below := range span.Descendants() {
+			gone[below] = true
+		}
 	}
+	require.NotEmpty(t, gone)
+	return slices.DeleteFunc(spans, func(span *testkit.Span) bool { return gone[span] })
 }
