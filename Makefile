@@ -72,7 +72,7 @@ build/tools/jaeger2/jaeger:
 	cd $(@D) && go get -tool github.com/jaegertracing/jaeger/cmd/jaeger@$(JAEGER2_VERSION) && go build github.com/jaegertracing/jaeger/cmd/jaeger
 
 lint:
-	go vet -tags e2e ./...
+	go vet -tags e2e,captures ./...
 	"$$(scripts/tool golangci-lint=2.12.2)" run
 	linter="$$(scripts/tool golangci-lint=2.12.2)" && cd test/kubernetes && "$$linter" run
 	linter="$$(scripts/tool golangci-lint=2.12.2)" && cd deploy/conntrack && "$$linter" run

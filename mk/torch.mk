@@ -5,7 +5,7 @@ TORCH := ./receiver/servingtracereceiver/internal/torch
 # CAPTURES is a folder of folders, each with a gzipped trace and its EXPECTED.txt.
 test-captures:
 	@test -n "$(CAPTURES)" || { echo "usage: make $@ CAPTURES=FOLDER" >&2; exit 2; }
-	go test -count 1 -v -run TestCaptures ./test/integration -captures "$(abspath $(CAPTURES))"
+	go test -tags captures -count 1 -v -run TestCaptures ./test/integration -captures "$(abspath $(CAPTURES))"
 
 # Linux only. TRACES may list further gzipped traces.
 bench-torch:

@@ -223,11 +223,11 @@ func TestABadFileCostsOnlyItself(t *testing.T) {
 		{"Thumbs.db", "not a serving trace", write([]byte(strings.Repeat("text\n", 100)), 0o600), false},
 	} {
 		t.Run(test.cause, func(t *testing.T) {
-			if test.cause == "permission denied" && os.Geteuid() == 0 {
-				t.Skip("root can read anything; the end-to-end test covers this as another user")
-			}
 			dir := testkit.Copy(t, "serve-ids")
 			test.make(t, filepath.Join(dir, test.file))
+			if test.cause == "permission denied" {
+				testkit.DropRoot(t, dir)
+			}
 
 			beside := servingtrace(t, "export", dir)
 			assert.Contains(t, beside.stdout, "requests  10:")

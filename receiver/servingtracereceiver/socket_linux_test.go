@@ -135,9 +135,7 @@ func TestBadFramesCostOnlyTheirConnection(t *testing.T) {
 }
 
 func TestOnlyAllowedUsersAreHeard(t *testing.T) {
-	if os.Geteuid() != 0 {
-		t.Skip("only root can connect as another user")
-	}
+	testkit.Need(t, os.Geteuid() == 0, "root, to connect as another user")
 	var sink testkit.Sink
 	f, name := listen(t, &sink, 1001)
 	for _, uid := range []uintptr{1001, 1002} {

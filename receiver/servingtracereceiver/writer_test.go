@@ -27,13 +27,22 @@ import (
 // the reader takes none. The test binary runs itself as that writer.
 const writerFolderVariable = "SERVINGTRACE_TEST_WRITER_FOLDER"
 
-// TestWriterProcess obeys commands on standard input, and answers each with the
-// number of committed rows. Any failed statement ends it.
-func TestWriterProcess(t *testing.T) {
-	dir := os.Getenv(writerFolderVariable)
-	if dir == "" {
-		t.Skip("runs only as another test's child")
+func init() {
+	if dir := os.Getenv(writerFolderVariable); dir != "" {
+		runWriter(exitOnFailure{}, dir)
+		os.Exit(0)
 	}
+}
+
+// exitOnFailure lets the writer's process use require outside a test.
+type exitOnFailure struct{}
+
+func (exitOnFailure) Errorf(format string, args ...any) { fmt.Printf(format, args...) }
+func (exitOnFailure) FailNow()                          { os.Exit(1) }
+
+// runWriter obeys commands on standard input, and answers each with the
+// number of committed rows. Any failed statement ends it.
+func runWriter(t require.TestingT, dir string) {
 	w, err := testkit.Process{Host: "pod", PID: 7, Parent: 1}.Create(dir)
 	require.NoError(t, err)
 	committed := 0
@@ -82,7 +91,7 @@ type writerProcess struct {
 func startWriter(t *testing.T, dir string) *writerProcess {
 	t.Helper()
 	ctx, cancel := context.WithCancel(context.Background())
-	command := exec.CommandContext(ctx, os.Args[0], "-test.run=^TestWriterProcess$")
+	command := exec.CommandContext(ctx, os.Args[0])
 	command.Env = append(os.Environ(), writerFolderVariable+"="+dir)
 	input, err := command.StdinPipe()
 	require.NoError(t, err)

@@ -50,9 +50,7 @@ func TestTheCollectorSendsOverBothOTLPProtocols(t *testing.T) {
 }
 
 func TestAUserInTheFilesGroupNeedsOnlyReadAccess(t *testing.T) {
-	if os.Geteuid() != 0 {
-		t.Skip("only root can start a process as another user")
-	}
+	testkit.Need(t, os.Geteuid() == 0, "root, to start a process as another user")
 	const user, engineGroup = 65532, 4242
 	dir, err := os.MkdirTemp("", "servingtrace")
 	require.NoError(t, err)

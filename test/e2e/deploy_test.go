@@ -24,9 +24,7 @@ import (
 )
 
 func TestTheShippedConfigsListenOnLoopbackOnly(t *testing.T) {
-	if runtime.GOOS != "linux" {
-		t.Skip("it needs a second loopback address")
-	}
+	testkit.Need(t, runtime.GOOS == "linux", "Linux, for a second loopback address")
 	for _, configs := range [][]string{{"sidecar.yaml", "metrics.yaml"}, {"gateway/sidecar.yaml"}, {"gateway/gateway.yaml", "metrics.yaml"}} {
 		collector := rig.NewCollectorOn(t, "127.0.0.1", t.TempDir(), testkit.FreeAddress(t), configs...)
 		collector.Environment = slices.DeleteFunc(collector.Environment, func(s string) bool { return strings.HasPrefix(s, "LISTEN_HOST=") })
@@ -43,9 +41,7 @@ func TestTheShippedConfigsListenOnLoopbackOnly(t *testing.T) {
 }
 
 func TestTheCollectorIsStatic(t *testing.T) {
-	if runtime.GOOS != "linux" {
-		t.Skip("the image is for Linux")
-	}
+	testkit.Need(t, runtime.GOOS == "linux", "Linux, which the image is for")
 	binary, err := elf.Open(rig.InCheckout(t, "bin/otelcol-servingtrace"))
 	require.NoError(t, err)
 	defer binary.Close()

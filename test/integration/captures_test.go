@@ -1,3 +1,7 @@
+//go:build captures
+
+// These traces are other people's, so the repository cannot hold them: see make test-captures.
+
 package integration_test
 
 import (
@@ -24,9 +28,7 @@ var (
 )
 
 func TestCapturesMatchTheirExpectedFigures(t *testing.T) {
-	if *captures == "" {
-		t.Skip("needs -captures: see make test-captures")
-	}
+	require.NotEmpty(t, *captures, "name the traces' folder with -captures")
 	paths, err := filepath.Glob(filepath.Join(*captures, "*", "*.gz"))
 	require.NoError(t, err)
 	require.NotEmpty(t, paths)

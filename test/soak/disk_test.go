@@ -3,6 +3,7 @@
 package soak
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
+	"github.com/servingtrace/servingtrace/internal/testkit"
 	"github.com/servingtrace/servingtrace/test/internal/rig"
 )
 
@@ -24,9 +26,8 @@ func TestAFullStorageDiskLosesNothing(t *testing.T) {
 	onSmallDisk := []string{"unshare", "--map-root-user", "--mount", "sh", "-c", `mount -t tmpfs -o size=16m tmpfs "$STATE_DIR" && exec "$@"`, "sh"}
 	probe := exec.Command(onSmallDisk[0], append(onSmallDisk[1:], "true")...)
 	probe.Env = append(os.Environ(), "STATE_DIR="+t.TempDir())
-	if output, err := probe.CombinedOutput(); err != nil {
-		t.Skipf("no tmpfs can be mounted here: %v: %s", err, output)
-	}
+	output, err := probe.CombinedOutput()
+	testkit.Need(t, err == nil, fmt.Sprintf("a user namespace, to mount a tmpfs: %v: %s", err, output))
 
 	dir, backend := t.TempDir(), startBackend(t)
 	collector := rig.NewCollector(t, dir, backend.address, "sidecar.yaml", "metrics.yaml")
