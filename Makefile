@@ -75,7 +75,6 @@ lint:
 	go vet -tags e2e,captures ./...
 	"$$(scripts/tool golangci-lint=2.12.2)" run
 	linter="$$(scripts/tool golangci-lint=2.12.2)" && cd test/kubernetes && "$$linter" run
-	linter="$$(scripts/tool golangci-lint=2.12.2)" && cd deploy/conntrack && "$$linter" run
 
 generate:
 	go generate ./...

@@ -4,12 +4,6 @@ dist:
   name: otelcol-servingtrace
   description: OpenTelemetry Collector with servingtrace
   output_path: build/otelcol
-  build_tags: grpcnotrace
-
-# With the tag above, this lets the linker drop unused methods: see the package's comment.
-# The path starts at output_path. The collector also works without it.
-replaces:
-  - github.com/mwitkow/go-conntrack => ../../deploy/conntrack
 
 receivers:
   - gomod: github.com/servingtrace/servingtrace v0.0.0

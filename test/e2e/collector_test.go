@@ -4,7 +4,6 @@
 package e2e
 
 import (
-	"bytes"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -77,12 +76,4 @@ func TestAUserInTheFilesGroupNeedsOnlyReadAccess(t *testing.T) {
 		command.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: user, Gid: user, Groups: []uint32{engineGroup}}}
 	})
 	assert.Regexp(t, "ms_service_private-1.db.*permission denied", collector.Log())
-}
-
-// A new dependency that executes a template would undo what deploy/conntrack saves.
-func TestTheLinkerCouldDropUnusedMethods(t *testing.T) {
-	binary, err := os.ReadFile(rig.InCheckout(t, "bin/otelcol-servingtrace"))
-	require.NoError(t, err)
-	require.True(t, bytes.Contains(binary, []byte("runtime.mallocgc")), "the binary names no functions")
-	require.False(t, bytes.Contains(binary, []byte("text/template.(*state).evalField")), "find the caller with go build -ldflags=-dumpdep")
 }
