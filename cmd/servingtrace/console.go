@@ -11,6 +11,8 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 	"golang.org/x/term"
+
+	"github.com/servingtrace/servingtrace/internal/upstream"
 )
 
 // console writes the components' warnings as plain lines and, on a terminal,
@@ -68,7 +70,7 @@ func (consoleCore) Sync() error                         { return nil }
 
 func (c consoleCore) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *zapcore.CheckedEntry {
 	// A failed export is reported once, as the command's error.
-	if c.Enabled(entry.Level) && !strings.HasPrefix(entry.Message, "Exporting failed") {
+	if c.Enabled(entry.Level) && !upstream.IsExportFailure(entry) {
 		return checked.AddCore(entry, c)
 	}
 	return checked

@@ -28,12 +28,15 @@ const (
 
 const tracesPath = "/v1/traces"
 
+// defaultPorts has the schemes that an endpoint may have.
+var defaultPorts = map[string]string{"http": "80", "https": "443"}
+
 // Config configures the exporter. docs/configuration.md describes each setting.
 // What it leaves empty is taken from the OTEL_EXPORTER_OTLP_* variables.
 type Config struct {
 	// Endpoint is a URL. With http:// it is plain text, and otherwise TLS.
 	Endpoint string `mapstructure:"endpoint"`
-	// Protocol is told from the endpoint's port if it is empty.
+	// Protocol is chosen by the endpoint's port and path if it is empty.
 	Protocol    string                                     `mapstructure:"protocol"`
 	Headers     configopaque.MapList                       `mapstructure:"headers"`
 	TLS         configtls.ClientConfig                     `mapstructure:"tls"`
@@ -81,17 +84,19 @@ func (c *Config) resolve() (*Config, error) {
 		resolved.tracesURL = endpoint.String()
 	case ProtocolGRPC, ProtocolJaeger:
 		if endpoint.Port() == "" {
-			endpoint.Host = net.JoinHostPort(endpoint.Hostname(), map[string]string{"http": "80", "https": "443"}[endpoint.Scheme])
+			endpoint.Host = net.JoinHostPort(endpoint.Hostname(), defaultPorts[endpoint.Scheme])
 		}
 		resolved.Endpoint = endpoint.Scheme + "://" + endpoint.Host
 	default:
-		return nil, fmt.Errorf("protocol: %q is not one of %s, %s and %s", resolved.Protocol, ProtocolGRPC, ProtocolHTTP, ProtocolJaeger)
+		return nil, fmt.Errorf("protocol: %q is not one of %s, %s and %s",
+			resolved.Protocol, ProtocolGRPC, ProtocolHTTP, ProtocolJaeger)
 	}
 	if resolved.Timeout < 0 {
 		return nil, errors.New("timeout: must not be negative")
 	}
 	if queue := resolved.Queue.Get(); queue != nil && queue.StorageID == nil && !queue.WaitForResult {
-		return nil, errors.New("sending_queue: set storage or wait_for_result; otherwise the receiver's cursors move past spans that a restart loses")
+		return nil, errors.New("sending_queue: set storage or wait_for_result; " +
+			"otherwise the receiver's cursors move past spans that a restart loses")
 	}
 	return &resolved, nil
 }
@@ -107,7 +112,7 @@ func (c *Config) parseEndpoint() (*url.URL, error) {
 		text = "https://" + text
 	}
 	endpoint, err := url.Parse(text)
-	if err != nil || endpoint.Hostname() == "" || (endpoint.Scheme != "http" && endpoint.Scheme != "https") {
+	if err != nil || endpoint.Hostname() == "" || defaultPorts[endpoint.Scheme] == "" {
 		// The text is not repeated: it may hold a password.
 		return nil, errors.New("endpoint: give a URL such as http://localhost:4317 or https://example.com")
 	}

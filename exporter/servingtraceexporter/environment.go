@@ -19,6 +19,7 @@ func EndpointFromEnvironment() string {
 	return variable("ENDPOINT")
 }
 
+// variable returns a standard variable's value. Its form for traces comes before the general one.
 func variable(name string) string {
 	return cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_TRACES_"+name), os.Getenv("OTEL_EXPORTER_OTLP_"+name))
 }
@@ -27,7 +28,7 @@ func variable(name string) string {
 func (c *Config) readEnvironment() error {
 	endpoint := EndpointFromEnvironment()
 	if c.Endpoint != "" && endpoint != "" && c.Endpoint != endpoint {
-		return nil // They are about another back end, whose credentials must not go to this one.
+		return nil // The variables are for another back end, whose credentials must not go to this one.
 	}
 	if c.Endpoint == "" {
 		c.Endpoint, c.tracesURL = endpoint, os.Getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
@@ -38,7 +39,8 @@ func (c *Config) readEnvironment() error {
 		c.TLS.CAFile = cmp.Or(c.TLS.CAFile, variable("CERTIFICATE"))
 	}
 	if c.TLS.CertPem == "" && c.TLS.CertFile == "" {
-		c.TLS.CertFile, c.TLS.KeyFile = variable("CLIENT_CERTIFICATE"), cmp.Or(c.TLS.KeyFile, variable("CLIENT_KEY"))
+		c.TLS.CertFile = variable("CLIENT_CERTIFICATE")
+		c.TLS.KeyFile = cmp.Or(c.TLS.KeyFile, variable("CLIENT_KEY"))
 	}
 	if text := variable("COMPRESSION"); text != "" && c.Compression == "" {
 		if err := c.Compression.UnmarshalText([]byte(text)); err != nil {
@@ -55,6 +57,7 @@ func (c *Config) readEnvironment() error {
 	return c.addHeaders(variable("HEADERS"))
 }
 
+// addHeaders adds the headers of a list that the configuration does not set.
 func (c *Config) addHeaders(list string) error {
 	c.Headers = slices.Clone(c.Headers)
 	for pair := range strings.SplitSeq(list, ",") {
@@ -63,10 +66,12 @@ func (c *Config) addHeaders(list string) error {
 		}
 		name, encoded, found := strings.Cut(pair, "=")
 		value, err := url.PathUnescape(strings.TrimSpace(encoded))
-		if name = strings.TrimSpace(name); !found || name == "" || err != nil {
+		name = strings.TrimSpace(name)
+		if !found || name == "" || err != nil {
 			return errors.New("OTEL_EXPORTER_OTLP_HEADERS: expected name=value pairs, separated by commas and percent-encoded")
 		}
-		if !slices.ContainsFunc(c.Headers, func(set configopaque.Pair) bool { return strings.EqualFold(set.Name, name) }) {
+		sameName := func(set configopaque.Pair) bool { return strings.EqualFold(set.Name, name) }
+		if !slices.ContainsFunc(c.Headers, sameName) {
 			c.Headers.Set(name, configopaque.String(value))
 		}
 	}

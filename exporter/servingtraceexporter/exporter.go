@@ -22,22 +22,25 @@ type traceExporter struct {
 	logger    *zap.Logger
 	telemetry *metadata.TelemetryBuilder
 	transport transport
-	courier   *delivery.Courier
+	sender    *delivery.Sender
 	health    *health.Reporter
-	refused   func()
+	// onRejected is called when the back end rejects some spans and takes the rest.
+	onRejected func()
 }
 
-func newExporter(ctx context.Context, settings exporter.Settings, config *Config, refused func()) (*traceExporter, error) {
+func newExporter(
+	ctx context.Context, settings exporter.Settings, config *Config, onRejected func(),
+) (*traceExporter, error) {
 	telemetry, err := metadata.NewTelemetryBuilder(settings.TelemetrySettings)
 	if err != nil {
 		return nil, err
 	}
-	e := &traceExporter{config: config, logger: settings.Logger, telemetry: telemetry, refused: refused}
-	ctx = context.WithoutCancel(ctx)
-	e.transport = &redialer{create: func() (transport, error) { return newTransport(ctx, settings, config, refused) }}
-	e.courier = &delivery.Courier{Send: e.send, Dropped: e.dropped}
+	e := &traceExporter{config: config, logger: settings.Logger, telemetry: telemetry, onRejected: onRejected}
+	ctx = context.WithoutCancel(ctx) // The redialer creates transports long after this call.
+	e.transport = &redialer{create: func() (transport, error) { return newTransport(ctx, settings, config, onRejected) }}
+	e.sender = &delivery.Sender{Send: e.send, Dropped: e.dropped}
 	if config.Protocol == ProtocolJaeger {
-		e.courier.MaxSpans = jaegerRequestSpans
+		e.sender.MaxSpans = jaegerRequestSpans
 	}
 	return e, nil
 }
@@ -60,7 +63,7 @@ func (e *traceExporter) push(ctx context.Context, traces ptrace.Traces) error {
 	if traces.SpanCount() == 0 {
 		return nil
 	}
-	err := e.courier.Deliver(ctx, traces)
+	err := e.sender.Deliver(ctx, traces)
 	e.health.Observe(err)
 	return err
 }
@@ -69,13 +72,13 @@ func (e *traceExporter) send(ctx context.Context, traces ptrace.Traces) error {
 	ctx, cancel := context.WithTimeout(ctx, e.config.Timeout)
 	defer cancel()
 	if err := e.transport.ConsumeTraces(ctx, traces); err != nil {
-		return redacted{err}
+		return redactedError{err}
 	}
 	return nil
 }
 
 func (e *traceExporter) dropped(ctx context.Context, spans int, cause error) {
-	e.refused()
+	e.onRejected()
 	e.telemetry.ServingTraceSpansRejected.Add(ctx, int64(spans))
 	e.logger.Error("The back end rejected spans; they are dropped", zap.Int("spans", spans), zap.Error(cause))
 }

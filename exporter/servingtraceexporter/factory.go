@@ -17,33 +17,42 @@ import (
 
 // NewFactory returns the factory of the serving_trace exporter.
 func NewFactory() exporter.Factory {
-	return exporter.NewFactory(metadata.Type, createDefaultConfig, exporter.WithTraces(createTraces, metadata.TracesStability))
+	traces := exporter.WithTraces(createTraces, metadata.TracesStability)
+	return exporter.NewFactory(metadata.Type, createDefaultConfig, traces)
 }
 
 func createDefaultConfig() component.Config {
 	retry := configretry.NewDefaultBackOffConfig()
 	retry.InitialInterval, retry.MaxInterval = 250*time.Millisecond, 3*time.Second
-	retry.MaxElapsedTime = 0 // For ever: the files are the queue.
-	return &Config{TLS: configtls.NewDefaultClientConfig(), Steps: stepfilter.All, Retry: retry, Queue: metadata.NewDefaultSendingQueueConfig()}
+	retry.MaxElapsedTime = 0 // Never give up: unsent rows wait in the engine's files.
+	return &Config{
+		TLS:   configtls.NewDefaultClientConfig(),
+		Steps: stepfilter.All,
+		Retry: retry,
+		Queue: metadata.NewDefaultSendingQueueConfig(),
+	}
 }
 
 func createTraces(ctx context.Context, settings exporter.Settings, config component.Config) (exporter.Traces, error) {
 	return NewWatched(ctx, settings, config.(*Config), func() {})
 }
 
-// NewWatched returns an exporter that calls refused when the back end refuses some spans. That is no error: the rest go on.
-func NewWatched(ctx context.Context, settings exporter.Settings, config *Config, refused func()) (exporter.Traces, error) {
+// NewWatched returns an exporter that calls onRejected when the back end rejects some spans and
+// takes the rest. ConsumeTraces returns no error for that.
+func NewWatched(
+	ctx context.Context, settings exporter.Settings, config *Config, onRejected func(),
+) (exporter.Traces, error) {
 	resolved, err := config.resolve()
 	if err != nil {
 		return nil, err
 	}
-	e, err := newExporter(ctx, settings, resolved, refused)
+	e, err := newExporter(ctx, settings, resolved, onRejected)
 	if err != nil {
 		return nil, err
 	}
 	return exporterhelper.NewTraces(ctx, settings, config, e.push,
 		exporterhelper.WithCapabilities(consumer.Capabilities{}),
-		exporterhelper.WithTimeout(exporterhelper.TimeoutConfig{}), // Each request of a push has its own.
+		exporterhelper.WithTimeout(exporterhelper.TimeoutConfig{}), // One push can make many requests, each with its own timeout.
 		exporterhelper.WithRetry(resolved.Retry),
 		exporterhelper.WithQueue(resolved.Queue),
 		exporterhelper.WithStart(e.start),

@@ -4,8 +4,8 @@ import "regexp"
 
 var userInURL = regexp.MustCompile(`://[^/\s]*@`)
 
-// redacted is an error without the user and password of its URL, which the OTLP/HTTP exporter repeats.
-type redacted struct{ error }
+// redactedError hides the user and password of a URL, which the OTLP/HTTP exporter puts into its errors.
+type redactedError struct{ error }
 
-func (r redacted) Error() string { return userInURL.ReplaceAllString(r.error.Error(), "://") }
-func (r redacted) Unwrap() error { return r.error }
+func (r redactedError) Error() string { return userInURL.ReplaceAllString(r.error.Error(), "://") }
+func (r redactedError) Unwrap() error { return r.error }

@@ -42,7 +42,9 @@ func (r *redialer) dial(ctx context.Context) error {
 		return errors.Join(err, fresh.Shutdown(ctx))
 	}
 	_ = r.Shutdown(ctx) // It was broken anyway.
-	r.current, r.dialed, r.broken = fresh, time.Now(), false
+	r.current = fresh
+	r.dialed = time.Now()
+	r.broken = false
 	return nil
 }
 
@@ -65,6 +67,7 @@ func (r *redialer) ConsumeTraces(ctx context.Context, traces ptrace.Traces) erro
 	return err
 }
 
+// ready returns the transport to use, which is a new one if the last is broken and old enough.
 func (r *redialer) ready(ctx context.Context) (transport, error) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()

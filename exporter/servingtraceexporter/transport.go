@@ -2,7 +2,6 @@ package servingtraceexporter
 
 import (
 	"context"
-	"strings"
 
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/config/configgrpc"
@@ -17,6 +16,7 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/servingtrace/servingtrace/exporter/servingtraceexporter/internal/jaeger"
+	"github.com/servingtrace/servingtrace/internal/upstream"
 )
 
 // transport sends one request, with no queue and no retry.
@@ -25,48 +25,71 @@ type transport interface {
 	ConsumeTraces(context.Context, ptrace.Traces) error
 }
 
-func newTransport(ctx context.Context, settings exporter.Settings, config *Config, refused func()) (transport, error) {
-	// The outer exporter counts and logs failures. Only the warning of a partial success is the inner one's.
+func newTransport(ctx context.Context, settings exporter.Settings, config *Config, onRejected func()) (transport, error) {
+	// The outer exporter counts spans and logs failures. The wrapped one must not do so again.
 	settings.MeterProvider = metricnoop.NewMeterProvider()
-	settings.Logger = settings.Logger.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {
-		if warnings, err := zapcore.NewIncreaseLevelCore(core, zap.LevelEnablerFunc(func(l zapcore.Level) bool { return l == zap.WarnLevel })); err == nil {
-			return warnings
-		}
-		return zapcore.NewNopCore()
-	}), zap.Hooks(func(entry zapcore.Entry) error {
-		// The wrapped exporters tell of it in no other way.
-		if strings.HasPrefix(entry.Message, "Partial success") {
-			refused()
+	settings.Logger = settings.Logger.WithOptions(zap.WrapCore(onlyWarnings), zap.Hooks(func(entry zapcore.Entry) error {
+		if upstream.IsPartialSuccess(entry) {
+			onRejected()
 		}
 		return nil
 	}))
-	noQueue := configoptional.None[exporterhelper.QueueBatchConfig]()
 
 	switch config.Protocol {
 	case ProtocolJaeger:
 		return jaeger.NewClient(config.grpcClient(), settings.TelemetrySettings), nil
 	case ProtocolHTTP:
-		factory := otlphttpexporter.NewFactory()
-		inner := factory.CreateDefaultConfig().(*otlphttpexporter.Config)
-		inner.QueueConfig, inner.RetryConfig.Enabled, inner.TracesEndpoint = noQueue, false, config.tracesURL
-		client := &inner.ClientConfig
-		client.Headers, client.TLS, client.Auth, client.Compression = config.Headers, config.TLS, config.Auth, config.Compression
-		client.Timeout = 0
-		settings.ID = component.NewID(factory.Type())
-		return factory.CreateTraces(ctx, settings, inner)
+		return newHTTPTransport(ctx, settings, config)
 	default:
-		factory := otlpexporter.NewFactory()
-		inner := factory.CreateDefaultConfig().(*otlpexporter.Config)
-		inner.QueueConfig, inner.RetryConfig.Enabled, inner.TimeoutConfig.Timeout = noQueue, false, 0
-		inner.ClientConfig = config.grpcClient()
-		settings.ID = component.NewID(factory.Type())
-		return factory.CreateTraces(ctx, settings, inner)
+		return newGRPCTransport(ctx, settings, config)
 	}
+}
+
+// onlyWarnings lets through the warning of a partial success, and no errors.
+func onlyWarnings(core zapcore.Core) zapcore.Core {
+	isWarning := zap.LevelEnablerFunc(func(level zapcore.Level) bool { return level == zap.WarnLevel })
+	warnings, err := zapcore.NewIncreaseLevelCore(core, isWarning)
+	if err != nil { // The log's level is above warnings.
+		return zapcore.NewNopCore()
+	}
+	return warnings
+}
+
+func newHTTPTransport(ctx context.Context, settings exporter.Settings, config *Config) (transport, error) {
+	factory := otlphttpexporter.NewFactory()
+	settings.ID = component.NewID(factory.Type())
+
+	inner := factory.CreateDefaultConfig().(*otlphttpexporter.Config)
+	inner.QueueConfig = configoptional.None[exporterhelper.QueueBatchConfig]()
+	inner.RetryConfig.Enabled = false
+	inner.TracesEndpoint = config.tracesURL
+	inner.ClientConfig.Timeout = 0 // The context has the deadline.
+	inner.ClientConfig.Headers = config.Headers
+	inner.ClientConfig.TLS = config.TLS
+	inner.ClientConfig.Auth = config.Auth
+	inner.ClientConfig.Compression = config.Compression
+	return factory.CreateTraces(ctx, settings, inner)
+}
+
+func newGRPCTransport(ctx context.Context, settings exporter.Settings, config *Config) (transport, error) {
+	factory := otlpexporter.NewFactory()
+	settings.ID = component.NewID(factory.Type())
+
+	inner := factory.CreateDefaultConfig().(*otlpexporter.Config)
+	inner.QueueConfig = configoptional.None[exporterhelper.QueueBatchConfig]()
+	inner.RetryConfig.Enabled = false
+	inner.TimeoutConfig.Timeout = 0 // The context has the deadline.
+	inner.ClientConfig = config.grpcClient()
+	return factory.CreateTraces(ctx, settings, inner)
 }
 
 func (c *Config) grpcClient() configgrpc.ClientConfig {
 	client := configgrpc.NewDefaultClientConfig()
-	client.Endpoint, client.Headers, client.TLS, client.Auth, client.Compression = c.Endpoint, c.Headers, c.TLS, c.Auth, c.Compression
+	client.Endpoint = c.Endpoint
+	client.Headers = c.Headers
+	client.TLS = c.TLS
+	client.Auth = c.Auth
+	client.Compression = c.Compression
 	client.WriteBufferSize = 512 << 10
 	client.Keepalive = configoptional.None[configgrpc.KeepaliveClientConfig]()
 	return client

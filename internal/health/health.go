@@ -1,4 +1,4 @@
-// Package health shows a component's passing faults.
+// Package health reports errors that a component waits out, in its status and in the log.
 package health
 
 import (
@@ -22,30 +22,31 @@ type Reporter struct {
 	Failing, Recovered string
 
 	mutex sync.Mutex
-	// shown and logged are the errors' texts. They are empty while all is well.
-	shown, logged string
-	loggedAt      time.Time
+	// inStatus and inLog are the last error's text in each place. They are empty while all is well.
+	inStatus, inLog string
+	loggedAt        time.Time
 }
 
-// Observe is told the outcome of each attempt.
+// Observe takes the outcome of each attempt: its error, or nil.
 func (h *Reporter) Observe(err error) {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	if err == nil {
-		if h.shown != "" {
+		if h.inStatus != "" {
 			h.Logger.Info(h.Recovered)
 			componentstatus.ReportStatus(h.Host, componentstatus.NewEvent(componentstatus.StatusOK))
 		}
-		h.shown, h.logged, h.loggedAt = "", "", time.Time{}
+		h.inStatus, h.inLog = "", ""
+		h.loggedAt = time.Time{}
 		return
 	}
 	text := err.Error()
-	if text != h.logged && time.Since(h.loggedAt) >= logInterval {
-		h.logged, h.loggedAt = text, time.Now()
+	if text != h.inLog && time.Since(h.loggedAt) >= logInterval {
+		h.inLog, h.loggedAt = text, time.Now()
 		h.Logger.Warn(h.Failing, zap.Error(err))
 	}
-	if text != h.shown {
-		h.shown = text
+	if text != h.inStatus {
+		h.inStatus = text
 		componentstatus.ReportStatus(h.Host, componentstatus.NewRecoverableErrorEvent(err))
 	}
 }

@@ -35,7 +35,10 @@ func (s Steps) Apply(traces ptrace.Traces) ptrace.Traces {
 	}
 	kept := Select(traces, func(scope ptrace.ScopeSpans, span ptrace.Span) bool {
 		notable, isStep := span.Attributes().Get(semconv.StepNotable)
-		return scope.Scope().Name() != semconv.Scope || !isStep || (s == Notable && notable.Bool())
+		if !isStep || scope.Scope().Name() != semconv.Scope {
+			return true
+		}
+		return s == Notable && notable.Bool()
 	})
 	if s == None {
 		stripStepLinks(kept)
@@ -43,6 +46,7 @@ func (s Steps) Apply(traces ptrace.Traces) ptrace.Traces {
 	return kept
 }
 
+// stripStepLinks removes the links that would lead to steps that are not sent.
 func stripStepLinks(traces ptrace.Traces) {
 	for _, rs := range traces.ResourceSpans().All() {
 		for _, scope := range rs.ScopeSpans().All() {

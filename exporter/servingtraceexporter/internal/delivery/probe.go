@@ -14,15 +14,15 @@ import (
 // ProbeName is the name of the span that asks a back end whether it takes any.
 const ProbeName = "servingtrace_probe"
 
-// probe returns nil if the back end takes a span with nothing to object to. An
-// empty request would not do: servers answer it without asking their store.
-func (c *Courier) probe(ctx context.Context, rejected ptrace.Traces) error {
-	// The back end may need something in the resource, or object to it.
-	err := c.Send(ctx, newProbe(rejected.ResourceSpans().At(0).Resource()))
+// probe sends a minimal span, and returns nil if the back end accepts it. An empty
+// request would not do: servers answer it without asking their store.
+func (s *Sender) probe(ctx context.Context, rejected ptrace.Traces) error {
+	// Try the rejected span's resource and then a plain one: the back end may need an attribute of it, or reject one.
+	err := s.Send(ctx, newProbe(rejected.ResourceSpans().At(0).Resource()))
 	if err != nil && rejectsData(err) {
 		plain := pcommon.NewResource()
 		plain.Attributes().PutStr(semconv.ServiceName, "servingtrace")
-		err = c.Send(ctx, newProbe(plain))
+		err = s.Send(ctx, newProbe(plain))
 	}
 	return err
 }

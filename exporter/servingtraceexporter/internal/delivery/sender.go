@@ -1,0 +1,133 @@
+// Package delivery sends spans to a back end in requests that are small enough for it.
+// It drops a span only if the back end rejects that very span. After any other error
+// the caller gets the rest back, to try again.
+package delivery
+
+import (
+	"context"
+	"slices"
+
+	"go.opentelemetry.io/collector/consumer/consumererror"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/servingtrace/servingtrace/internal/upstream"
+)
+
+const (
+	// maxBytes leaves a margin below the 4 MiB that gRPC servers take by default.
+	maxBytes = 3 << 20
+	// maxRejectedInARow is how many single spans are tried before a probe asks whether the back end takes any.
+	maxRejectedInARow = 256
+)
+
+// Sender delivers spans. It is safe for concurrent use.
+type Sender struct {
+	// Send makes one request.
+	Send func(context.Context, ptrace.Traces) error
+	// Dropped is called at most once for each Deliver, with the last span's error as the cause.
+	Dropped func(ctx context.Context, spans int, cause error)
+	// MaxSpans limits the spans in a request, unless it is zero.
+	MaxSpans int
+}
+
+// Deliver sends traces in order, and does not change them. Its errors are never
+// permanent, and carry what is still to be sent.
+//
+// A rejected request is halved until the rejected spans stand alone. Such a span is dropped
+// only if the back end accepts something else and then rejects the span again. A back end
+// that accepts nothing is more likely set up wrongly, and may be put right at any time.
+func (s *Sender) Deliver(ctx context.Context, traces ptrace.Traces) error {
+	d := delivery{Sender: s, unsent: []ptrace.Traces{traces}}
+	var err error
+	for err == nil && len(d.unsent)+len(d.rejected) > 0 {
+		err = d.advance(ctx)
+	}
+	if d.dropped > 0 {
+		s.Dropped(ctx, d.dropped, d.dropCause)
+	}
+	if err != nil {
+		// A wrong endpoint or credential can be put right, although the wrapped exporter calls it permanent.
+		return consumererror.NewTraces(upstream.Retryable(err), merge(slices.Concat(d.rejected, d.unsent)))
+	}
+	return nil
+}
+
+// delivery is the progress of one call of Deliver.
+type delivery struct {
+	*Sender
+	// unsent holds the parts that are still to be tried, in order.
+	unsent []ptrace.Traces
+	// rejected holds the single spans that were rejected since the back end last accepted a request.
+	rejected  []ptrace.Traces
+	dropped   int
+	dropCause error
+}
+
+// advance deals with the first unsent part, or with the rejected spans.
+func (d *delivery) advance(ctx context.Context) error {
+	if len(d.unsent) == 0 || len(d.rejected) == maxRejectedInARow {
+		if err := d.probe(ctx, d.rejected[0]); err != nil {
+			return err
+		}
+		return d.resendRejected(ctx)
+	}
+
+	part := d.unsent[0]
+	if part.SpanCount() == 0 { // A back end accepts an empty request even if it accepts no span.
+		d.unsent = d.unsent[1:]
+		return nil
+	}
+	if d.tooLarge(part) && divisible(part) {
+		d.halveFirst()
+		return nil
+	}
+
+	err := d.Send(ctx, part)
+	switch {
+	case err == nil:
+		d.unsent = d.unsent[1:]
+		return d.resendRejected(ctx)
+	case rejectsData(err) && divisible(part):
+		d.halveFirst()
+		return nil
+	case rejectsData(err) && !holdsEvents(part):
+		d.rejected = append(d.rejected, part)
+		d.unsent = d.unsent[1:]
+		return nil
+	default:
+		return err
+	}
+}
+
+func (d *delivery) halveFirst() {
+	d.unsent = slices.Concat(halve(d.unsent[0]), d.unsent[1:])
+}
+
+// resendRejected tries each rejected span once more, and drops those that are rejected again.
+func (d *delivery) resendRejected(ctx context.Context) error {
+	for len(d.rejected) > 0 {
+		if err := d.Send(ctx, d.rejected[0]); err != nil {
+			if !rejectsData(err) {
+				return err
+			}
+			d.dropped++
+			d.dropCause = err
+		}
+		d.rejected = d.rejected[1:]
+	}
+	return nil
+}
+
+func (s *Sender) tooLarge(traces ptrace.Traces) bool {
+	if s.MaxSpans > 0 && traces.SpanCount() > s.MaxSpans {
+		return true
+	}
+	return new(ptrace.ProtoMarshaler).TracesSize(traces) > maxBytes
+}
+
+// rejectsData reports whether the back end objects to a request's content or size.
+func rejectsData(err error) bool {
+	return status.Code(err) == codes.InvalidArgument || upstream.IsTooLarge(err)
+}
