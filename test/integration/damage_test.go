@@ -8,68 +8,14 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/servingtrace/servingtrace/internal/semconv"
 	"github.com/servingtrace/servingtrace/internal/testkit"
 )
 
 // A wrong number is worse than none. So these tests damage each recording, and
-// hold every figure that is still given against the whole recording's.
-
-// slack allows for a row that stands in for a lost one, such as a reply for the workers' end.
-const slack = 0.012
-
-func falseFigures(whole, damaged testkit.Spans) (faults []string) {
-	fault := func(got *testkit.Span, key string, want any) {
-		faults = append(faults, fmt.Sprintf("%s should be %v: %v", key, want, got))
-	}
-	requests, executions := whole.Named("request"), whole.Named("execute_model")
-	for _, got := range damaged.Named("request") {
-		want := nearest(requests.Requests(got.Attrs[semconv.RequestID].(string)), got)
-		if want == nil {
-			continue // A probe that lost its mark, or an arrival whose choices were cut.
-		}
-		keys := []string{semconv.InputTokens, semconv.CachedTokens}
-		if got.Attrs[semconv.Outcome] != semconv.Unfinished { // Its counts are those until then.
-			keys = append(keys, semconv.Outcome, semconv.Steps, semconv.Preemptions)
-			if got.Attrs[semconv.MaxOutputTokens] == nil {
-				keys = append(keys, semconv.OutputTokens)
-			}
-		}
-		for key, value := range got.Attrs {
-			if slices.Contains(keys, key) && want.Attrs[key] != nil && value != want.Attrs[key] ||
-				strings.HasPrefix(key, "gen_ai.latency.") && want.Attrs[key] != nil && math.Abs(got.Number(key)-want.Number(key)) > slack {
-				fault(got, key, want.Attrs[key])
-			}
-		}
-	}
-	for _, got := range damaged.Named("execute_model") {
-		if want := nearest(executions, got); math.Abs(got.Seconds()-want.Seconds()) > slack {
-			fault(got, "duration", want.Seconds())
-		}
-	}
-	return faults
-}
-
-// nearest returns the span of the same host that overlaps a span most.
-func nearest(spans testkit.Spans, to *testkit.Span) (found *testkit.Span) {
-	apart := func(s *testkit.Span) int64 {
-		return max(s.Start-to.Start, to.Start-s.Start) + max(s.End-to.End, to.End-s.End)
-	}
-	for _, span := range spans {
-		if span.Resource[semconv.HostName] == to.Resource[semconv.HostName] && (found == nil || apart(span) < apart(found)) {
-			found = span
-		}
-	}
-	return found
-}
-
-func requireNoFalseFigure(t *testing.T, whole testkit.Spans, damage string, processes []testkit.Process) {
-	t.Helper()
-	faults := falseFigures(whole, deriveRows(t, processes...))
-	require.Empty(t, faults[:min(len(faults), 2)], damage)
-}
+// hold every figure that is still given against the whole recording's. Giving
+// nothing is no way out: the requests that the damage did not touch must be whole.
 
 func without(processes []testkit.Process, drop func(testkit.Row) bool) (rest []testkit.Process) {
 	for _, p := range processes {
@@ -83,20 +29,23 @@ var damagedRecordings = []string{
 	"mindie-async", "mindie-basic", "mindie-pd", "mindie-splitfuse-preempt", "mindie-swap",
 }
 
-func forEachDamaged(t *testing.T, test func(t *testing.T, name string, whole testkit.Spans, processes []testkit.Process)) {
+func forEachDamaged(t *testing.T, test func(t *testing.T, name string, c *damageCheck, processes []testkit.Process)) {
 	for _, name := range damagedRecordings {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			test(t, name, derive(t, testkit.Prof(t, name)), testkit.Load(t, name))
+			test(t, name, newDamageCheck(t, derive(t, testkit.Prof(t, name))), testkit.Load(t, name))
 		})
 	}
 }
 
 const damageTrials = 8
 
+// schedulerRows are the kinds of row that list a step's members. A request in one of them must get a span.
+var schedulerRows = []string{"batchFrameworkProcessing", "BatchSchedule", "scheduled"}
+
 func TestAHoleFalsifiesNothing(t *testing.T) {
-	forEachDamaged(t, func(t *testing.T, name string, whole testkit.Spans, processes []testkit.Process) {
-		random, steps := seeded(name, 5), whole.Named("step")
+	forEachDamaged(t, func(t *testing.T, name string, c *damageCheck, processes []testkit.Process) {
+		random, steps := seeded(name, 5), c.whole.Named("step")
 		first, last := steps[0].End, steps[len(steps)-1].End
 		for trial := range damageTrials {
 			from := first + random.Int64N(last-first)
@@ -107,14 +56,14 @@ func TestAHoleFalsifiesNothing(t *testing.T) {
 			case 1:
 				to = math.MaxInt64
 			}
-			requireNoFalseFigure(t, whole, fmt.Sprint("a hole from ", from, " to ", to),
-				without(processes, func(r testkit.Row) bool { return r.End > from && r.End < to }))
+			rest := without(processes, func(r testkit.Row) bool { return r.End > from && r.End < to })
+			c.check(fmt.Sprint("a hole from ", from, " to ", to), deriveRows(t, rest...), survivors{whole: c.farFrom(from, to)})
 		}
 	})
 }
 
 func TestABrokenRowFalsifiesNothing(t *testing.T) {
-	forEachDamaged(t, func(t *testing.T, name string, whole testkit.Spans, processes []testkit.Process) {
+	forEachDamaged(t, func(t *testing.T, name string, c *damageCheck, processes []testkit.Process) {
 		random := seeded(name, 6)
 		for _, kind := range []string{"batchFrameworkProcessing", "modelExec", "detokenize", "Free", "httpRes", "BatchSchedule", "Execute", "sendResponse", "sample"} {
 			var rows []*testkit.Row
@@ -125,11 +74,12 @@ func TestABrokenRowFalsifiesNothing(t *testing.T) {
 					}
 				}
 			}
-			for range min(len(rows), damageTrials/8) {
+			for range min(len(rows), 2) {
 				r := rows[random.IntN(len(rows))]
 				sound := r.Text
 				r.Text = "{"
-				requireNoFalseFigure(t, whole, fmt.Sprint("broken: ", kind, r.End, sound), processes)
+				want := survivors{whole: c.farFrom(r.Start, r.End), present: c.namedIn(processes, schedulerRows...)}
+				c.check(fmt.Sprint("broken: ", kind, r.End, sound), deriveRows(t, processes...), want)
 				r.Text = sound
 			}
 		}
@@ -137,12 +87,13 @@ func TestABrokenRowFalsifiesNothing(t *testing.T) {
 }
 
 func TestAMissingFileFalsifiesNothing(t *testing.T) {
-	forEachDamaged(t, func(t *testing.T, _ string, whole testkit.Spans, processes []testkit.Process) {
+	forEachDamaged(t, func(t *testing.T, _ string, c *damageCheck, processes []testkit.Process) {
 		for i, p := range processes {
 			if slices.ContainsFunc(p.Rows, func(r testkit.Row) bool { return r.Name == "GenerateOutput" }) && len(processes) > 2 {
 				continue // Without MindIE's rank 0, a step rightly ends when another rank is done.
 			}
-			requireNoFalseFigure(t, whole, fmt.Sprint("without ", p.PID), slices.Delete(slices.Clone(processes), i, i+1))
+			rest := slices.Delete(slices.Clone(processes), i, i+1)
+			c.check(fmt.Sprint("without ", p.PID), deriveRows(t, rest...), survivors{present: c.namedIn(rest, schedulerRows...)})
 		}
 	})
 }

@@ -149,9 +149,11 @@ func TestAnIDWithAQuoteCostsNoOtherRequest(t *testing.T) {
 }
 
 func TestAFilteredRecordingGivesNoFalseCounts(t *testing.T) {
-	whole, processes := derive(t, testkit.Prof(t, "mindie-swap")), testkit.Load(t, "mindie-swap")
+	c := newDamageCheck(t, derive(t, testkit.Prof(t, "mindie-swap")))
+	processes := testkit.Load(t, "mindie-swap")
 	for _, filtered := range [][]string{{"BatchSchedule", "Execute", "Enqueue", "Queue"}, {"Allocate", "AppendSlot", "SwapOut", "SwapIn", "Free"}} {
-		requireNoFalseFigure(t, whole, filtered[0], without(processes, func(r testkit.Row) bool { return slices.Contains(filtered, r.Name) }))
+		rest := without(processes, func(r testkit.Row) bool { return slices.Contains(filtered, r.Name) })
+		c.check(filtered[0], deriveRows(t, rest...), survivors{present: c.whole.Named("request")})
 	}
 }
 

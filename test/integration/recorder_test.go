@@ -90,19 +90,20 @@ func TestLinesThatTheRecorderDroppedMakeARequestPartial(t *testing.T) {
 	assert.NotContains(t, request.Attrs, semconv.Steps)
 }
 
-func forEachOfTheRecorders(t *testing.T, test func(t *testing.T, name string, whole testkit.Spans, files []testkit.Process)) {
+func forEachOfTheRecorders(t *testing.T, test func(t *testing.T, name string, c *damageCheck, files []testkit.Process)) {
 	for _, name := range testkit.Recordings(t, "recorder-*") {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			test(t, name, derive(t, testkit.Prof(t, name)), testkit.Load(t, name))
+			test(t, name, newDamageCheck(t, derive(t, testkit.Prof(t, name))), testkit.Load(t, name))
 		})
 	}
 }
 
-// requireNothingFalse knows that a request is also "stopped" where the files do not show who ended it.
-func requireNothingFalse(t *testing.T, whole testkit.Spans, damage string, files []testkit.Process) {
-	t.Helper()
-	damaged := deriveRows(t, files...)
+// checkLines checks the recorder's files, which are damaged from one time to another.
+// It knows that a request is also "stopped" where the files do not show who ended it.
+func (c *damageCheck) checkLines(damage string, files []testkit.Process, from, to int64) {
+	c.t.Helper()
+	damaged := deriveRows(c.t, files...)
 	for _, request := range damaged.Requests("cmpl-hang-up-0") {
 		told := slices.ContainsFunc(files, func(file testkit.Process) bool {
 			return slices.ContainsFunc(file.Rows, func(r testkit.Row) bool {
@@ -113,12 +114,11 @@ func requireNothingFalse(t *testing.T, whole testkit.Spans, damage string, files
 			delete(request.Attrs, semconv.Outcome)
 		}
 	}
-	faults := falseFigures(whole, damaged)
-	require.Empty(t, faults[:min(len(faults), 1)], damage)
+	c.check(damage, damaged, survivors{whole: c.farFrom(from, to), present: c.namedIn(files, "finished")})
 }
 
 func TestABrokenLineFalsifiesNothing(t *testing.T) {
-	forEachOfTheRecorders(t, func(t *testing.T, name string, whole testkit.Spans, files []testkit.Process) {
+	forEachOfTheRecorders(t, func(t *testing.T, name string, c *damageCheck, files []testkit.Process) {
 		byKind := map[string][]*testkit.Row{}
 		for _, file := range files {
 			for i := range file.Rows {
@@ -131,7 +131,7 @@ func TestABrokenLineFalsifiesNothing(t *testing.T) {
 			for _, i := range random.Perm(len(rows))[:min(len(rows), damageTrials/2)] {
 				sound := rows[i].Text
 				rows[i].Text = sound[:random.IntN(len(sound)-1)+1]
-				requireNothingFalse(t, whole, "broken: "+sound, files)
+				c.checkLines("broken: "+sound, files, rows[i].End, rows[i].End)
 				rows[i].Text = sound
 			}
 		}
@@ -139,10 +139,11 @@ func TestABrokenLineFalsifiesNothing(t *testing.T) {
 }
 
 func TestALostOrCutPartFalsifiesNothing(t *testing.T) {
-	forEachOfTheRecorders(t, func(t *testing.T, name string, whole testkit.Spans, files []testkit.Process) {
+	forEachOfTheRecorders(t, func(t *testing.T, name string, c *damageCheck, files []testkit.Process) {
 		random := seeded(name, 8)
 		for i, file := range files {
-			requireNothingFalse(t, whole, "without "+file.LinesFile, slices.Delete(slices.Clone(files), i, i+1))
+			end := file.Rows[len(file.Rows)-1].End
+			c.checkLines("without "+file.LinesFile, slices.Delete(slices.Clone(files), i, i+1), file.Rows[0].End, end)
 			for range damageTrials / 2 {
 				// As on a full disk: the part stops short, and the next one says so.
 				cut := slices.Clone(files)
@@ -152,7 +153,8 @@ func TestALostOrCutPartFalsifiesNothing(t *testing.T) {
 					next[0].Text = strings.TrimSuffix(next[0].Text, "}") + `,"lost":true}`
 					cut[i+1].Rows = next
 				}
-				requireNothingFalse(t, whole, fmt.Sprint(file.LinesFile, " cut to ", len(cut[i].Rows)), cut)
+				kept := len(cut[i].Rows)
+				c.checkLines(fmt.Sprint(file.LinesFile, " cut to ", kept), cut, file.Rows[kept-1].End, end)
 			}
 		}
 	})
