@@ -51,8 +51,8 @@ func (c *damageCheck) farFrom(from, to int64) testkit.Spans {
 	const margin = 100e6
 	return slices.DeleteFunc(c.whole.Named("request"), func(request *testkit.Span) bool {
 		end := request.End
-		if request.Attrs[semconv.Outcome] == semconv.Aborted {
-			end += 2e9 // An abort shows in that no response follows, and the damaged row could be one.
+		if request.Attrs[semconv.Outcome] != semconv.Completed {
+			end += 2e9 // Its outcome rests on no response following, and a damaged row could be that response.
 		}
 		return end+margin > from && request.Start-margin < to
 	})
