@@ -8,6 +8,13 @@ type Engine struct {
 	Name string
 	// RequestSpan is the name of the span that the server itself sends for each request, or empty.
 	RequestSpan string
+	// ScheduleRowName is what batch.csv calls a scheduling pass, if the engine has a name of its own for it.
+	ScheduleRowName string
+	// AdmitsBeyondBatch is whether it admits more requests than it decodes in one step. In other
+	// engines, running requests that an overlapped step lacks are in another stage of a pipeline.
+	AdmitsBeyondBatch bool
+	// Advice names the engine's own settings. A topic that it lacks gets no advice.
+	Advice map[Topic]string
 
 	// parseID and responseID are nil for an engine that uses the client's id throughout.
 	parseID    func(id string) RequestID
@@ -25,6 +32,14 @@ func Named(name string) *Engine {
 		}
 	}
 	return nil
+}
+
+// NamedOrBlank is like Named, but gives an unknown engine a row with no advice and no special rule.
+func NamedOrBlank(name string) *Engine {
+	if e := Named(name); e != nil {
+		return e
+	}
+	return &Engine{Name: name}
 }
 
 // RequestID is what the scheduler's id of a request says about the client's call.

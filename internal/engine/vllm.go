@@ -11,6 +11,17 @@ var VLLM = &Engine{
 	RequestSpan: "llm_request",
 	parseID:     parseVLLMID,
 	responseID:  vllmResponseID,
+	Advice: map[Topic]string{
+		BatchSizeSetting:       "--max-num-seqs",
+		StepTokensSetting:      "--max-num-batched-tokens",
+		AsyncSchedulingSetting: "--async-scheduling",
+		MoreKVCache: "Give the cache more room with --gpu-memory-utilization, --kv-cache-dtype fp8 or a larger " +
+			"--tensor-parallel-size. A lower --max-num-seqs trades preemptions for queueing.",
+		ShorterPrefills: "Cut prompts into smaller chunks with a lower --max-num-batched-tokens or " +
+			"--long-prefill-token-threshold: stalls get shorter, and first tokens later.",
+		CheaperSampling: "--max-logprobs caps the first.",
+		EvenRanks:       "For experts try --enable-eplb; for pipeline stages, VLLM_PP_LAYER_PARTITION.",
+	},
 }
 
 var (

@@ -18,6 +18,15 @@ var (
 	InFlightTime       = defineDerived(21, OfStep, Seconds, "in_flight_time", semconv.StepInFlight)
 )
 
+// The measurements of a step that a torch trace gives.
+var (
+	HostTime       = defineStepTime(60, "host_time", semconv.StepHostTime)
+	DeviceTime     = defineStepTime(61, "device_time", semconv.StepDeviceTime)
+	DeviceBusyTime = defineStepTime(62, "device_busy_time", semconv.StepDeviceBusyTime)
+	// OperatorTime holds the device time of each of semconv.OperatorKinds. IDs 64 to 79 are kept for them.
+	OperatorTime = defineOperatorTimes(64)
+)
+
 // The measurements of a request.
 var (
 	InputTokens  = defineDerived(0, OfRequest, Count, "recv_token_size", semconv.InputTokens)
@@ -37,6 +46,18 @@ var (
 	EndToEnd           = defineDerived(31, OfRequest, Seconds, "end_to_end", semconv.EndToEnd)
 	CostToOthers       = defineDerived(32, OfRequest, Seconds, "cost_to_others", semconv.CostToOthers)
 )
+
+func defineStepTime(id ID, name, attribute string) ID {
+	return define(Measurement{ID: id, Of: OfStep, Unit: Seconds, Name: name, Attribute: attribute})
+}
+
+func defineOperatorTimes(first ID) map[string]ID {
+	byKind := map[string]ID{}
+	for i, kind := range semconv.OperatorKinds {
+		byKind[kind] = defineStepTime(first+ID(i), kind+"_operator_time", semconv.OperatorTimePrefix+kind)
+	}
+	return byKind
+}
 
 func defineDerived(id ID, of Subject, unit Unit, name, attribute string) ID {
 	return define(Measurement{ID: id, Of: of, Unit: unit, Name: name, Attribute: attribute, Derived: true})

@@ -1,0 +1,48 @@
+package engine
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestEachEngineIsFoundByItsOwnName(t *testing.T) {
+	for _, e := range All {
+		assert.Same(t, e, Named(e.Name))
+		assert.Same(t, e, NamedOrBlank(e.Name))
+	}
+	assert.Nil(t, Named("another"))
+	assert.Equal(t, &Engine{Name: "another"}, NamedOrBlank("another"))
+}
+
+func TestVLLMIDs(t *testing.T) {
+	for id, want := range map[string]RequestID{
+		"7":                   {FrontEndIDs: []string{"7"}},
+		"chatcmpl-a":          {FrontEndIDs: []string{"chatcmpl-a"}, ViaFrontEnd: true},
+		"2_cmpl-a-0":          {FrontEndIDs: []string{"cmpl-a-0"}, CallID: "cmpl-a-0", ViaFrontEnd: true},
+		"chatcmpl-a-0123abcd": {FrontEndIDs: []string{"chatcmpl-a-0123abcd", "chatcmpl-a"}, ViaFrontEnd: true},
+	} {
+		assert.Equal(t, want, VLLM.ParseID(id), id)
+	}
+	for id, want := range map[string]string{"cmpl-a-0": "cmpl-a", "chatcmpl-a-0": "chatcmpl-a-0", "7": ""} {
+		assert.Equal(t, want, VLLM.ResponseID(id), id)
+	}
+}
+
+func TestAnEngineWithoutIDRulesKeepsTheClientsID(t *testing.T) {
+	assert.Equal(t, RequestID{FrontEndIDs: []string{"2_cmpl-a-0"}}, MindIE.ParseID("2_cmpl-a-0"))
+	assert.Empty(t, MindIE.ResponseID("cmpl-a-0"))
+}
+
+// Findings put a setting inside their own sentence, and other advice between sentences.
+func TestAdviceHasTheFormOfItsTopic(t *testing.T) {
+	settings := []Topic{BatchSizeSetting, StepTokensSetting, AsyncSchedulingSetting}
+	for _, e := range All {
+		for topic, text := range e.Advice {
+			isSentence := strings.HasSuffix(text, ".")
+			assert.NotEqual(t, slices.Contains(settings, topic), isSentence, "%s: %s", e.Name, text)
+		}
+	}
+}
