@@ -55,13 +55,14 @@ func newCompareCommand() *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.BoolVar(&options.json, "json", false, "print JSON")
-	flags.Var(&options.failOver, "fail-over", "fail if latency, throughput, step time or the share of answered requests is worse by more than this, such as 10%, and more than the noise")
+	flags.Var(&options.failOver, "fail-over", "fail if latency, throughput, step time or the share of answered requests "+
+		"is worse by more than this, such as 10%, and more than the noise")
 	options.input.addFlags(flags)
 	return command
 }
 
 func (o *compareOptions) compare(ctx context.Context, paths []string, stdout io.Writer, console *console) error {
-	var sides [2]recording
+	var sides [2]loadedRecording
 	var warnings []string
 	for i, side := range []string{"baseline", "candidate"} {
 		var err error
@@ -75,7 +76,7 @@ func (o *compareOptions) compare(ctx context.Context, paths []string, stdout io.
 	result := struct {
 		compare.Comparison
 		Gate *compare.Gate `json:"gate,omitempty"`
-	}{Comparison: compare.Runs(sides[0].run, sides[1].run)}
+	}{Comparison: compare.Recordings(sides[0].Recording, sides[1].Recording)}
 	for _, warning := range result.Warnings {
 		console.warn(warning)
 	}

@@ -22,8 +22,8 @@ func TestARunComparedWithItselfShowsNoChange(t *testing.T) {
 		require.NoError(t, json.Unmarshal([]byte(got.stdout), &comparison))
 		require.Greater(t, len(comparison.Rows), 10)
 		for _, row := range comparison.Rows {
-			assert.Equal(t, row.Baseline, row.Candidate, "%s: %s", name, row.Figure)
-			assert.Contains(t, []string{compare.WithinNoise, compare.TooFew}, row.Verdict, "%s: %s", name, row.Figure)
+			assert.Equal(t, row.Baseline, row.Candidate, "%s: %s", name, row.Name)
+			assert.Contains(t, []string{compare.WithinNoise, compare.TooFew}, row.Verdict, "%s: %s", name, row.Name)
 		}
 	}
 }

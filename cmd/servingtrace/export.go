@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/summary"
 	"github.com/servingtrace/servingtrace/exporter/servingtraceexporter"
 	"github.com/servingtrace/servingtrace/internal/stepfilter"
@@ -69,8 +70,9 @@ func (o *exportOptions) export(ctx context.Context, paths []string, stdout, stde
 	}
 
 	table := summary.New()
+	reader := records.NewReader(table.Consumer())
 	reading, err := o.input.read(ctx, paths, console, func(ctx context.Context, traces ptrace.Traces) error {
-		table.Add(traces)
+		reader.Add(traces)
 		kept := steps.Apply(traces)
 		for _, d := range destinations {
 			if err := d.write(ctx, kept); err != nil {
@@ -79,6 +81,7 @@ func (o *exportOptions) export(ctx context.Context, paths []string, stdout, stde
 		}
 		return nil
 	})
+	reader.Close()
 	if err == nil && table.Empty() {
 		err = errors.New("the recording holds no request and no step")
 	}

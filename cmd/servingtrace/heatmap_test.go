@@ -20,10 +20,10 @@ import (
 func exactly(n int) heatmap.Bin { return heatmap.Bin{From: n, To: n} }
 
 func TestTheHeatMapOfASweepIsWhatTheEngineLogged(t *testing.T) {
-	truth := map[string]map[heatmap.Shape][]float64{"prefill": {}, "decode": {}}
+	truth := map[string]map[heatmap.GridPoint][]float64{"prefill": {}, "decode": {}}
 	for _, step := range testkit.TrueSteps(t, "offline-sweep") {
 		lead := step.Requests[0]
-		phase, shape := "prefill", heatmap.Shape{Batch: len(step.Requests), Prompt: int(lead.Scheduled)}
+		phase, shape := "prefill", heatmap.GridPoint{Batch: len(step.Requests), Prompt: int(lead.Scheduled)}
 		if lead.Output > 0 {
 			phase, shape.Prompt = "decode", int(lead.Computed-lead.Output+1)
 		}
@@ -39,7 +39,7 @@ func TestTheHeatMapOfASweepIsWhatTheEngineLogged(t *testing.T) {
 		require.Len(t, m.Cells, 16)
 		var worst float64
 		for _, cell := range m.Cells {
-			steps := slices.Sorted(slices.Values(truth[m.Phase][heatmap.Shape{Batch: cell.Batch.From, Prompt: cell.Length.From}]))
+			steps := slices.Sorted(slices.Values(truth[m.Phase][heatmap.GridPoint{Batch: cell.Batch.From, Prompt: cell.Length.From}]))
 			require.Len(t, steps, cell.Steps)
 			difference := float64(cell.Values[heatmap.Latency]) - steps[len(steps)/2]
 			worst = max(worst, difference, -difference)
@@ -199,7 +199,7 @@ func TestABadLayerwiseProfileIsAFailedCell(t *testing.T) {
 		servingtrace(t, "report", dir, "--out", out).requireFailure(t, message)
 		cells := reportFolder(out).summary(t).HeatMaps[0].Cells
 		require.Len(t, cells, 2)
-		assert.Equal(t, "failed", cells[1].Gap.Status)
+		assert.Equal(t, "failed", cells[1].NoData.Status)
 		assert.Empty(t, cells[1].Values)
 	}
 

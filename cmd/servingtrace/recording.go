@@ -10,9 +10,9 @@ import (
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/summary"
 )
 
-// recording is what report and compare keep of their input.
-type recording struct {
-	run   *records.Run
+// loadedRecording is what report and compare keep of their input.
+type loadedRecording struct {
+	*records.Recording
 	table *summary.Summary
 	// warnings is what the reader of a result must know. They have been printed.
 	warnings []string
@@ -21,17 +21,21 @@ type recording struct {
 }
 
 // collect reads the recordings under paths. If also is not nil, it gets the spans too.
-func (in *input) collect(ctx context.Context, paths []string, console *console, also func(ptrace.Traces) error) (recording, error) {
-	collector, table := records.NewCollector(), summary.New()
+func (in *input) collect(
+	ctx context.Context, paths []string, console *console, also func(ptrace.Traces) error,
+) (loadedRecording, error) {
+	var collector records.Collector
+	table := summary.New()
+	reader := records.NewReader(table.Consumer(), collector.Consumer())
 	reading, err := in.read(ctx, paths, console, func(_ context.Context, traces ptrace.Traces) error {
-		collector.Add(traces)
-		table.Add(traces)
+		reader.Add(traces)
 		if also == nil {
 			return nil
 		}
 		return also(traces)
 	})
-	r := recording{run: collector.Finish(), table: table, warnings: table.Warnings(), incomplete: incomplete(reading)}
+	reader.Close()
+	r := loadedRecording{Recording: collector.Finish(), table: table, warnings: table.Warnings(), incomplete: incomplete(reading)}
 	for _, warning := range r.warnings {
 		console.warn(warning)
 	}
@@ -41,7 +45,7 @@ func (in *input) collect(ctx context.Context, paths []string, console *console, 
 	if r.incomplete != nil {
 		r.warnings = append(r.warnings, r.incomplete.Error())
 	}
-	if err == nil && r.run.Empty() {
+	if err == nil && r.Empty() {
 		err = fmt.Errorf("the recording in %s holds no request and no step", listed(paths))
 	}
 	return r, err

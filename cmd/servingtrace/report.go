@@ -48,32 +48,32 @@ func (o *reportOptions) addFlags(flags *pflag.FlagSet) {
 
 func (o *reportOptions) report(ctx context.Context, paths []string, stdout io.Writer, console *console) error {
 	profiles, recordings := layerwise.Find(paths)
-	d, err := o.begin(paths, console)
+	b, err := o.newBuilder(paths, console)
 	if err != nil {
 		return err
 	}
-	defer d.writer.Discard()
+	defer b.writer.Discard()
 
-	r := recording{run: &records.Run{}}
+	r := loadedRecording{Recording: &records.Recording{}}
 	if len(recordings) > 0 {
-		r, err = o.input.collect(ctx, recordings, console, d.writer.Add)
+		r, err = o.input.collect(ctx, recordings, console, b.writer.Add)
 		if err != nil && (len(profiles) == 0 || !errors.Is(err, servingtracereceiver.ErrNoRecording)) {
 			return err
 		}
-		d.HeatMaps, d.IsSweep = heatmap.Of(r.run)
+		b.HeatMaps, b.IsSweep = heatmap.Of(r.Recording)
 	}
 	if len(profiles) > 0 {
 		maps, failures := layerwise.Read(profiles)
-		if maps == nil && r.run.Empty() {
+		if maps == nil && r.Empty() {
 			return errors.New(printable(failures[0].Error()))
 		}
 		for _, failure := range failures {
-			d.warn(failure.Error())
+			b.warn(failure.Error())
 		}
-		d.HeatMaps = append(d.HeatMaps, maps...)
+		b.HeatMaps = append(b.HeatMaps, maps...)
 		if len(failures) > 0 {
 			r.incomplete = errors.Join(r.incomplete, errors.New("the result is incomplete: not all layerwise profiles could be used"))
 		}
 	}
-	return d.finish(ctx, r, stdout)
+	return b.finish(ctx, r, stdout)
 }

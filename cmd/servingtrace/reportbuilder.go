@@ -13,62 +13,62 @@ import (
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/output/report/page"
 )
 
-// draft is a report that is being put together.
-type draft struct {
+// reportBuilder gathers the content of a report, then writes it and prints its findings.
+type reportBuilder struct {
 	page.Content
 	dir     string
 	writer  *report.Writer
 	console *console
 }
 
-// begin checks the flags before any long work. The caller must discard the draft's writer.
-func (o *reportOptions) begin(paths []string, console *console) (d *draft, err error) {
+// newBuilder checks the flags before any long work. The caller must discard the builder's writer.
+func (o *reportOptions) newBuilder(paths []string, console *console) (b *reportBuilder, err error) {
 	if o.out == "" {
 		return nil, errors.New("--out is needed: the folder to write the report into")
 	}
-	d = &draft{Content: page.Content{Title: listed(paths)}, dir: o.out, console: console}
+	b = &reportBuilder{Content: page.Content{Title: listed(paths)}, dir: o.out, console: console}
 	if o.jaeger != "" {
-		if d.Jaeger, err = webAddress(o.jaeger); err != nil {
+		if b.Jaeger, err = webAddress(o.jaeger); err != nil {
 			return nil, fmt.Errorf("--jaeger: %w", err)
 		}
 	}
-	if d.writer, err = report.NewWriter(o.out, paths, !o.noPerfetto); err != nil {
+	if b.writer, err = report.NewWriter(o.out, paths, !o.noPerfetto); err != nil {
 		return nil, fmt.Errorf("--out: %w", err)
 	}
-	return d, nil
+	return b, nil
 }
 
-func (d *draft) warn(text string) {
-	d.console.warn(text)
-	d.Warnings = append(d.Warnings, text)
+func (b *reportBuilder) warn(text string) {
+	b.console.warn(text)
+	b.Warnings = append(b.Warnings, text)
 }
 
-func (d *draft) finish(ctx context.Context, r recording, stdout io.Writer) error {
-	d.Run = r.run
-	d.Findings = findings.Of(r.run, d.IsSweep)
-	d.Warnings = append(d.Warnings, r.warnings...)
+func (b *reportBuilder) finish(ctx context.Context, r loadedRecording, stdout io.Writer) error {
+	b.Recording = r.Recording
+	b.Findings = findings.Of(r.Recording, b.IsSweep)
+	b.Warnings = append(b.Warnings, r.warnings...)
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	stale, err := d.writer.Commit(d.Content)
+	stale, err := b.writer.Commit(b.Content)
 	if err != nil {
 		return err
 	}
 	for _, path := range stale {
-		d.console.warn(path + " is not of this report")
+		b.console.warn(path + " is not of this report")
 	}
 	var out strings.Builder
-	if !r.run.Empty() {
+	if !r.Empty() {
 		fmt.Fprintln(&out, r.table)
 	}
-	for _, finding := range d.Findings {
+	for _, finding := range b.Findings {
 		fmt.Fprint(&out, "finding: ", finding.Title)
 		if finding.Share.Known() {
 			fmt.Fprintf(&out, " (%s of request time)", finding.Share.Percent())
 		}
 		fmt.Fprintf(&out, "\n  %s\n  Try: %s\n\n", printable(strings.Join(finding.Evidence, " ")), finding.Try)
 	}
-	fmt.Fprintln(&out, "wrote", filepath.Join(d.dir, report.PageFile))
+	fmt.Fprintln(&out, "wrote", filepath.Join(b.dir, report.PageFile))
 	_, err = io.WriteString(stdout, out.String())
 	return errors.Join(err, r.incomplete)
 }

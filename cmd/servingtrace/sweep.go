@@ -95,15 +95,15 @@ func (o *sweepOptions) sweep(ctx context.Context, stdout io.Writer, console *con
 	if err != nil {
 		return fmt.Errorf("--url: %w", err)
 	}
-	var d *draft
+	var b *reportBuilder
 	if o.recording != "" {
 		if _, err := os.Stat(o.recording); err != nil {
 			return fmt.Errorf("--recording: %w", err)
 		}
-		if d, err = o.report.begin([]string{o.recording}, console); err != nil {
+		if b, err = o.report.newBuilder([]string{o.recording}, console); err != nil {
 			return err
 		}
-		defer d.writer.Discard()
+		defer b.writer.Discard()
 	}
 	client := sweep.NewClient(server, strings.TrimSpace(os.Getenv(apiKeyVariable)), o.timeout)
 	defer client.Close()
@@ -125,10 +125,10 @@ func (o *sweepOptions) sweep(ctx context.Context, stdout io.Writer, console *con
 	if counts[sweep.Measured] == 0 {
 		return errors.New("no cell was measured")
 	}
-	if d != nil {
-		d.IsSweep = true
-		d.Sweep = results
-		err = o.reportOn(ctx, d, o.grid.Plan(began, results), stdout)
+	if b != nil {
+		b.IsSweep = true
+		b.Sweep = results
+		err = o.reportOn(ctx, b, o.grid.Plan(began, results), stdout)
 	}
 	if counts[sweep.Failed] > 0 {
 		err = errors.Join(err, fmt.Errorf("%s failed", plural(counts[sweep.Failed], "cell")))
@@ -155,29 +155,29 @@ func (o *sweepOptions) drive(ctx context.Context, client *sweep.Client, stdout i
 	})
 }
 
-func (o *sweepOptions) reportOn(ctx context.Context, d *draft, plan heatmap.Plan, stdout io.Writer) error {
+func (o *sweepOptions) reportOn(ctx context.Context, b *reportBuilder, plan heatmap.Plan, stdout io.Writer) error {
 	select {
 	case <-time.After(o.settle):
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
-	r, err := o.report.input.collect(ctx, []string{o.recording}, d.console, d.writer.Add)
+	r, err := o.report.input.collect(ctx, []string{o.recording}, b.console, b.writer.Add)
 	if err != nil {
 		return err
 	}
-	if r.run.End < plan.Since {
+	if r.End < plan.Since {
 		return fmt.Errorf("the recording in %s ends before the sweep began: is the server recording there, and is its clock right (--clock-offset)?", o.recording)
 	}
-	d.HeatMaps = heatmap.OfPlan(r.run, plan)
+	b.HeatMaps = heatmap.OfPlan(r.Recording, plan)
 	missing := 0
-	for _, cell := range d.HeatMaps[0].Cells {
-		if cell.Gap != nil && cell.Gap.Status == heatmap.NotFound {
+	for _, cell := range b.HeatMaps[0].Cells {
+		if cell.NoData != nil && cell.NoData.Status == heatmap.NotFound {
 			missing++
 		}
 	}
 	if missing > 0 {
-		d.warn(fmt.Sprintf("the recording does not show %s alone on one engine; `servingtrace report` puts all steps in bins instead", plural(missing, "cell")))
+		b.warn(fmt.Sprintf("the recording does not show %s alone on one engine; `servingtrace report` puts all steps in bins instead", plural(missing, "cell")))
 	}
 	_, _ = fmt.Fprintln(stdout)
-	return d.finish(ctx, r, stdout)
+	return b.finish(ctx, r, stdout)
 }

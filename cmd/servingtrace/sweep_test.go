@@ -99,9 +99,9 @@ func TestASweepEndsWithAReportThatShowsWhatFailed(t *testing.T) {
 	assert.Contains(t, got.stderr, "does not show 1 cell")
 	cells := reportFolder(out).summary(t).HeatMaps[0].Cells
 	require.Len(t, cells, 3)
-	assert.Equal(t, heatmap.NotFound, cells[0].Gap.Status)
+	assert.Equal(t, heatmap.NotFound, cells[0].NoData.Status)
 	assert.EqualValues(t, 30, cells[1].Values[heatmap.Latency])
-	assert.Equal(t, &heatmap.Gap{Status: "failed", Reason: "HTTP 400 Bad Request: too long"}, cells[2].Gap)
+	assert.Equal(t, &heatmap.NoData{Status: "failed", Reason: "HTTP 400 Bad Request: too long"}, cells[2].NoData)
 }
 
 func TestAnAnswerToOtherWorkFailsTheCell(t *testing.T) {

@@ -4,8 +4,10 @@ package compare
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
+	"github.com/servingtrace/servingtrace/internal/measure"
 	"github.com/servingtrace/servingtrace/internal/semconv"
 )
 
@@ -18,6 +20,9 @@ const (
 	WithinNoise = "within noise"
 	TooFew      = "too few samples"
 	OnlyOne     = "in one run only"
+	// Higher and Lower are for a count or a share, of which we do not know which way is better.
+	Higher = "higher"
+	Lower  = "lower"
 )
 
 // loadTolerance is by how much the runs' requests may differ before it is pointed out.
@@ -26,7 +31,7 @@ const loadTolerance = 0.1
 // Row is one figure of both runs.
 type Row struct {
 	Group     string `json:"group"`
-	Figure    string `json:"figure"`
+	Name      string `json:"figure"`
 	Unit      string `json:"unit"`
 	Baseline  value  `json:"baseline"`
 	Candidate value  `json:"candidate"`
@@ -38,6 +43,34 @@ type Row struct {
 	Gated bool `json:"gated"`
 
 	higherIsBetter bool
+	// neutral is whether neither direction is known to be better.
+	neutral bool
+}
+
+// notCompared lists the measurements that describe the load, or the state that it put the engine in,
+// rather than the engine's speed. Every other row of the table of measurements is compared.
+var notCompared = []measure.ID{
+	measure.BatchRequests, measure.BatchTokens, measure.BatchPrefillTokens, measure.BatchContext,
+	measure.Waiting, measure.Running, measure.Swapped, measure.FreeBlocks, measure.CacheUsage,
+	measure.ExpectedDuration, measure.InFlightTime,
+	measure.InputTokens, measure.OutputTokens, measure.MaxOutputTokens, measure.CachedTokens,
+	measure.Steps, measure.Preemptions, measure.CostToOthers,
+}
+
+// comparedMetrics returns the metrics of first, then those of the subject's other measurements.
+func comparedMetrics[T records.Measured](of measure.Subject, first []measure.ID) []records.Metric[T] {
+	others := records.OtherIDs(of, slices.Concat(first, notCompared)...)
+	return records.Metrics[T](slices.Concat(first, others)...)
+}
+
+var unitNames = map[measure.Unit]string{measure.Seconds: "ms", measure.Count: "count", measure.Share: "share"}
+
+// newRow returns a metric's row, without values.
+func newRow[T any](group string, metric records.Metric[T]) Row {
+	return Row{
+		Group: group, Name: metric.Label, Unit: unitNames[metric.Unit],
+		Gated: metric.Headline, neutral: metric.Unit != measure.Seconds,
+	}
 }
 
 // Comparison is all that was compared.
@@ -50,9 +83,12 @@ type Comparison struct {
 	stepsLost bool
 }
 
-// Runs compares a candidate with a baseline.
-func Runs(baseline, candidate *records.Run) Comparison {
-	c := Comparison{Warnings: loadWarnings(baseline, candidate), stepsLost: anyShaped(baseline.Steps) && !anyShaped(candidate.Steps)}
+// Recordings compares a candidate with a baseline.
+func Recordings(baseline, candidate *records.Recording) Comparison {
+	c := Comparison{
+		Warnings:  loadWarnings(baseline, candidate),
+		stepsLost: anyBatchKnown(baseline.Steps) && !anyBatchKnown(candidate.Steps),
+	}
 	c.addRequests(baseline, candidate)
 	for _, phase := range records.Phases {
 		c.addSteps(phase, records.StepsIn(baseline.Steps, phase), records.StepsIn(candidate.Steps, phase))
@@ -64,7 +100,9 @@ func Runs(baseline, candidate *records.Run) Comparison {
 func (c *Comparison) add(row Row, margin value) {
 	difference := row.Candidate - row.Baseline
 	row.Change = difference / row.Baseline
-	row.Noise = max(abs(value(math.Expm1(math.Copysign(float64(margin), float64(difference))))), leastNoise)
+	// The margin is a logarithm, so as a share of the baseline it is larger upwards than downwards.
+	signedMargin := math.Copysign(float64(margin), float64(difference))
+	row.Noise = max(abs(value(math.Expm1(signedMargin))), leastNoise)
 	switch {
 	case row.Baseline.Or(0) == 0 && row.Candidate.Or(0) == 0:
 		return
@@ -74,6 +112,10 @@ func (c *Comparison) add(row Row, margin value) {
 		row.Verdict = TooFew
 	case abs(row.Change) <= row.Noise:
 		row.Verdict = WithinNoise
+	case row.neutral && difference > 0:
+		row.Verdict = Higher
+	case row.neutral:
+		row.Verdict = Lower
 	case (difference > 0) == row.higherIsBetter:
 		row.Verdict = Better
 	default:
@@ -103,7 +145,7 @@ func (c Comparison) Gate(limit value) Gate {
 	gate := Gate{Limit: limit}
 	for _, row := range c.Rows {
 		if row.Gated && row.Baseline.Known() && !row.Candidate.Known() {
-			gate.Missing = append(gate.Missing, row.Group+": "+row.Figure)
+			gate.Missing = append(gate.Missing, row.Group+": "+row.Name)
 		}
 		if !row.Gated || row.Verdict == OnlyOne {
 			continue
@@ -115,7 +157,7 @@ func (c Comparison) Gate(limit value) Gate {
 		if row.higherIsBetter {
 			loss = -loss
 		}
-		name := fmt.Sprintf("%s: %s %s", row.Group, row.Figure, signed(row.Change))
+		name := fmt.Sprintf("%s: %s %s", row.Group, row.Name, signed(row.Change))
 		if loss > limit && row.Verdict == Worse {
 			gate.Failures = append(gate.Failures, name)
 		} else if loss > limit {

@@ -2,30 +2,37 @@ package compare
 
 import (
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
+	"github.com/servingtrace/servingtrace/internal/measure"
 	"github.com/servingtrace/servingtrace/internal/semconv"
 )
 
+func decodeStep(batch int, start int64, ms float64) *records.Step {
+	step := &records.Step{Phase: semconv.Decode, Execute: records.Interval{Start: start, End: start + int64(ms*1e6)}}
+	step.Set(measure.BatchRequests, value(batch))
+	step.Set(measure.BatchTokens, value(batch))
+	return step
+}
+
 // decodeRun has count steps, each of the batch size and milliseconds that step gives.
-func decodeRun(count int, step func(i int) (batch int, ms float64)) *records.Run {
-	run := &records.Run{}
+func decodeRun(count int, step func(i int) (batch int, ms float64)) *records.Recording {
+	rec := &records.Recording{}
 	for i := range count {
 		batch, ms := step(i)
 		start := int64(i+1) * 1e9
-		run.Steps = append(run.Steps, &records.Step{
-			Phase: semconv.Decode, Requests: value(batch), Tokens: value(batch), Execute: records.Interval{Start: start, End: start + int64(ms*1e6)},
-		})
+		rec.Steps = append(rec.Steps, decodeStep(batch, start, ms))
 	}
-	return run
+	return rec
 }
 
 func TestLargerBatchesAreNoRegression(t *testing.T) {
-	mostly := func(usual, rare int) *records.Run {
+	mostly := func(usual, rare int) *records.Recording {
 		return decodeRun(200, func(i int) (int, float64) {
 			if i%10 == 0 {
 				return rare, float64(10 + rare)
@@ -33,7 +40,7 @@ func TestLargerBatchesAreNoRegression(t *testing.T) {
 			return usual, float64(10 + usual)
 		})
 	}
-	c := Runs(mostly(1, 32), mostly(32, 1))
+	c := Recordings(mostly(1, 32), mostly(32, 1))
 	assert.Equal(t, []Match{{Phase: semconv.Decode, Pairs: 40, Baseline: 200, Candidate: 200}}, c.Matches)
 	require.Len(t, c.Rows, 1)
 	assert.Zero(t, c.Rows[0].Change)
@@ -42,7 +49,7 @@ func TestLargerBatchesAreNoRegression(t *testing.T) {
 // The steps drift, as on a shared machine: a test that took them for independent would cry wolf.
 func TestNoiseIsRarelyCalledAChangeAndARealOneIsFound(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	drifting := func(scale float64) *records.Run {
+	drifting := func(scale float64) *records.Recording {
 		var drift float64
 		return decodeRun(1000, func(int) (int, float64) {
 			drift = 0.95*drift + 0.4*random.NormFloat64()
@@ -52,10 +59,10 @@ func TestNoiseIsRarelyCalledAChangeAndARealOneIsFound(t *testing.T) {
 	const trials = 200
 	alarms, found := 0, 0
 	for range trials {
-		if Runs(drifting(1), drifting(1)).Rows[0].Verdict != WithinNoise {
+		if Recordings(drifting(1), drifting(1)).Rows[0].Verdict != WithinNoise {
 			alarms++
 		}
-		if Runs(drifting(1), drifting(1.2)).Rows[0].Verdict == Worse {
+		if Recordings(drifting(1), drifting(1.2)).Rows[0].Verdict == Worse {
 			found++
 		}
 	}
@@ -78,12 +85,60 @@ func TestTheGateKnowsWhichWayIsWorse(t *testing.T) {
 }
 
 func TestAQueueThatBuildsUpInBothRunsIsNotNoise(t *testing.T) {
-	burst := func(ms value) *records.Run {
-		run := &records.Run{}
+	burst := func(ms value) *records.Recording {
+		rec := &records.Recording{}
 		for i := range 24 {
-			run.Requests = append(run.Requests, &records.Request{Start: 1, End: 1e9, FirstToken: ms * value(i+1)})
+			r := &records.Request{Start: 1, End: 1e9}
+			r.Set(measure.TimeToFirstToken, ms*value(i+1))
+			rec.Requests = append(rec.Requests, r)
 		}
-		return run
+		return rec
 	}
-	assert.Contains(t, Runs(burst(10), burst(12)).Gate(0.1).Failures, "requests: time to first token p50 +20.0%")
+	assert.Contains(t, Recordings(burst(10), burst(12)).Gate(0.1).Failures, "requests: time to first token p50 +20.0%")
+}
+
+// rowsFor compares recordings in which one measurement goes from 100 to 200, and returns its rows.
+func rowsFor(row *measure.Measurement) []Row {
+	with := func(v value) *records.Recording {
+		rec := decodeRun(40, func(int) (int, float64) { return 4, 10 })
+		for _, step := range rec.Steps {
+			request := &records.Request{Start: step.Execute.Start, End: step.Execute.End}
+			rec.Requests = append(rec.Requests, request)
+			if row.Of == measure.OfStep {
+				step.Set(row.ID, v)
+			} else {
+				request.Set(row.ID, v)
+			}
+		}
+		return rec
+	}
+	return slices.DeleteFunc(Recordings(with(100), with(200)).Rows, func(r Row) bool {
+		return r.Name != records.Label(row.ID) && r.Name != records.Label(row.ID)+" p50"
+	})
+}
+
+func TestEveryMeasurementIsComparedUnlessListed(t *testing.T) {
+	listed := notCompared
+	t.Cleanup(func() { notCompared = listed })
+	// Steps that differ in these are never paired.
+	pairedBy := []measure.ID{measure.BatchRequests, measure.BatchTokens, measure.BatchPrefillTokens, measure.BatchContext}
+	for _, row := range slices.Concat(measure.All(measure.OfStep), measure.All(measure.OfRequest)) {
+		notCompared = listed
+		if slices.Contains(listed, row.ID) {
+			assert.Empty(t, rowsFor(row), row.Name)
+		}
+		if slices.Contains(pairedBy, row.ID) {
+			continue
+		}
+		notCompared = nil
+		got := rowsFor(row)
+		require.Len(t, got, 1, row.Name)
+		assert.Equal(t, value(1), got[0].Change, row.Name)
+		assert.NotEmpty(t, got[0].Unit, row.Name)
+		if row.Unit == measure.Seconds {
+			assert.Equal(t, Worse, got[0].Verdict, row.Name)
+		} else {
+			assert.Equal(t, Higher, got[0].Verdict, row.Name)
+		}
+	}
 }

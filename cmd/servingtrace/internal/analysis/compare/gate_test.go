@@ -7,29 +7,33 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
+	"github.com/servingtrace/servingtrace/internal/measure"
 	"github.com/servingtrace/servingtrace/internal/semconv"
 )
 
 const servedSteps = 800
 
 // served is 40 waves of four requests, each of 20 steps that take the milliseconds that ms gives.
-func served(ms func(step int) float64) *records.Run {
-	run := &records.Run{}
+func served(ms func(step int) float64) *records.Recording {
+	rec := &records.Recording{}
 	at := int64(1e9)
 	for wave := range servedSteps / 20 {
-		r := records.Request{Start: at, Outcome: semconv.Completed, OutputTokens: 20}
+		r := records.Request{Start: at, Outcome: semconv.Completed}
+		r.Set(measure.OutputTokens, 20)
 		for i := range 20 {
-			step := &records.Step{Phase: semconv.Decode, Requests: 4, Tokens: 4, Execute: records.Interval{Start: at, End: at + int64(1e6*ms(20*wave+i))}}
+			step := decodeStep(4, at, ms(20*wave+i))
 			if at = step.Execute.End; i == 0 {
-				step.Phase, r.FirstToken = semconv.Prefill, step.Duration()
+				step.Phase = semconv.Prefill
+				r.Set(measure.TimeToFirstToken, step.Duration())
 			}
-			run.Steps = append(run.Steps, step)
+			rec.Steps = append(rec.Steps, step)
 		}
 		r.End = at
-		r.EndToEnd, r.PerToken = r.Duration(), (r.Duration()-r.FirstToken)/19
-		run.Requests = append(run.Requests, &r, new(r), new(r), new(r))
+		r.Set(measure.EndToEnd, r.Duration())
+		r.Set(measure.TimePerOutputToken, (r.Duration()-r.FirstToken())/19)
+		rec.Requests = append(rec.Requests, &r, new(r), new(r), new(r))
 	}
-	return run
+	return rec
 }
 
 func steady(int) float64 { return 10 }
@@ -52,11 +56,11 @@ func TestASlowdownOfAPartOfTheRunIsNotItsOwnNoise(t *testing.T) {
 		"over half":        slowed(steady, 290, 510, 5),
 		"a growing one":    func(i int) float64 { return 10 + max(float64(i-550), 0)/3 },
 	} {
-		c := Runs(served(steady), served(ms))
+		c := Recordings(served(steady), served(ms))
 		assert.False(t, c.Gate(0.1).Passed, name)
 		for _, row := range c.Rows {
-			if row.Figure == semconv.ExecuteModel || row.Figure == "output throughput" {
-				assert.Equal(t, Worse, row.Verdict, "%s: %s: %s", name, row.Group, row.Figure)
+			if row.Name == semconv.ExecuteModel || row.Name == "output throughput" {
+				assert.Equal(t, Worse, row.Verdict, "%s: %s: %s", name, row.Group, row.Name)
 			}
 		}
 	}
@@ -65,7 +69,7 @@ func TestASlowdownOfAPartOfTheRunIsNotItsOwnNoise(t *testing.T) {
 func TestAShortBurstIsNoiseWhereverItFalls(t *testing.T) {
 	for from := 0; from < servedSteps; from += 7 {
 		for _, count := range []int{8, 40, 80} {
-			assert.Empty(t, Runs(served(steady), served(slowed(steady, from, count, 10))).Gate(0.1).Failures, "%d steps from %d", count, from)
+			assert.Empty(t, Recordings(served(steady), served(slowed(steady, from, count, 10))).Gate(0.1).Failures, "%d steps from %d", count, from)
 		}
 	}
 }
@@ -88,10 +92,10 @@ func TestTheGateOnAMachineWithNoise(t *testing.T) {
 	alarms, found := 0, 0
 	for range trials {
 		baseline := served(noisy())
-		if !Runs(baseline, served(noisy())).Gate(0.1).Passed {
+		if !Recordings(baseline, served(noisy())).Gate(0.1).Passed {
 			alarms++
 		}
-		if !Runs(baseline, served(slowed(noisy(), random.IntN(600), 200, 5))).Gate(0.1).Passed {
+		if !Recordings(baseline, served(slowed(noisy(), random.IntN(600), 200, 5))).Gate(0.1).Passed {
 			found++
 		}
 	}
@@ -103,24 +107,24 @@ func TestTheGateOnAMachineWithNoise(t *testing.T) {
 func TestWhatTheCandidateLacksFailsTheGate(t *testing.T) {
 	whole, noFrontEnd, noSteps := served(steady), served(steady), served(steady)
 	for _, r := range noFrontEnd.Requests {
-		r.FirstToken = records.Unknown
+		r.Set(measure.TimeToFirstToken, records.Unknown)
 	}
 	noSteps.Steps = nil
-	for missing, run := range map[string]*records.Run{"requests: time to first token p50": noFrontEnd, "steps: execute_model": noSteps} {
-		gate := Runs(whole, run).Gate(0.1)
+	for missing, rec := range map[string]*records.Recording{"requests: time to first token p50": noFrontEnd, "steps: execute_model": noSteps} {
+		gate := Recordings(whole, rec).Gate(0.1)
 		assert.False(t, gate.Passed)
 		assert.Contains(t, gate.Missing, missing)
-		assert.True(t, Runs(run, whole).Gate(0.1).Passed, "the candidate may have more")
+		assert.True(t, Recordings(rec, whole).Gate(0.1).Passed, "the candidate may have more")
 	}
 }
 
 func TestRequestsThatFailFailTheGate(t *testing.T) {
 	failures := func(first int, outcome string) []string {
-		run := served(steady)
-		for _, r := range run.Requests[:first] {
+		rec := served(steady)
+		for _, r := range rec.Requests[:first] {
 			r.Outcome = outcome
 		}
-		return Runs(served(steady), run).Gate(0.1).Failures
+		return Recordings(served(steady), rec).Gate(0.1).Failures
 	}
 	assert.Equal(t, []string{"requests: answered -100.0%"}, failures(160, semconv.Aborted))
 	assert.Equal(t, []string{"requests: answered -25.0%"}, failures(40, semconv.Unfinished))
@@ -133,16 +137,16 @@ func TestRequestsThatTheRecordingCutOffAreNoFailures(t *testing.T) {
 	for _, r := range candidate.Requests[140:] {
 		r.Outcome = semconv.Unfinished
 	}
-	c := Runs(served(steady), candidate)
+	c := Recordings(served(steady), candidate)
 	assert.True(t, c.Gate(0.1).Passed)
 	assert.Len(t, c.Warnings, 1, "fewer have completed")
 }
 
 func TestTheGateNamesStepsThatItCouldNotPair(t *testing.T) {
 	candidate := served(steady)
-	assert.Empty(t, Runs(served(steady), candidate).Gate(0.1).Unpaired)
+	assert.Empty(t, Recordings(served(steady), candidate).Gate(0.1).Unpaired)
 	for _, step := range records.StepsIn(candidate.Steps, semconv.Decode) {
-		step.Requests++
+		step.Set(measure.BatchRequests, 5)
 	}
-	assert.Equal(t, []string{"decode steps: no shape is in both runs"}, Runs(served(steady), candidate).Gate(0.1).Unpaired)
+	assert.Equal(t, []string{"decode steps: no shape is in both runs"}, Recordings(served(steady), candidate).Gate(0.1).Unpaired)
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
 )
 
-// Neighbouring requests and steps share their fate, so noise is estimated from
+// Consecutive requests and steps are correlated, so noise is estimated from
 // a few long stretches of each run, not from single samples.
 const (
 	leastStretches = 4
@@ -29,15 +29,15 @@ func stretchCount(items, each int) int {
 	return min(items/each, mostStretches)
 }
 
-// cut returns count runs of about equal length.
-func cut[S ~[]T, T any](items S, count int) (stretches []S) {
+// split returns count pieces of about equal length.
+func split[S ~[]T, T any](items S, count int) (stretches []S) {
 	for i := range count {
 		stretches = append(stretches, items[i*len(items)/count:(i+1)*len(items)/count])
 	}
 	return stretches
 }
 
-// growth is on a logarithmic scale, where halving and doubling are equally far from no change.
+// growth is the logarithm of the ratio, so that halving and doubling are equally far from no change.
 func growth(before, after value) value { return value(math.Log(float64(after / before))) }
 
 // marginOf returns the half-width of a growth's confidence interval, from its values on the stretches.
@@ -56,15 +56,15 @@ func deviation(parts records.Sample, centre value) value {
 	return value(math.Sqrt(float64(squares) / float64(len(parts)-1)))
 }
 
-// growthsOf sets each stretch against the same one of the other run, so that a
-// course that both share, such as a queue that builds up, is not taken for noise.
-func growthsOf(before, after records.Sample, count int, figure func(records.Sample) value) (growths records.Sample) {
-	afters := cut(after, count)
-	for i, stretch := range cut(before, count) {
-		growths.Add(growth(figure(stretch), figure(afters[i])))
+// growthsOf compares each stretch with the same stretch of the other run, so that a
+// trend that both share, such as a queue that builds up, is not taken for noise.
+func growthsOf(before, after records.Sample, count int, statistic func(records.Sample) value) (growths records.Sample) {
+	afters := split(after, count)
+	for i, stretch := range split(before, count) {
+		growths.Add(growth(statistic(stretch), statistic(afters[i])))
 	}
 	return growths
 }
 
-// lesser returns the margin of the run outside a shift, if that is known and the smaller.
-func lesser(ofAll, ofRest value) value { return min(ofAll, ofRest.Or(ofAll)) }
+// smallerMargin returns the margin of the run outside a lasting change, if that is known and the smaller.
+func smallerMargin(ofAll, ofRest value) value { return min(ofAll, ofRest.Or(ofAll)) }

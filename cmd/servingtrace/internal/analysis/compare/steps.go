@@ -7,10 +7,10 @@ import (
 	"slices"
 
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
-	"github.com/servingtrace/servingtrace/internal/semconv"
+	"github.com/servingtrace/servingtrace/internal/measure"
 )
 
-// Sizes are alike if they fall in one of so many classes between a number and its double.
+// Each doubling of a size is divided into this many classes. Sizes in one class are alike.
 const (
 	tokenClasses   = 16
 	contextClasses = 8
@@ -26,39 +26,46 @@ type Match struct {
 	Reason string `json:"reason,omitempty"`
 }
 
-type shape struct{ requests, tokens, prefillTokens, context int }
+// batchClass is equal for steps whose batches are alike.
+type batchClass struct{ requests, tokens, prefillTokens, context int }
 
-func shapeOf(s *records.Step) shape {
+func classOf(s *records.Step) batchClass {
 	class := func(size value, classes float64) int {
 		if size.Or(0) < 1 {
 			return -1
 		}
 		return int(math.Round(classes * math.Log2(float64(size))))
 	}
-	return shape{int(s.Requests), class(s.Tokens, tokenClasses), class(s.PrefillTokens, tokenClasses), class(s.ContextTokens, contextClasses)}
+	return batchClass{
+		requests:      int(s.BatchSize()),
+		tokens:        class(s.Tokens(), tokenClasses),
+		prefillTokens: class(s.PrefillTokens(), tokenClasses),
+		context:       class(s.ContextTokens(), contextClasses),
+	}
 }
 
-func anyShaped(steps []*records.Step) bool {
-	return slices.ContainsFunc(steps, func(s *records.Step) bool { return s.Requests.Known() })
+func anyBatchKnown(steps []*records.Step) bool {
+	return slices.ContainsFunc(steps, func(s *records.Step) bool { return s.BatchSize().Known() })
 }
 
 type pair struct{ baseline, candidate *records.Step }
 
-// pairUp matches steps of like shape, in the baseline's order. Where one run
-// has more of a shape, they are taken at even distances.
+// pairUp matches steps of the same class, in the baseline's order. Where one run
+// has more of a class, they are taken at even distances.
 func pairUp(baseline, candidate []*records.Step) (pairs []pair) {
-	group := func(steps []*records.Step) map[shape][]*records.Step {
-		groups := map[shape][]*records.Step{}
+	group := func(steps []*records.Step) map[batchClass][]*records.Step {
+		groups := map[batchClass][]*records.Step{}
 		for _, step := range steps {
-			if step.Requests.Known() {
-				groups[shapeOf(step)] = append(groups[shapeOf(step)], step)
+			if step.BatchSize().Known() {
+				class := classOf(step)
+				groups[class] = append(groups[class], step)
 			}
 		}
 		return groups
 	}
 	candidates := group(candidate)
-	for shape, before := range group(baseline) {
-		after := candidates[shape]
+	for class, before := range group(baseline) {
+		after := candidates[class]
 		count := min(len(before), len(after))
 		for i := range count {
 			pick := func(steps []*records.Step) *records.Step { return steps[(2*i+1)*len(steps)/(2*count)] }
@@ -66,7 +73,9 @@ func pairUp(baseline, candidate []*records.Step) (pairs []pair) {
 		}
 	}
 	slices.SortFunc(pairs, func(a, b pair) int {
-		return cmp.Or(cmp.Compare(a.baseline.Execute.Start, b.baseline.Execute.Start), slices.Compare(a.baseline.Trace[:], b.baseline.Trace[:]))
+		return cmp.Or(
+			cmp.Compare(a.baseline.Execute.Start, b.baseline.Execute.Start),
+			slices.Compare(a.baseline.Trace[:], b.baseline.Trace[:]))
 	})
 	return pairs
 }
@@ -81,52 +90,59 @@ func (c *Comparison) addSteps(phase string, baseline, candidate []*records.Step)
 	case len(pairs) > 0:
 	case len(baseline) == 0 || len(candidate) == 0:
 		match.Reason = "only one run has such steps"
-	case !anyShaped(baseline) || !anyShaped(candidate):
+	case !anyBatchKnown(baseline) || !anyBatchKnown(candidate):
 		match.Reason = "the recording does not give their batch sizes, so like steps cannot be found"
 	default:
 		match.Reason = "no shape is in both runs"
 	}
 	c.Matches = append(c.Matches, match)
-	figures := slices.Concat(
-		[]records.Figure[*records.Step]{{Label: semconv.ExecuteModel, Of: (*records.Step).Duration, Headline: true}},
-		records.StageFigures(slices.Concat(baseline, candidate)), records.DeviceFigures())
-	for _, figure := range figures {
-		c.addStepFigure(stepGroup(phase), figure, pairs)
+	execute := records.ExecuteMetric
+	execute.Headline = true
+	metrics := slices.Concat(
+		[]records.Metric[*records.Step]{execute},
+		records.StageMetrics(slices.Concat(baseline, candidate)),
+		comparedMetrics[*records.Step](measure.OfStep, records.DeviceIDs))
+	for _, metric := range metrics {
+		c.addStepMetric(stepGroup(phase), metric, pairs)
 	}
 }
 
 func stepGroup(phase string) string { return fmt.Sprint(phase, " steps") }
 
-func (c *Comparison) addStepFigure(group string, figure records.Figure[*records.Step], all []pair) {
-	before := func(p pair) value { return figure.Of(p.baseline) }
-	after := func(p pair) value { return figure.Of(p.candidate) }
+func (c *Comparison) addStepMetric(group string, metric records.Metric[*records.Step], all []pair) {
+	before := func(p pair) value { return metric.Of(p.baseline) }
+	after := func(p pair) value { return metric.Of(p.candidate) }
 	pairs := slices.DeleteFunc(slices.Clone(all), func(p pair) bool { return !(before(p) + after(p)).Known() })
 	if len(pairs) == 0 {
 		// One run at most has the stage, and its value is still worth showing.
 		pairs = all
 	}
-	row := Row{
-		Group: group, Figure: figure.Label, Unit: "ms", Gated: figure.Headline,
-		Baseline: records.Gather(pairs, before).Mean(), Candidate: records.Gather(pairs, after).Mean(),
-	}
+	row := newRow(group, metric)
+	row.Baseline = records.Gather(pairs, before).Mean()
+	row.Candidate = records.Gather(pairs, after).Mean()
 	margin := jackknife(pairs, before, after)
 
-	// A shift is a time of the candidate's, whose steps may be paired with ones from all over the baseline.
-	pairs = slices.SortedStableFunc(slices.Values(pairs), func(a, b pair) int { return cmp.Compare(a.candidate.Execute.Start, b.candidate.Execute.Start) })
-	growths := records.Gather(cut(pairs, sliceCount), func(slice []pair) value {
+	// A lasting change is sought in the candidate's order: its partners can lie anywhere in the baseline.
+	pairs = slices.SortedStableFunc(slices.Values(pairs), func(a, b pair) int {
+		return cmp.Compare(a.candidate.Execute.Start, b.candidate.Execute.Start)
+	})
+	growths := records.Gather(split(pairs, sliceCount), func(slice []pair) value {
 		return records.Gather(slice, func(p pair) value { return growth(before(p), after(p)) }).Median()
 	})
-	if part, found := findShift(growths, row.Candidate-row.Baseline); found && len(pairs) >= 2*sliceCount {
-		margin = lesser(margin, jackknife(outside(pairs, part), before, after))
+	if part, found := findLastingChange(growths, row.Candidate-row.Baseline); found && len(pairs) >= 2*sliceCount {
+		margin = smallerMargin(margin, jackknife(outside(pairs, part), before, after))
 	}
 	c.add(row, margin)
 }
 
-// jackknife returns the margin of the pairs' growth. Stretches of large batches weigh far more than the others.
+// jackknife returns the margin of the pairs' growth, from leaving out one stretch at a time.
+// That weighs each stretch by its total, as the growth itself does.
 func jackknife(pairs []pair, before, after func(pair) value) value {
-	totalBefore, totalAfter := records.Gather(pairs, before).Sum(), records.Gather(pairs, after).Sum()
-	whole, count := growth(totalBefore, totalAfter), stretchCount(len(pairs), 2)
-	return marginOf(whole, records.Gather(cut(pairs, count), func(stretch []pair) value {
+	totalBefore := records.Gather(pairs, before).Sum()
+	totalAfter := records.Gather(pairs, after).Sum()
+	whole := growth(totalBefore, totalAfter)
+	count := stretchCount(len(pairs), 2)
+	return marginOf(whole, records.Gather(split(pairs, count), func(stretch []pair) value {
 		without := growth(totalBefore-records.Gather(stretch, before).Sum(), totalAfter-records.Gather(stretch, after).Sum())
 		return whole + value(count-1)*(whole-without)
 	}))

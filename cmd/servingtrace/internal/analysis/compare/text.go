@@ -16,7 +16,8 @@ func (c Comparison) Lines() []string {
 		for _, row := range c.Rows {
 			if row.Group == group {
 				noise := strings.TrimPrefix(signed(row.Noise), "+")
-				lines = append(lines, fmt.Sprintf(layout, "  "+row.Figure+", "+row.Unit, row.Baseline.Short(), row.Candidate.Short(), signed(row.Change), noise, row.Verdict))
+				lines = append(lines, fmt.Sprintf(layout, "  "+row.Name+", "+row.Unit,
+					row.Baseline.Short(), row.Candidate.Short(), signed(row.Change), noise, row.Verdict))
 			}
 		}
 	}

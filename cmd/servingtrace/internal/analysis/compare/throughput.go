@@ -11,16 +11,17 @@ import (
 const mostParts = 2 * sliceCount
 
 // timesOfParts cuts a run's output tokens into equal parts, and returns how long each took.
-// A request's tokens are spread evenly over its life. Cut by time, a slow part would count for more than its share of the load.
-func timesOfParts(run *records.Run, parts int) (times records.Sample) {
+// A request's tokens are spread evenly over its life. Parts of equal time would give
+// a slow period more weight than its share of the load.
+func timesOfParts(rec *records.Recording, parts int) (times records.Sample) {
 	type change struct{ at, rate value }
 	var changes []change
 	var total value
-	for _, r := range run.Requests {
-		if rate := r.OutputTokens / r.Duration(); rate.Or(0) > 0 {
-			start := records.Milliseconds(r.Start - run.Requests[0].Start)
+	for _, r := range rec.Requests {
+		if rate := r.OutputTokens() / r.Duration(); rate.Or(0) > 0 {
+			start := records.Milliseconds(r.Start - rec.Requests[0].Start)
 			changes = append(changes, change{start, rate}, change{start + r.Duration(), -rate})
-			total += r.OutputTokens
+			total += r.OutputTokens()
 		}
 	}
 	if len(changes) == 0 || parts == 0 {
@@ -34,9 +35,12 @@ func timesOfParts(run *records.Run, parts int) (times records.Sample) {
 		reached := done + rate*(next.at-now)
 		for len(times) < parts && reached >= goal() {
 			end := now + (goal()-done)/rate
-			times, began = append(times, end-began), end
+			times = append(times, end-began)
+			began = end
 		}
-		now, done, rate = next.at, reached, rate+next.rate
+		now = next.at
+		done = reached
+		rate += next.rate
 	}
 	return times
 }

@@ -1,11 +1,10 @@
 package findings
 
 import (
-	"fmt"
-	"math"
 	"slices"
 
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
+	"github.com/servingtrace/servingtrace/internal/engine"
 )
 
 const (
@@ -17,41 +16,50 @@ const (
 
 // unevenLoad compares each scheduler with the others of its role, over the time in which both ran.
 func (a analysis) unevenLoad() *Finding {
+	// Steps of no known rank are a leftover, and would pass for a rank with little load.
+	schedulers := slices.DeleteFunc(slices.Clone(a.Schedulers), func(s *records.Scheduler) bool { return s.MixesRanks })
 	var found *Finding
 	var highest value
-	for _, busy := range a.Schedulers {
+	for _, busy := range schedulers {
 		var own, others records.Sample
-		first, last := int64(math.MaxInt64), int64(0)
-		for _, peer := range a.Schedulers {
+		var compared records.Interval
+		for _, peer := range schedulers {
 			from, to := commonTime(busy, peer)
-			if steps := records.StepsBetween(busy.Steps, from, to); peer != busy && peer.Role == busy.Role && len(steps) >= leastSteps {
-				own.Add(tokensOf(steps))
-				others.Add(tokensOf(records.StepsBetween(peer.Steps, from, to)))
-				first, last = min(first, from), max(last, to)
+			steps := records.StepsBetween(busy.Steps, from, to)
+			if peer == busy || peer.Role != busy.Role || len(steps) < leastSteps {
+				continue
 			}
+			own.Add(tokensOf(steps))
+			others.Add(tokensOf(records.StepsBetween(peer.Steps, from, to)))
+			compared.Extend(from, to)
 		}
 		ratio := (own.Mean() / others.Mean()).Or(0)
-		if ratio < max(leastLoadRatio, highest) || a.requestsDuring(first, last) < leastRequestsEach*(len(others)+1) {
+		if ratio < max(leastLoadRatio, highest) {
+			continue
+		}
+		if a.requestsDuring(compared.Start, compared.End) < leastRequestsEach*(len(others)+1) {
 			continue
 		}
 		highest = ratio
 		found = &Finding{
 			Kind: "uneven_load", Title: "One rank or instance gets more of the load", Share: records.Unknown,
-			Evidence: []string{fmt.Sprintf("While the others ran too, %s computed %s tokens, %s times their mean of %s.", busy, own.Mean().Short(), ratio.Short(), others.Mean().Short())},
-			Try:      "Check how the router or the data-parallel balancer spreads requests: sticky sessions, or counting requests of very different lengths alike.",
+			Try: "Check how the router or the data-parallel balancer spreads requests: " +
+				"sticky sessions, or counting requests of very different lengths alike.",
 		}
+		found.note("While the others ran too, %s computed %s tokens, %s times their mean of %s.",
+			busy, own.Mean().Short(), ratio.Short(), others.Mean().Short())
 	}
 	return found
 }
 
-// commonTime is empty for one engine before and after a restart.
+// commonTime returns when both ran. It is empty for one engine before and after a restart.
 func commonTime(a, b *records.Scheduler) (from, to int64) {
 	end := func(s *records.Scheduler) int64 { return s.Steps[len(s.Steps)-1].Execute.End }
 	return max(a.Steps[0].Execute.Start, b.Steps[0].Execute.Start), min(end(a), end(b))
 }
 
 func tokensOf(steps []*records.Step) value {
-	return records.Gather(steps, func(s *records.Step) value { return s.Tokens }).Sum()
+	return records.Gather(steps, (*records.Step).Tokens).Sum()
 }
 
 func (a analysis) requestsDuring(from, to int64) (count int) {
@@ -67,14 +75,13 @@ func (a analysis) requestsDuring(from, to int64) (count int) {
 func (a analysis) slowWorker() *Finding {
 	medians := map[*records.Worker]value{}
 	for _, w := range a.Workers {
-		medians[w] = records.Gather(w.Forwards, records.Forward.Duration).Median()
+		medians[w] = records.Gather(w.Forwards, (*records.Forward).Duration).Median()
 	}
 	var found *Finding
 	var highest value
 	for _, slow := range a.Workers {
 		peers := slices.DeleteFunc(slices.Clone(a.Workers), func(w *records.Worker) bool {
-			// A worker that was recorded for another stretch ran other batches.
-			return w == slow || w.Scheduler != slow.Scheduler || 10*min(len(w.Forwards), len(slow.Forwards)) < 9*max(len(w.Forwards), len(slow.Forwards))
+			return w == slow || !ranSameBatches(w, slow)
 		})
 		usual := records.Gather(peers, func(w *records.Worker) value { return medians[w] }).Median()
 		ratio := (medians[slow] / usual).Or(0)
@@ -84,10 +91,21 @@ func (a analysis) slowWorker() *Finding {
 		highest = ratio
 		found = &Finding{
 			Kind: "uneven_ranks", Title: "The ranks' forward passes differ in length", Share: records.Unknown,
-			Evidence: []string{fmt.Sprintf("The median forward pass of %s takes %s, and that of the other ranks %s.", slow.Process, medians[slow].Duration(), usual.Duration())},
-			Try: "Ranks wait for each other inside the pass, so the late one may be the one with the shortest. Check each rank's CPU binding and device clocks. " +
-				a.advice("For experts try --enable-eplb; for pipeline stages, VLLM_PP_LAYER_PARTITION.", "For experts, try expert load balancing."),
+			Try: sentences(
+				"Ranks wait for each other inside the pass, so the late one may be the one with the shortest.",
+				"Check each rank's CPU binding and device clocks.",
+				a.advice(engine.EvenRanks)),
 		}
+		found.note("The median forward pass of %s takes %s, and that of the other ranks %s.",
+			slow.Process, medians[slow].Duration(), usual.Duration())
 	}
 	return found
+}
+
+// ranSameBatches is false for workers whose numbers of passes differ by over a tenth:
+// they were recorded over different times.
+func ranSameBatches(a, b *records.Worker) bool {
+	fewer := min(len(a.Forwards), len(b.Forwards))
+	more := max(len(a.Forwards), len(b.Forwards))
+	return a.Scheduler == b.Scheduler && 10*fewer >= 9*more
 }

@@ -5,13 +5,15 @@ import (
 	"slices"
 
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
+	"github.com/servingtrace/servingtrace/internal/engine"
+	"github.com/servingtrace/servingtrace/internal/measure"
 	"github.com/servingtrace/servingtrace/internal/semconv"
 )
 
 const (
 	leastSlowSteps = 3
 	leastSlowShare = 0.05
-	// A suspect's slow steps are put down to sampling if it grew most in this share of them.
+	// All of a suspect's slow steps count as sampling if that stage grew most in this share of them.
 	leastSampledShare = 0.25
 	// leastSamplingShare is of the median decode step.
 	leastSamplingShare = 0.25
@@ -19,7 +21,7 @@ const (
 	leastTracedSteps = 5
 )
 
-const samplingAdvice = "Look at the requests' sampling parameters: logprobs, penalties, top_k, top_p and structured output. "
+const samplingAdvice = "Look at the requests' sampling parameters: logprobs, penalties, top_k, top_p and structured output."
 
 // splitSlow returns the slow steps that sampling explains, and the others. What a
 // request's sampling parameters cost also falls outside the stage, in building the output.
@@ -34,11 +36,14 @@ func (a analysis) splitSlow() (sampling, others []*records.Step) {
 		}
 	}
 	for _, step := range a.Steps {
-		switch {
-		case !step.Slow:
-		case step.SlowStage == semconv.Sample && !step.Overlapped, step.Suspect != "" && sampled[step.Suspect] >= leastSampledShare*all[step.Suspect]:
+		if !step.Slow {
+			continue
+		}
+		samplingGrew := step.SlowStage == semconv.Sample && !step.Overlapped()
+		suspectSamples := step.Suspect != "" && sampled[step.Suspect] >= leastSampledShare*all[step.Suspect]
+		if samplingGrew || suspectSamples {
 			sampling = append(sampling, step)
-		default:
+		} else {
 			others = append(others, step)
 		}
 	}
@@ -47,16 +52,16 @@ func (a analysis) splitSlow() (sampling, others []*records.Step) {
 
 // ofSlowSteps returns nil if the steps are too few or cost too little.
 func (a analysis) ofSlowSteps(steps []*records.Step) *Finding {
-	overrun := func(s *records.Step) value { return felt(s, max(s.Duration()-s.Expected, 0)) }
+	overrun := func(s *records.Step) value { return requestTime(s, max(s.Duration()-s.Expected(), 0)) }
 	share := records.Gather(steps, overrun).Sum() / a.total
 	if len(steps) < leastSlowSteps || share.Or(0) < leastSlowShare {
 		return nil
 	}
 	example, _ := worst(steps, overrun)
-	f := &Finding{Share: share, Example: example.Trace, Evidence: []string{fmt.Sprintf(
-		"%d steps took a median of %s, where like steps take %s.", len(steps), records.Gather(steps, (*records.Step).Duration).Median().Duration(),
-		records.Gather(steps, func(s *records.Step) value { return s.Expected }).Median().Duration(),
-	)}}
+	f := &Finding{Share: share, Example: example.Trace}
+	expected := records.Gather(steps, (*records.Step).Expected).Median()
+	f.note("%d steps took a median of %s, where like steps take %s.",
+		len(steps), medianDuration(steps).Duration(), expected.Duration())
 	stages, suspects := map[string]int{}, map[string]int{}
 	for _, step := range steps {
 		stages[step.SlowStage]++
@@ -65,13 +70,13 @@ func (a analysis) ofSlowSteps(steps []*records.Step) *Finding {
 	delete(stages, "")
 	delete(suspects, "")
 	if stage, count := mostCommon(stages); count > 0 {
-		f.Evidence = append(f.Evidence, fmt.Sprintf("In %d of them, the stage that grew most was %s.", count, stage))
+		f.note("In %d of them, the stage that grew most was %s.", count, stage)
 	}
 	const shownSuspects = 3
 	for range min(len(suspects), shownSuspects) {
 		suspect, count := mostCommon(suspects)
 		delete(suspects, suspect)
-		f.Evidence = append(f.Evidence, fmt.Sprintf("%d began when %q joined the batch.", count, suspect))
+		f.note("%d began when %q joined the batch.", count, suspect)
 	}
 	return f
 }
@@ -81,7 +86,8 @@ func (a analysis) slowSteps() *Finding {
 	f := a.ofSlowSteps(steps)
 	if f != nil {
 		f.Kind, f.Title = "slow_steps", "Some steps take much longer than like ones"
-		f.Try = "Look at the parameters of any request named here. Otherwise look for what else runs on the host, and for compilation or garbage collection."
+		f.Try = "Look at the parameters of any request named here. " +
+			"Otherwise look for what else runs on the host, and for compilation or garbage collection."
 	}
 	return f
 }
@@ -96,52 +102,56 @@ func (a analysis) slowSampling() *Finding {
 	}
 	if f != nil {
 		f.Kind, f.Title = "slow_sampling", "Sampling slows the steps"
-		f.Try = samplingAdvice + a.advice("--max-logprobs caps the first.", "One request's parameters slow its whole batch.")
+		f.Try = sentences(samplingAdvice, a.advice(engine.CheaperSampling))
 	}
 	return f
 }
 
-// slowSamplingStage wants more than a long stage, since on an accelerator that is
-// where the host waits for the forward pass. Such a wait grows little with the batch.
+// slowSamplingStage needs the stage to be long and also to grow with the batch. On an accelerator the
+// host waits for the forward pass in this stage, which makes it long, but that wait grows little.
 func (a analysis) slowSamplingStage() *Finding {
 	sampling := func(s *records.Step) value { return s.Sampling }
-	size := func(s *records.Step) value { return s.Requests }
 	steps := slices.DeleteFunc(records.StepsIn(a.Steps, semconv.Decode), func(s *records.Step) bool {
-		return !s.Sampling.Known() || !s.Requests.Known()
+		return !s.Sampling.Known() || !s.BatchSize().Known()
 	})
-	usual, execution := records.Gather(steps, sampling).Median(), records.Gather(steps, (*records.Step).Duration).Median()
+	usual := records.Gather(steps, sampling).Median()
+	execution := medianDuration(steps)
 	if len(steps) < leastSteps || usual < leastSamplingShare*execution {
 		return nil
 	}
-	sizes := records.Gather(steps, size)
+	sizes := records.Gather(steps, (*records.Step).BatchSize)
 	small, large := sizes.Percentile(10), sizes.Percentile(90)
 	at := func(batch value) value {
-		return records.Gather(slices.DeleteFunc(slices.Clone(steps), func(s *records.Step) bool { return s.Requests != batch }), sampling).Median()
+		ofSize := slices.DeleteFunc(slices.Clone(steps), func(s *records.Step) bool { return s.BatchSize() != batch })
+		return records.Gather(ofSize, sampling).Median()
 	}
 	// Per request, the larger batch must cost at least half as much.
 	if large < 3*small || at(large)/large < at(small)/small/2 {
 		return nil
 	}
 	return &Finding{
-		Share: records.Gather(steps, func(s *records.Step) value { return felt(s, s.Sampling) }).Sum() / a.total,
+		Share: records.Gather(steps, func(s *records.Step) value { return requestTime(s, s.Sampling) }).Sum() / a.total,
 		Evidence: []string{
 			fmt.Sprintf("Sampling takes %s of the median decode step's %s.", usual.Duration(), execution.Duration()),
-			fmt.Sprintf("It grows with the batch: from %s at size %s to %s at size %s.", at(small).Duration(), small.Short(), at(large).Duration(), large.Short()),
+			fmt.Sprintf("It grows with the batch: from %s at size %s to %s at size %s.",
+				at(small).Duration(), small.Short(), at(large).Duration(), large.Short()),
 		},
 	}
 }
 
-// slowSamplingKernels needs no such care: a torch trace has the device's own times.
+// slowSamplingKernels uses a torch trace, whose device times include no waiting.
 func (a analysis) slowSamplingKernels() *Finding {
-	kind := slices.Index(semconv.OperatorKinds, "sampling")
-	sampling := func(s *records.Step) value { return s.Device.Operators[kind] }
-	steps := slices.DeleteFunc(records.StepsIn(a.Steps, semconv.Decode), func(s *records.Step) bool { return s.Device == nil || !sampling(s).Known() })
-	usual, execution := records.Gather(steps, sampling).Median(), records.Gather(steps, (*records.Step).Duration).Median()
+	sampling := records.MetricOf[*records.Step](measure.OperatorTime["sampling"]).Of
+	steps := slices.DeleteFunc(records.StepsIn(a.Steps, semconv.Decode), func(s *records.Step) bool {
+		return !sampling(s).Known()
+	})
+	usual := records.Gather(steps, sampling).Median()
+	execution := medianDuration(steps)
 	if len(steps) < leastTracedSteps || usual < leastSamplingShare*execution {
 		return nil
 	}
 	return &Finding{
-		Share:    records.Gather(steps, func(s *records.Step) value { return felt(s, sampling(s)) }).Sum() / a.total,
+		Share:    records.Gather(steps, func(s *records.Step) value { return requestTime(s, sampling(s)) }).Sum() / a.total,
 		Evidence: []string{fmt.Sprintf("Sampling kernels take %s of the median decode step's %s.", usual.Duration(), execution.Duration())},
 	}
 }

@@ -17,26 +17,26 @@ var binnedMaps = []struct {
 }{
 	{
 		semconv.Prefill, "prompt tokens per request in the step", "Median of the steps that only prefill. A chunk counts with its own size.",
-		func(s *records.Step) records.Value { return s.PrefillTokens / s.Requests },
+		func(s *records.Step) records.Value { return s.PrefillTokens() / s.BatchSize() },
 	},
 	{
 		semconv.Mixed, "prompt tokens in the step", "Median of the steps that prefill beside decoding requests.",
-		func(s *records.Step) records.Value { return s.PrefillTokens },
+		(*records.Step).PrefillTokens,
 	},
 	{
 		semconv.Decode, "mean length of prompt and output", "Median of the steps that only decode.",
-		func(s *records.Step) records.Value { return s.ContextTokens / s.Requests },
+		func(s *records.Step) records.Value { return s.ContextTokens() / s.BatchSize() },
 	},
 }
 
-func binned(run *records.Run) (found []Map) {
+func binned(rec *records.Recording) (found []Map) {
 	for _, kind := range binnedMaps {
-		steps := records.StepsIn(run.Steps, kind.phase)
-		batchOf := binsOf(steps, func(s *records.Step) records.Value { return s.Requests })
+		steps := records.StepsIn(rec.Steps, kind.phase)
+		batchOf := binsOf(steps, (*records.Step).BatchSize)
 		lengthOf := binsOf(steps, kind.length)
 		members := map[[2]Bin][]*records.Step{}
 		for _, step := range steps {
-			if step.Requests > 0 {
+			if step.BatchSize() > 0 {
 				at := [2]Bin{batchOf(step), lengthOf(step)}
 				members[at] = append(members[at], step)
 			}
@@ -44,7 +44,7 @@ func binned(run *records.Run) (found []Map) {
 		m := Map{Phase: kind.phase, Note: kind.note, LengthAxis: kind.axis}
 		for at, steps := range members {
 			cell := Cell{Batch: at[0], Length: at[1]}
-			cell.fill(singly(steps))
+			cell.fill(oneGroupEach(steps))
 			m.Cells = append(m.Cells, cell)
 		}
 		if len(m.Cells) > 0 {
@@ -54,16 +54,17 @@ func binned(run *records.Run) (found []Map) {
 	return found
 }
 
-func binsOf(steps []*records.Step, figure func(*records.Step) records.Value) func(*records.Step) Bin {
-	whole := func(step *records.Step) int { return max(int(figure(step).Or(0)), 0) }
+func binsOf(steps []*records.Step, of func(*records.Step) records.Value) func(*records.Step) Bin {
+	whole := func(step *records.Step) int { return max(int(of(step).Or(0)), 0) }
 	distinct := map[int]bool{}
 	// Each power of two's bin is narrowed to the values in it.
 	bins := map[int]Bin{}
 	for _, step := range steps {
 		n := whole(step)
 		distinct[n] = true
-		bin := bins[bits.Len(uint(n))]
-		bins[bits.Len(uint(n))] = Bin{min(cmp.Or(bin.From, n), n), max(bin.To, n)}
+		power := bits.Len(uint(n))
+		bin := bins[power]
+		bins[power] = Bin{min(cmp.Or(bin.From, n), n), max(bin.To, n)}
 	}
 	return func(step *records.Step) Bin {
 		n := whole(step)

@@ -9,8 +9,8 @@ import (
 	"github.com/servingtrace/servingtrace/internal/semconv"
 )
 
-// A run is taken for a sweep if leastInWaves of its requests came in waves,
-// which fill leastFilled of their grid, and either cross or repeat.
+// A recording is taken for a sweep if leastInWaves of its requests came in waves, the waves
+// fill leastFilled of their grid, and they either span its rows and columns or are repeated.
 const (
 	leastInWaves = 0.9
 	leastFilled  = 0.5
@@ -27,35 +27,36 @@ const NotFound = "not found"
 type Plan struct {
 	// Since is the earliest time at which one of its requests can have arrived.
 	Since int64
-	// Each shape ran Warmups times unmeasured, then Repeats times.
+	// Each point ran Warmups times unmeasured, then Repeats times.
 	Warmups, Repeats int
-	// Shapes has the whole grid, with a Gap where nothing was measured.
-	Shapes map[Shape]*Gap
+	// Points has the whole grid, with a NoData where nothing was measured.
+	Points map[GridPoint]*NoData
 }
 
 // OfPlan returns the maps of a sweep's own grid, whatever else the run holds.
-func OfPlan(run *records.Run, plan Plan) []Map {
-	waves := byShape(slices.DeleteFunc(findWaves(run), func(w wave) bool { return w.start < plan.Since }))
+func OfPlan(rec *records.Recording, plan Plan) []Map {
+	waves := byGridPoint(slices.DeleteFunc(findWaves(rec), func(w wave) bool { return w.start < plan.Since }))
 	prefill, decode := newGrid("Warm-up passes are left out.")
-	for shape, gap := range plan.Shapes {
-		found := waves[shape]
+	for point, noData := range plan.Points {
+		found := waves[point]
 		// With fewer, a warm-up could be among the last ones.
-		if gap == nil && len(found) < plan.Warmups+plan.Repeats {
-			gap = &Gap{NotFound, "The recording does not show every pass computed in full, on one engine, with no other request beside it."}
+		if noData == nil && len(found) < plan.Warmups+plan.Repeats {
+			noData = &NoData{NotFound, "The recording does not show every pass computed in full, " +
+				"on one engine, with no other request beside it."}
 		}
-		addCells(prefill, decode, shape, found[max(len(found)-plan.Repeats, 0):], gap)
+		addCells(prefill, decode, point, found[max(len(found)-plan.Repeats, 0):], noData)
 	}
 	return []Map{completeWithSteps(*prefill), completeWithSteps(*decode)}
 }
 
 // detectGrid returns nil if the run is no sweep.
-func detectGrid(run *records.Run) []Map {
-	waves := findWaves(run)
+func detectGrid(rec *records.Recording) []Map {
+	waves := findWaves(rec)
 	inWaves := 0
 	for _, w := range waves {
 		inWaves += w.Batch
 	}
-	if len(waves) < 2 || float64(inWaves) < leastInWaves*float64(len(run.Requests)) {
+	if len(waves) < 2 || float64(inWaves) < leastInWaves*float64(len(rec.Requests)) {
 		return nil
 	}
 	var notes []string
@@ -64,32 +65,40 @@ func detectGrid(run *records.Run) []Map {
 		waves = waves[1:]
 		notes = append(notes, fmt.Sprintf("The first batch, %d × %d, is off the grid and left out as warm-up.", first.Batch, first.Prompt))
 	}
-	shapes := byShape(waves)
-	if len(shapes) < len(waves) {
+	points := byGridPoint(waves)
+	if len(points) < len(waves) {
 		notes = append(notes, "The first pass of a repeated shape is left out as warm-up.")
 	}
 	prefill, decode := newGrid(strings.Join(notes, " "))
-	for shape, passes := range shapes {
-		addCells(prefill, decode, shape, passes[min(1, len(passes)-1):], nil)
+	for point, passes := range points {
+		addCells(prefill, decode, point, passes[min(1, len(passes)-1):], nil)
 	}
 	grid := []Map{completeWithSteps(*prefill), completeWithSteps(*decode)}
-	rows, columns, cells := len(grid[0].Batches), len(grid[0].Lengths), len(grid[0].Cells)
-	// Any shapes at all fill a single row or column, and half of two. With this many, some form a rectangle or a longer ring.
+	rows, columns := len(grid[0].Batches), len(grid[0].Lengths)
+	cells := len(grid[0].Cells)
+	sparse := float64(cells) < leastFilled*float64(rows*columns)
+	if sparse || max(rows, columns) > maxAxis {
+		return nil
+	}
+	// Any traffic fills a grid of one row or column, and half of one with two. With this many
+	// cells, batch sizes and prompt lengths recur in combination, which is rare by chance.
 	crossed := cells >= rows+columns
-	if max(rows, columns) > maxAxis || float64(cells) < leastFilled*float64(rows*columns) || !crossed && !repeated(shapes) {
+	if !crossed && !repeated(points) {
 		return nil
 	}
 	return grid
 }
 
-// repeated reports whether most requests are in two shapes or more that ran equally often, and more than once.
-func repeated(shapes map[Shape][]wave) bool {
-	all, cells, requests := 0, map[int]int{}, map[int]int{}
-	for shape, waves := range shapes {
+// repeated reports whether most requests are in two points or more that ran equally often, and more than once.
+func repeated(points map[GridPoint][]wave) bool {
+	all := 0
+	// Both are by number of passes.
+	cells, requests := map[int]int{}, map[int]int{}
+	for point, waves := range points {
 		passes := len(waves)
-		all += passes * shape.Batch
+		all += passes * point.Batch
 		cells[passes]++
-		requests[passes] += passes * shape.Batch
+		requests[passes] += passes * point.Batch
 	}
 	for passes := range cells {
 		if passes > 1 && cells[passes] > 1 && float64(requests[passes]) >= leastInWaves*float64(all) {
@@ -99,23 +108,26 @@ func repeated(shapes map[Shape][]wave) bool {
 	return false
 }
 
-func byShape(waves []wave) map[Shape][]wave {
-	found := map[Shape][]wave{}
+func byGridPoint(waves []wave) map[GridPoint][]wave {
+	found := map[GridPoint][]wave{}
 	for _, w := range waves {
-		found[w.Shape] = append(found[w.Shape], w)
+		found[w.GridPoint] = append(found[w.GridPoint], w)
 	}
 	return found
 }
 
 func newGrid(note string) (prefill, decode *Map) {
-	return &Map{Phase: semconv.Prefill, LengthAxis: PromptAxis, Note: "The steps that prefill the whole batch, added up; the median over passes. " + note},
-		&Map{Phase: semconv.Decode, LengthAxis: PromptAxis, Note: "Median of the steps in which the whole batch decodes. " + note}
+	prefill = &Map{Phase: semconv.Prefill, LengthAxis: PromptAxis}
+	prefill.Note = "The steps that prefill the whole batch, added up; the median over passes. " + note
+	decode = &Map{Phase: semconv.Decode, LengthAxis: PromptAxis}
+	decode.Note = "Median of the steps in which the whole batch decodes. " + note
+	return prefill, decode
 }
 
-func addCells(prefill, decode *Map, shape Shape, passes []wave, gap *Gap) {
-	prefillCell, decodeCell := shape.Cell(), shape.Cell()
-	prefillCell.Gap, decodeCell.Gap = gap, gap
-	if gap == nil {
+func addCells(prefill, decode *Map, point GridPoint, passes []wave, noData *NoData) {
+	prefillCell, decodeCell := point.Cell(), point.Cell()
+	prefillCell.NoData, decodeCell.NoData = noData, noData
+	if noData == nil {
 		var prefills [][]*records.Step
 		var decodes []*records.Step
 		for _, pass := range passes {
@@ -123,9 +135,10 @@ func addCells(prefill, decode *Map, shape Shape, passes []wave, gap *Gap) {
 			decodes = append(decodes, pass.decodes...)
 		}
 		prefillCell.fill(prefills)
-		decodeCell.fill(singly(decodes))
+		decodeCell.fill(oneGroupEach(decodes))
 		if len(decodes) == 0 {
-			decodeCell.Gap = &Gap{"no step", "The whole batch never decoded in one step: it is over the engine's limit, or the outputs were too short."}
+			decodeCell.NoData = &NoData{"no step", "The whole batch never decoded in one step: " +
+				"it is over the engine's limit, or the outputs were too short."}
 		}
 	}
 	prefill.Cells = append(prefill.Cells, prefillCell)

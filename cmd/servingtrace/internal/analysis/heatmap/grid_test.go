@@ -7,30 +7,33 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
+	"github.com/servingtrace/servingtrace/internal/measure"
 	"github.com/servingtrace/servingtrace/internal/semconv"
 )
 
 // isSweep judges a run of waves, a second apart.
-func isSweep(waves ...[]Shape) bool {
-	run := &records.Run{}
-	for i, shape := range slices.Concat(waves...) {
+func isSweep(waves ...[]GridPoint) bool {
+	rec := &records.Recording{}
+	for i, point := range slices.Concat(waves...) {
 		at := int64(i+1) * 1e9
-		for range shape.Batch {
-			run.Requests = append(run.Requests, &records.Request{Start: at, End: at + 1e8, InputTokens: records.Value(shape.Prompt)})
+		for range point.Batch {
+			request := &records.Request{Start: at, End: at + 1e8}
+			request.Set(measure.InputTokens, records.Value(point.Prompt))
+			rec.Requests = append(rec.Requests, request)
 		}
-		run.Steps = append(run.Steps, &records.Step{
-			Phase: semconv.Prefill, Requests: records.Value(shape.Batch), PrefillTokens: records.Value(shape.Batch * shape.Prompt),
-			Execute: records.Interval{Start: at, End: at + 1e7},
-		})
+		step := &records.Step{Phase: semconv.Prefill, Execute: records.Interval{Start: at, End: at + 1e7}}
+		step.Set(measure.BatchRequests, records.Value(point.Batch))
+		step.Set(measure.BatchPrefillTokens, records.Value(point.Batch*point.Prompt))
+		rec.Steps = append(rec.Steps, step)
 	}
-	_, found := Of(run)
+	_, found := Of(rec)
 	return found
 }
 
-func grid(passes int, batches []int, prompts ...int) (waves []Shape) {
+func grid(passes int, batches []int, prompts ...int) (waves []GridPoint) {
 	for _, batch := range batches {
 		for _, prompt := range prompts {
-			waves = append(waves, slices.Repeat([]Shape{{batch, prompt}}, passes)...)
+			waves = append(waves, slices.Repeat([]GridPoint{{batch, prompt}}, passes)...)
 		}
 	}
 	return waves

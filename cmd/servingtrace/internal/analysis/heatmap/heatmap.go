@@ -7,10 +7,11 @@ import (
 	"slices"
 
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
+	"github.com/servingtrace/servingtrace/internal/semconv"
 )
 
 // Latency names the measure that is the length of execute_model.
-const Latency = "execute_model"
+const Latency = semconv.ExecuteModel
 
 // Map is one phase's heat map.
 type Map struct {
@@ -42,21 +43,21 @@ type Cell struct {
 	// Steps counts the steps behind the values.
 	Steps  int                      `json:"steps"`
 	Values map[string]records.Value `json:"ms,omitempty"`
-	Gap    *Gap                     `json:"gap,omitempty"`
+	NoData *NoData                  `json:"gap,omitempty"`
 }
 
-// Gap says why a cell has no values.
-type Gap struct {
+// NoData says why a cell has no values.
+type NoData struct {
 	// Status is a word, such as "failed".
 	Status string `json:"status"`
 	Reason string `json:"reason"`
 }
 
-// Shape is a point of a grid.
-type Shape struct{ Batch, Prompt int }
+// GridPoint is a batch size with a prompt length.
+type GridPoint struct{ Batch, Prompt int }
 
-// Cell returns the empty cell at s.
-func (s Shape) Cell() Cell { return Cell{Batch: exactly(s.Batch), Length: exactly(s.Prompt)} }
+// Cell returns the empty cell at p.
+func (p GridPoint) Cell() Cell { return Cell{Batch: exactly(p.Batch), Length: exactly(p.Prompt)} }
 
 // Complete sorts the cells, and sets the axes and those of measures that a cell has.
 func (m Map) Complete(measures []string) Map {
@@ -66,7 +67,8 @@ func (m Map) Complete(measures []string) Map {
 	for _, cell := range m.Cells {
 		batches[cell.Batch], lengths[cell.Length] = true, true
 	}
-	m.Batches, m.Lengths = slices.SortedFunc(maps.Keys(batches), byStart), slices.SortedFunc(maps.Keys(lengths), byStart)
+	m.Batches = slices.SortedFunc(maps.Keys(batches), byStart)
+	m.Lengths = slices.SortedFunc(maps.Keys(lengths), byStart)
 	m.Measures = slices.DeleteFunc(slices.Clone(measures), func(measure string) bool {
 		return !slices.ContainsFunc(m.Cells, func(cell Cell) bool { return cell.Values[measure] > 0 })
 	})
@@ -74,19 +76,19 @@ func (m Map) Complete(measures []string) Map {
 }
 
 // Of returns the maps of a run: its grid if it is a sweep, and otherwise its steps in bins.
-func Of(run *records.Run) (found []Map, isSweep bool) {
-	if grid := detectGrid(run); grid != nil {
+func Of(rec *records.Recording) (found []Map, isSweep bool) {
+	if grid := detectGrid(rec); grid != nil {
 		return grid, true
 	}
-	return binned(run), false
+	return binned(rec), false
 }
 
-var stepMeasures = append([]records.Figure[*records.Step]{{Label: Latency, Of: (*records.Step).Duration}}, records.DeviceFigures()...)
+var stepMetrics = append([]records.Metric[*records.Step]{records.ExecuteMetric}, records.DeviceMetrics...)
 
 func completeWithSteps(m Map) Map {
 	var labels []string
-	for _, measure := range stepMeasures {
-		labels = append(labels, measure.Label)
+	for _, metric := range stepMetrics {
+		labels = append(labels, metric.Label)
 	}
 	return m.Complete(labels)
 }
@@ -97,18 +99,20 @@ func (c *Cell) fill(groups [][]*records.Step) {
 		c.Steps += len(group)
 	}
 	c.Values = map[string]records.Value{}
-	for _, measure := range stepMeasures {
+	for _, metric := range stepMetrics {
 		sums := records.Gather(groups, func(group []*records.Step) (sum records.Value) {
 			for _, step := range group {
-				sum += measure.Of(step)
+				sum += metric.Of(step)
 			}
 			return sum
 		})
 		if len(sums) > 0 {
-			c.Values[measure.Label] = sums.Median()
+			c.Values[metric.Label] = sums.Median()
 		}
 	}
 }
 
-// singly makes each step a group.
-func singly(steps []*records.Step) [][]*records.Step { return slices.Collect(slices.Chunk(steps, 1)) }
+// oneGroupEach makes each step a group.
+func oneGroupEach(steps []*records.Step) [][]*records.Step {
+	return slices.Collect(slices.Chunk(steps, 1))
+}

@@ -9,7 +9,7 @@ import (
 
 // wave is a batch of equal prompts that had the engine to itself.
 type wave struct {
-	Shape
+	GridPoint
 	start int64
 	// prefills may be several: an engine cuts a large batch into chunks, and
 	// starts on the first prompt before the others have reached it.
@@ -19,13 +19,13 @@ type wave struct {
 }
 
 // findWaves cuts a run where the engine is idle, and returns the pieces that are waves.
-func findWaves(run *records.Run) (waves []wave) {
-	for rest := run.Requests; len(rest) > 0; {
+func findWaves(rec *records.Recording) (waves []wave) {
+	for rest := rec.Requests; len(rest) > 0; {
 		count, end := 1, lastStepEnd(rest[0])
 		for ; count < len(rest) && rest[count].Start < end; count++ {
 			end = max(end, lastStepEnd(rest[count]))
 		}
-		if w, ok := newWave(rest[:count], records.StepsBetween(run.Steps, rest[0].Start, end)); ok {
+		if w, ok := newWave(rest[:count], records.StepsBetween(rec.Steps, rest[0].Start, end)); ok {
 			waves = append(waves, w)
 		}
 		rest = rest[count:]
@@ -42,18 +42,18 @@ func lastStepEnd(r *records.Request) int64 {
 }
 
 func newWave(requests []*records.Request, steps []*records.Step) (w wave, ok bool) {
-	prompt := requests[0].InputTokens
-	if slices.ContainsFunc(requests, func(r *records.Request) bool { return r.Partial || r.InputTokens != prompt }) {
+	prompt := requests[0].InputTokens()
+	if slices.ContainsFunc(requests, func(r *records.Request) bool { return r.Partial || r.InputTokens() != prompt }) {
 		return w, false
 	}
-	w = wave{Shape: Shape{len(requests), int(prompt)}, start: requests[0].Start}
+	w = wave{GridPoint: GridPoint{len(requests), int(prompt)}, start: requests[0].Start}
 	var computed records.Value
 	for _, step := range steps {
 		switch {
 		case step.Phase != semconv.Decode:
 			w.prefills = append(w.prefills, step)
-			computed += step.PrefillTokens
-		case step.Requests == records.Value(w.Batch):
+			computed += step.PrefillTokens()
+		case step.BatchSize() == records.Value(w.Batch):
 			w.decodes = append(w.decodes, step)
 		}
 	}

@@ -72,7 +72,7 @@ func search(root string) (files []string, others bool) {
 func Read(files []string) (maps []heatmap.Map, failures []error) {
 	prefill := heatmap.Map{Phase: semconv.Prefill, LengthAxis: heatmap.PromptAxis, Note: "From layerwise profiles: the sum of the GPU kernels, which is less than the step's latency."}
 	decode := heatmap.Map{Phase: semconv.Decode, LengthAxis: heatmap.PromptAxis, Note: prefill.Note + " Median of the steps with the whole batch."}
-	seen := map[heatmap.Shape]string{}
+	seen := map[heatmap.GridPoint]string{}
 	for _, path := range files {
 		shape := shapeOf(path)
 		if other, ok := seen[shape]; ok {
@@ -80,10 +80,10 @@ func Read(files []string) (maps []heatmap.Map, failures []error) {
 		}
 		seen[shape] = path
 		prefills, decodes, err := readFile(path, shape)
-		gap := &heatmap.Gap{Status: "no step", Reason: "The file has no such step with the whole batch."}
+		gap := &heatmap.NoData{Status: "no step", Reason: "The file has no such step with the whole batch."}
 		if err != nil {
 			failures = append(failures, fmt.Errorf("%s: %w", path, err))
-			gap = &heatmap.Gap{Status: "failed", Reason: err.Error()}
+			gap = &heatmap.NoData{Status: "failed", Reason: err.Error()}
 		}
 		prefill.Cells = append(prefill.Cells, cellOf(shape, prefills, gap))
 		decode.Cells = append(decode.Cells, cellOf(shape, decodes, gap))
@@ -98,17 +98,17 @@ func Read(files []string) (maps []heatmap.Map, failures []error) {
 	return []heatmap.Map{prefill.Complete(measures), decode.Complete(measures)}, failures
 }
 
-func shapeOf(path string) heatmap.Shape {
+func shapeOf(path string) heatmap.GridPoint {
 	match := fileName.FindStringSubmatch(filepath.Base(path))
 	batch, _ := strconv.Atoi(match[1]) // Nine digits fit.
 	prompt, _ := strconv.Atoi(match[2])
-	return heatmap.Shape{Batch: batch, Prompt: prompt}
+	return heatmap.GridPoint{Batch: batch, Prompt: prompt}
 }
 
-func cellOf(shape heatmap.Shape, steps []kernelTimes, gap *heatmap.Gap) heatmap.Cell {
+func cellOf(shape heatmap.GridPoint, steps []kernelTimes, gap *heatmap.NoData) heatmap.Cell {
 	cell := shape.Cell()
 	if len(steps) == 0 {
-		cell.Gap = gap
+		cell.NoData = gap
 		return cell
 	}
 	cell.Steps = len(steps)
@@ -119,7 +119,7 @@ func cellOf(shape heatmap.Shape, steps []kernelTimes, gap *heatmap.Gap) heatmap.
 	return cell
 }
 
-func readFile(path string, shape heatmap.Shape) (prefills, decodes []kernelTimes, err error) {
+func readFile(path string, shape heatmap.GridPoint) (prefills, decodes []kernelTimes, err error) {
 	sections, err := readSections(path)
 	if err != nil {
 		return nil, nil, err
@@ -163,7 +163,7 @@ func readSections(path string) (sections map[string]json.RawMessage, err error) 
 	return sections, nil
 }
 
-func checkContext(section json.RawMessage, shape heatmap.Shape) error {
+func checkContext(section json.RawMessage, shape heatmap.GridPoint) error {
 	if section == nil {
 		return errors.New(`no "context" section`)
 	}
@@ -174,7 +174,7 @@ func checkContext(section json.RawMessage, shape heatmap.Shape) error {
 	if err := json.Unmarshal(section, &context); err != nil {
 		return fmt.Errorf("context: %w", err)
 	}
-	if heatmap.Shape(context) != shape {
+	if heatmap.GridPoint(context) != shape {
 		return fmt.Errorf("the name does not match batch_size %d and prompt_len %d in the context", context.Batch, context.Prompt)
 	}
 	return nil

@@ -4,11 +4,9 @@ import (
 	"math"
 	"slices"
 	"strconv"
-
-	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/summary"
 )
 
-// Value is a figure that the spans may not give. Arithmetic on an unknown
+// Value is a number that the spans may not give. Arithmetic on an unknown
 // Value is unknown, and every comparison with one is false, except !=.
 type Value float64
 
@@ -25,6 +23,9 @@ func (v Value) Or(other Value) Value {
 	}
 	return other
 }
+
+// addKnown adds those of two values that are known. With neither, the sum is unknown.
+func addKnown(a, b Value) Value { return (a + b).Or(a).Or(b) }
 
 // String returns v to six decimals at most, or "" if it is unknown.
 func (v Value) String() string {
@@ -51,10 +52,10 @@ func Milliseconds(nanoseconds int64) Value { return Value(nanoseconds) / 1e6 }
 // Sample is a list of known values.
 type Sample []Value
 
-// Gather returns the known values of a figure, in the order of items.
-func Gather[T any](items []T, figure func(T) Value) (s Sample) {
+// Gather returns the known values of a function, in the order of items.
+func Gather[T any](items []T, of func(T) Value) (s Sample) {
 	for _, item := range items {
-		s.Add(figure(item))
+		s.Add(of(item))
 	}
 	return s
 }
@@ -90,7 +91,13 @@ func (s Sample) Percentile(percent float64) Value {
 	if len(s) == 0 {
 		return Unknown
 	}
-	return summary.Percentile(s.sorted(), percent)
+	return NearestRank(s.sorted(), percent)
+}
+
+// NearestRank returns a percentile, from 0 to 100, of sorted values: always one that was measured.
+func NearestRank[T any](sorted []T, percent float64) T {
+	rank := int(math.Ceil(percent * float64(len(sorted)) / 100))
+	return sorted[max(rank, 1)-1]
 }
 
 func (s Sample) sorted() Sample {
@@ -113,12 +120,12 @@ type Statistics struct {
 	Max   Value `json:"max"`
 }
 
-// Statistics has unknown figures for no values.
+// Statistics has unknown fields for no values.
 func (s Sample) Statistics() Statistics {
 	sorted := s.sorted()
 	if len(s) == 0 {
 		sorted = []Value{Unknown}
 	}
-	at := func(percent float64) Value { return summary.Percentile(sorted, percent) }
+	at := func(percent float64) Value { return NearestRank(sorted, percent) }
 	return Statistics{Count: len(s), Mean: s.Mean(), Min: at(0), P50: at(50), P90: at(90), P99: at(99), Max: at(100)}
 }

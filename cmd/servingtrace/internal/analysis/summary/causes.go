@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"go.opentelemetry.io/collector/pdata/pcommon"
-
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
+	"github.com/servingtrace/servingtrace/internal/measure"
 	"github.com/servingtrace/servingtrace/internal/semconv"
 )
 
@@ -19,7 +19,8 @@ const (
 
 // causes sums the requests' time budgets, and keeps those that cost others most.
 type causes struct {
-	parts    []amount
+	// budget is in the order of semconv.BudgetParts.
+	budget   []records.Value
 	culprits []amount
 }
 
@@ -32,35 +33,30 @@ func largestFirst(a, b amount) int {
 	return cmp.Or(cmp.Compare(b.seconds, a.seconds), cmp.Compare(a.name, b.name))
 }
 
-func (c *causes) add(request pcommon.Map) {
-	for key, value := range request.All() {
-		name, isPart := strings.CutPrefix(key, semconv.BudgetPrefix)
-		if !isPart {
-			continue
-		}
-		if at := slices.IndexFunc(c.parts, func(a amount) bool { return a.name == name }); at >= 0 {
-			c.parts[at].seconds += value.Double()
-		} else {
-			c.parts = append(c.parts, amount{name, value.Double()})
-		}
+func (c *causes) add(r *records.Request) {
+	for i, part := range r.Budget {
+		c.budget[i] += part.Or(0)
 	}
-	if cost, ok := semconv.Number(request, semconv.CostToOthers); ok {
-		c.culprits = append(c.culprits, amount{semconv.Text(request, semconv.RequestID), cost})
+	if cost := r.Get(measure.CostToOthers); cost.Known() {
+		c.culprits = append(c.culprits, amount{r.ID, float64(cost) / 1000})
 		slices.SortFunc(c.culprits, largestFirst)
 		c.culprits = c.culprits[:min(len(c.culprits), shownCulprits)]
 	}
 }
 
 func (c *causes) write(out *strings.Builder) {
+	var parts []amount
 	total := 0.0
-	for _, part := range c.parts {
-		total += part.seconds
+	for i, sum := range c.budget {
+		seconds := float64(sum) / 1000
+		parts = append(parts, amount{semconv.BudgetParts[i], seconds})
+		total += seconds
 	}
 	if total == 0 {
 		return
 	}
 	fmt.Fprintf(out, "\n%-22s %8s %11s\n", "where the time went", "share", "seconds")
-	for _, part := range slices.SortedFunc(slices.Values(c.parts), largestFirst) {
+	for _, part := range slices.SortedFunc(slices.Values(parts), largestFirst) {
 		if part.seconds >= leastShare*total {
 			fmt.Fprintf(out, "%-22s %7.1f%% %11.3f\n", part.name, 100*part.seconds/total, part.seconds)
 		}

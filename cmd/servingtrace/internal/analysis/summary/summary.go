@@ -1,110 +1,119 @@
-// Package summary condenses derived spans into the table that ends an export.
-// It derives nothing itself, so it cannot disagree with the traces.
+// Package summary condenses requests and steps into the table that ends an export.
+// It is a consumer of records.Reader, as the report is, so both count the same things.
 package summary
 
 import (
-	"cmp"
-	"math"
+	"fmt"
 	"slices"
+	"time"
 
-	"go.opentelemetry.io/collector/pdata/pcommon"
-	"go.opentelemetry.io/collector/pdata/ptrace"
-
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
+	"github.com/servingtrace/servingtrace/internal/measure"
 	"github.com/servingtrace/servingtrace/internal/semconv"
 )
 
-// unknownOutcome stands for a request whose outcome the files do not tell.
-const unknownOutcome = "unknown"
-
-// unknownPhase is that of a step whose trace does not give its batch.
-const unknownPhase = ""
-
-// Summary accumulates spans. The zero value is not usable: call New.
+// Summary accumulates requests and steps. The zero value is not usable: call New.
 type Summary struct {
-	outcomes                         map[string]int
-	partial, steps, slow, dispatches int
-	// durations holds seconds by attribute, and for execute_model by phase.
-	durations   map[string][]float32
-	first, last pcommon.Timestamp
+	counts      records.Counts
+	dispatches  int
+	period      records.Interval
+	requestRows []*row
+	// executeRows holds the rows of execute_model, by phase.
+	executeRows map[string]*row
+	deviceRows  []*row
 	causes      causes
-	pairs       pairs
+	// clockLags holds the least by which each decode host's clock must be behind a prefill host's.
+	clockLags map[hostPair]time.Duration
+}
+
+type hostPair struct{ prefill, decode string }
+
+// row is a line of percentiles.
+type row struct {
+	label string
+	id    measure.ID
+	// seconds grows with the recording, so it is kept small.
+	seconds []float32
+}
+
+func (r *row) add(duration records.Value) {
+	if duration.Known() {
+		r.seconds = append(r.seconds, float32(duration/1000))
+	}
+}
+
+func rowsOf(ids ...measure.ID) (rows []*row) {
+	for _, id := range ids {
+		rows = append(rows, &row{label: records.Label(id), id: id})
+	}
+	return rows
 }
 
 // New returns an empty summary.
 func New() *Summary {
-	return &Summary{outcomes: map[string]int{}, durations: map[string][]float32{}, pairs: newPairs()}
+	s := &Summary{
+		requestRows: rowsOf(measure.TimeInQueue, measure.TimeInPrefill, measure.TimeInDecode, measure.TimeToFirstToken),
+		deviceRows:  rowsOf(measure.HostTime, measure.DeviceTime, measure.DeviceBusyTime),
+		executeRows: map[string]*row{records.UnknownPhase: {label: semconv.ExecuteModel}},
+		causes:      causes{budget: make([]records.Value, len(semconv.BudgetParts))},
+		clockLags:   map[hostPair]time.Duration{},
+	}
+	for _, phase := range records.Phases {
+		if phase != records.UnknownPhase {
+			s.executeRows[phase] = &row{label: semconv.ExecuteModel + " " + phase}
+		}
+	}
+	return s
 }
 
-// Add takes in the derived spans among traces.
-func (s *Summary) Add(traces ptrace.Traces) {
-	for resource, span := range semconv.Derived(traces) {
-		switch span.Name() {
-		case semconv.Request:
-			s.addRequest(resource, span)
-		case semconv.ExecuteModel:
-			s.steps++
-			if semconv.Flag(span.Attributes(), semconv.StepSlow) {
-				s.slow++
-			}
-			s.observe(semconv.Text(span.Attributes(), semconv.StepPhase), semconv.Seconds(span))
-			for _, key := range [...]string{semconv.StepHostTime, semconv.StepDeviceTime, semconv.StepDeviceBusyTime} {
-				if seconds, ok := semconv.Number(span.Attributes(), key); ok {
-					s.observe(key, seconds)
-				}
-			}
-		case semconv.Dispatch:
-			s.dispatches++
-		case semconv.Step:
-		default:
-			continue
-		}
-		if s.first == 0 || span.StartTimestamp() < s.first {
-			s.first = span.StartTimestamp()
-		}
-		s.last = max(s.last, span.EndTimestamp())
+// Consumer returns what to give to records.NewReader.
+func (s *Summary) Consumer() records.Consumer {
+	return records.Consumer{Request: s.addRequest, Step: s.addStep, Dispatch: s.addDispatch}
+}
+
+func (s *Summary) addRequest(r *records.Request) {
+	s.counts.AddRequest(r)
+	s.period.Extend(r.Start, r.End)
+	s.causes.add(r)
+	for _, row := range s.requestRows {
+		row.add(r.Get(row.id))
 	}
+	if r.ClockLag > 0 {
+		hosts := hostPair{r.PrefillHost, r.Host}
+		s.clockLags[hosts] = max(s.clockLags[hosts], r.ClockLag)
+	}
+}
+
+func (s *Summary) addStep(step *records.Step) {
+	s.counts.AddStep(step)
+	s.period.Extend(step.Start, step.End)
+	if row := s.executeRows[step.Phase]; row != nil {
+		row.add(step.Duration())
+	}
+	for _, row := range s.deviceRows {
+		row.add(step.Get(row.id))
+	}
+}
+
+func (s *Summary) addDispatch(dispatch records.Interval) {
+	s.dispatches++
+	s.period.Extend(dispatch.Start, dispatch.End)
 }
 
 // Empty reports whether there was no request and no step.
-func (s *Summary) Empty() bool { return s.steps == 0 && s.dispatches == 0 && len(s.outcomes) == 0 }
+func (s *Summary) Empty() bool { return s.counts.Requests+s.counts.Steps+s.dispatches == 0 }
 
-// addRequest counts a disaggregated request once: by its decode half if both
-// were recorded. Each half gives the figures of its own work.
-func (s *Summary) addRequest(resource pcommon.Map, span ptrace.Span) {
-	attrs := span.Attributes()
-	h := newHalf(resource, span)
-	s.count(h, 1)
-	s.causes.add(attrs)
-	if prefill, paired := s.pairs.add(span.TraceID(), h); paired {
-		s.count(prefill, -1)
+// Age returns how long ago the first span began.
+func (s *Summary) Age() time.Duration { return time.Since(time.Unix(0, s.period.Start)) }
+
+// Warnings returns what the user must know to trust the traces.
+func (s *Summary) Warnings() (warnings []string) {
+	const layout = "decode begins before prefill ends: the clock of %[1]s is at least %[3]s behind that of %[2]s. " +
+		"Nothing was shifted; --clock-offset %[1]s=%[3]s would"
+	for hosts, lag := range s.clockLags {
+		roundedUp := lag.Truncate(time.Microsecond) + time.Microsecond
+		warnings = append(warnings, fmt.Sprintf(layout, hosts.decode, hosts.prefill, roundedUp))
 	}
-	for _, row := range requestRows {
-		own := h.role == "" || (h.role == semconv.Decode) == (row.key == semconv.TimeInDecode)
-		if seconds, ok := semconv.Number(attrs, row.key); ok && own {
-			s.observe(row.key, seconds)
-		}
-	}
-}
-
-func (s *Summary) count(h half, by int) {
-	s.outcomes[cmp.Or(h.outcome, unknownOutcome)] += by
-	if h.partial {
-		s.partial += by
-	}
-}
-
-func (s *Summary) observe(key string, seconds float64) {
-	s.durations[key] = append(s.durations[key], float32(seconds))
-}
-
-// Percentile returns the nearest-rank percentile, from 0 to 100, of sorted
-// values: always one that was measured.
-func Percentile[T any](sorted []T, percent float64) T {
-	rank := int(math.Ceil(percent * float64(len(sorted)) / 100))
-	return sorted[max(rank, 1)-1]
-}
-
-func (s *Summary) sorted(key string) []float32 {
-	slices.Sort(s.durations[key])
-	return s.durations[key]
+	slices.Sort(warnings)
+	return warnings
 }

@@ -2,90 +2,77 @@ package summary
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
 	"github.com/servingtrace/servingtrace/internal/semconv"
 )
 
-type row struct{ label, key string }
-
-var requestRows = []row{
-	{"queue", semconv.TimeInQueue},
-	{"prefill", semconv.TimeInPrefill},
-	{"decode", semconv.TimeInDecode},
-	{"time to first token", semconv.TimeToFirstToken},
-}
-
-var stepRows = []row{
-	{"execute_model prefill", semconv.Prefill},
-	{"execute_model mixed", semconv.Mixed},
-	{"execute_model decode", semconv.Decode},
-	{"execute_model", unknownPhase},
-	{"host time", semconv.StepHostTime},
-	{"device time", semconv.StepDeviceTime},
-	{"device busy time", semconv.StepDeviceBusyTime},
-}
+var outcomes = []string{semconv.Completed, semconv.Stopped, semconv.Aborted, semconv.Unfinished, records.UnknownOutcome}
 
 // String returns the table.
 func (s *Summary) String() string {
 	var out strings.Builder
 	s.writeCounts(&out)
 	fmt.Fprintf(&out, "\n%-22s %8s %11s %11s %11s\n", "milliseconds", "count", "p50", "p90", "p99")
-	for _, r := range requestRows {
-		s.writeRow(&out, r)
+	for _, row := range s.requestRows {
+		row.write(&out)
 	}
-	for _, r := range stepRows {
-		if len(s.durations[r.key]) > 0 {
-			s.writeRow(&out, r)
+	var stepRows []*row
+	for _, phase := range records.Phases {
+		stepRows = append(stepRows, s.executeRows[phase])
+	}
+	for _, row := range append(stepRows, s.deviceRows...) {
+		if len(row.seconds) > 0 {
+			row.write(&out)
 		}
 	}
 	s.causes.write(&out)
-	first, last := s.first.AsTime().Local(), s.last.AsTime().Local()
-	const layout = "2006-01-02 15:04:05"
-	fmt.Fprintf(&out, "\ntime range  %s to %s (%s)\n", first.Format(layout), last.Format(layout+" MST"), last.Sub(first).Round(time.Millisecond))
+	s.writePeriod(&out)
 	return out.String()
 }
 
-// Age returns how long ago the first span began.
-func (s *Summary) Age() time.Duration {
-	return time.Since(s.first.AsTime())
+func (s *Summary) writePeriod(out *strings.Builder) {
+	const layout = "2006-01-02 15:04:05"
+	first, last := time.Unix(0, s.period.Start), time.Unix(0, s.period.End)
+	length := last.Sub(first).Round(time.Millisecond)
+	fmt.Fprintf(out, "\ntime range  %s to %s (%s)\n", first.Format(layout), last.Format(layout+" MST"), length)
 }
 
 func (s *Summary) writeCounts(out *strings.Builder) {
-	total := 0
 	var parts []string
-	for _, outcome := range []string{semconv.Completed, semconv.Stopped, semconv.Aborted, semconv.Unfinished, unknownOutcome} {
-		if count := s.outcomes[outcome]; count > 0 {
-			total += count
+	for _, outcome := range outcomes {
+		if count := s.counts.Outcomes[outcome]; count > 0 {
 			parts = append(parts, fmt.Sprint(count, " ", outcome))
 		}
 	}
-	fmt.Fprintf(out, "requests  %d", total)
-	if total > 0 {
+	fmt.Fprintf(out, "requests  %d", s.counts.Requests)
+	if len(parts) > 0 {
 		fmt.Fprintf(out, ": %s", strings.Join(parts, ", "))
 	}
-	if s.partial > 0 {
-		fmt.Fprintf(out, " (%d recorded only in part)", s.partial)
+	if s.counts.Partial > 0 {
+		fmt.Fprintf(out, " (%d recorded only in part)", s.counts.Partial)
 	}
 	if s.dispatches > 0 {
 		fmt.Fprintf(out, "; %d dispatched by a coordinator", s.dispatches)
 	}
-	fmt.Fprintf(out, "\nsteps     %d", s.steps)
-	if s.slow > 0 {
-		fmt.Fprintf(out, " (%d slow)", s.slow)
+	fmt.Fprintf(out, "\nsteps     %d", s.counts.Steps)
+	if s.counts.Slow > 0 {
+		fmt.Fprintf(out, " (%d slow)", s.counts.Slow)
 	}
 	out.WriteString("\n")
 }
 
-func (s *Summary) writeRow(out *strings.Builder, r row) {
-	values := s.sorted(r.key)
-	fmt.Fprintf(out, "%-22s %8d", r.label, len(values))
+func (r *row) write(out *strings.Builder) {
+	slices.Sort(r.seconds)
+	fmt.Fprintf(out, "%-22s %8d", r.label, len(r.seconds))
 	for _, percent := range []float64{50, 90, 99} {
-		if len(values) == 0 {
+		if len(r.seconds) == 0 {
 			fmt.Fprintf(out, " %11s", "-")
 		} else {
-			fmt.Fprintf(out, " %11.2f", 1000*Percentile(values, percent))
+			fmt.Fprintf(out, " %11.2f", 1000*records.NearestRank(r.seconds, percent))
 		}
 	}
 	out.WriteString("\n")

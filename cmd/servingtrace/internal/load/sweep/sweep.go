@@ -51,7 +51,7 @@ func (g Grid) Run(ctx context.Context, client *Client, done func(Result)) (resul
 	prompts := newPrompts(g.Vocabulary)
 	for _, batch := range g.Batches {
 		for _, prompt := range g.Prompts {
-			result := g.measure(ctx, client, prompts, heatmap.Shape{Batch: batch, Prompt: prompt})
+			result := g.measure(ctx, client, prompts, heatmap.GridPoint{Batch: batch, Prompt: prompt})
 			if ctx.Err() != nil {
 				return results, context.Cause(ctx)
 			}
@@ -62,17 +62,17 @@ func (g Grid) Run(ctx context.Context, client *Client, done func(Result)) (resul
 	return results, nil
 }
 
-func (g Grid) measure(ctx context.Context, client *Client, prompts *prompts, shape heatmap.Shape) Result {
+func (g Grid) measure(ctx context.Context, client *Client, prompts *prompts, point heatmap.GridPoint) Result {
 	result := Result{
-		Batch: shape.Batch, Prompt: shape.Prompt, FirstTokens: records.Unknown, PerToken: records.Unknown, Total: records.Unknown,
+		Batch: point.Batch, Prompt: point.Prompt, FirstTokens: records.Unknown, PerToken: records.Unknown, Total: records.Unknown,
 	}
-	if tokens := float64(shape.Batch) * (float64(shape.Prompt) + float64(g.OutputTokens)); tokens > float64(g.TokenBudget) {
+	if tokens := float64(point.Batch) * (float64(point.Prompt) + float64(g.OutputTokens)); tokens > float64(g.TokenBudget) {
 		result.Status, result.Reason = Skipped, fmt.Sprintf("%.0f tokens are over the budget of %d", tokens, g.TokenBudget)
 		return result
 	}
 	var firstTokens, perToken, total records.Sample
 	for pass := range g.Warmups + g.Repeats {
-		timing, err := client.complete(ctx, prompts.next(shape), g.OutputTokens)
+		timing, err := client.complete(ctx, prompts.next(point), g.OutputTokens)
 		if err != nil {
 			result.Status, result.Reason = Failed, err.Error()
 			return result
@@ -90,13 +90,13 @@ func (g Grid) measure(ctx context.Context, client *Client, prompts *prompts, sha
 
 // Plan tells the heat map what a sweep that began at a time has sent.
 func (g Grid) Plan(began time.Time, results []Result) heatmap.Plan {
-	plan := heatmap.Plan{Since: began.Add(-clockSlack).UnixNano(), Warmups: g.Warmups, Repeats: g.Repeats, Shapes: map[heatmap.Shape]*heatmap.Gap{}}
+	plan := heatmap.Plan{Since: began.Add(-clockSlack).UnixNano(), Warmups: g.Warmups, Repeats: g.Repeats, Points: map[heatmap.GridPoint]*heatmap.NoData{}}
 	for _, result := range results {
-		var gap *heatmap.Gap
+		var noData *heatmap.NoData
 		if result.Status != Measured {
-			gap = &heatmap.Gap{Status: result.Status, Reason: result.Reason}
+			noData = &heatmap.NoData{Status: result.Status, Reason: result.Reason}
 		}
-		plan.Shapes[heatmap.Shape{Batch: result.Batch, Prompt: result.Prompt}] = gap
+		plan.Points[heatmap.GridPoint{Batch: result.Batch, Prompt: result.Prompt}] = noData
 	}
 	return plan
 }
@@ -105,26 +105,26 @@ func (g Grid) Plan(began time.Time, results []Result) heatmap.Plan {
 type prompts struct {
 	// The lowest ids, which tend to be special tokens, are not used.
 	lowest, count int
-	// opening moves on with each prompt, so that not even a first token is shared while ids last.
-	opening int
+	// firstToken moves on with each prompt, so that not even a first token is shared while ids last.
+	firstToken int
 }
 
 func newPrompts(vocabulary int) *prompts {
 	p := &prompts{lowest: vocabulary / 10, count: vocabulary - vocabulary/10}
-	p.opening = rand.IntN(p.count)
+	p.firstToken = rand.IntN(p.count)
 	return p
 }
 
 // next is unseeded on purpose: a second sweep must not hit what the first left in the prefix cache.
-func (p *prompts) next(shape heatmap.Shape) [][]int {
-	batch := make([][]int, shape.Batch)
+func (p *prompts) next(point heatmap.GridPoint) [][]int {
+	batch := make([][]int, point.Batch)
 	for i := range batch {
-		batch[i] = make([]int, shape.Prompt)
+		batch[i] = make([]int, point.Prompt)
 		for j := range batch[i] {
 			batch[i][j] = p.lowest + rand.IntN(p.count)
 		}
-		p.opening = (p.opening + 1) % p.count
-		batch[i][0] = p.lowest + p.opening
+		p.firstToken = (p.firstToken + 1) % p.count
+		batch[i][0] = p.lowest + p.firstToken
 	}
 	return batch
 }

@@ -54,7 +54,7 @@ func (w *Writer) Add(traces ptrace.Traces) error {
 // Commit writes the other files. It returns the names of those that an earlier
 // report left in the folder and this one does not replace.
 func (w *Writer) Commit(content page.Content) (stale []string, err error) {
-	run := content.Run
+	rec := content.Recording
 	if w.perfetto == nil {
 		stale = w.appendIfPresent(stale, timelineFile)
 	} else if err := w.perfetto.Close(); err != nil {
@@ -65,9 +65,9 @@ func (w *Writer) Commit(content page.Content) (stale []string, err error) {
 		wanted bool
 		write  func(io.Writer) error
 	}{
-		{"request.csv", !run.Empty(), func(out io.Writer) error { return tables.Requests(out, run) }},
-		{"batch.csv", !run.Empty(), func(out io.Writer) error { return tables.Batches(out, run) }},
-		{"forward.csv", !run.Empty(), func(out io.Writer) error { return tables.Forwards(out, run) }},
+		{"request.csv", !rec.Empty(), func(out io.Writer) error { return tables.Requests(out, rec) }},
+		{"batch.csv", !rec.Empty(), func(out io.Writer) error { return tables.Batches(out, rec) }},
+		{"forward.csv", !rec.Empty(), func(out io.Writer) error { return tables.Forwards(out, rec) }},
 		{"summary.json", true, func(out io.Writer) error { return WriteJSON(out, summarize(content)) }},
 		{PageFile, true, func(out io.Writer) error { return page.Write(out, content) }},
 	} {

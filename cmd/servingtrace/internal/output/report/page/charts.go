@@ -53,25 +53,27 @@ type stage struct {
 }
 
 func newCharts(content Content) charts {
-	run := content.Run
-	c := charts{Seconds: secondsInto(run, run.End), HeatMaps: content.HeatMaps, Timeline: newTimeline(content), Load: newLoads(run)}
+	rec := content.Recording
+	c := charts{Seconds: secondsInto(rec, rec.End), HeatMaps: content.HeatMaps, Timeline: newTimeline(content), Load: newLoads(rec)}
 	for _, part := range semconv.BudgetParts {
-		if sum := run.Part(part); sum > 0 {
+		if sum := rec.TimeIn(part); sum > 0 {
 			c.Budget = append(c.Budget, amount{part, sum})
 		}
 	}
-	for _, r := range slowest(run) {
+	for _, r := range slowest(rec) {
 		c.Waterfall = append(c.Waterfall, waterfall{r.ID, content.Link(r.Trace), segments(r)})
 	}
 	for _, phase := range records.Phases {
-		if split := newStages(phase, records.StepsIn(run.Steps, phase)); len(split.Stages) > 0 {
+		if split := newStages(phase, records.StepsIn(rec.Steps, phase)); len(split.Stages) > 0 {
 			c.Stages = append(c.Stages, split)
 		}
 	}
 	return c
 }
 
-func secondsInto(run *records.Run, at int64) value { return records.Milliseconds(at-run.Start) / 1000 }
+func secondsInto(rec *records.Recording, at int64) value {
+	return records.Milliseconds(at-rec.Start) / 1000
+}
 
 func segments(r *records.Request) (all []segment) {
 	add := func(intervals []records.Interval, delay bool) {
@@ -89,14 +91,14 @@ func segments(r *records.Request) (all []segment) {
 
 func newStages(phase string, steps []*records.Step) stages {
 	split := stages{Phase: phase, Steps: len(steps), Execute: records.Gather(steps, (*records.Step).Duration).Mean()}
-	figures := records.StageFigures(steps)
-	if len(figures) == 1 {
+	metrics := records.StageMetrics(steps)
+	if len(metrics) == 1 {
 		// Without the workers' spans, scheduling is all that can be told apart.
-		figures = append(figures, records.Figure[*records.Step]{Label: semconv.ExecuteModel, Of: (*records.Step).Duration})
+		metrics = append(metrics, records.ExecuteMetric)
 	}
-	for i, figure := range slices.Concat(figures, records.DeviceFigures()) {
-		if sample := records.Gather(steps, figure.Of); len(sample) > 0 {
-			split.Stages = append(split.Stages, stage{figure.Label, i >= len(figures), sample.Statistics()})
+	for i, metric := range slices.Concat(metrics, records.DeviceMetrics) {
+		if sample := records.Gather(steps, metric.Of); len(sample) > 0 {
+			split.Stages = append(split.Stages, stage{metric.Label, i >= len(metrics), sample.Statistics()})
 		}
 	}
 	return split

@@ -28,11 +28,11 @@ type Content struct {
 	// Title names the input.
 	Title    string
 	Warnings []string
-	// Run is empty if the input has no spans.
-	Run      *records.Run
-	Findings []findings.Finding
-	HeatMaps []heatmap.Map
-	// IsSweep is whether Run is a grid of batches. Sweep is what its client saw, if that was us.
+	// Recording is empty if the input has no spans.
+	Recording *records.Recording
+	Findings  []findings.Finding
+	HeatMaps  []heatmap.Map
+	// IsSweep is whether Recording is a grid of batches. Sweep is what its client saw, if the sweep command ran it.
 	IsSweep bool
 	Sweep   []sweep.Result
 	// Jaeger is the address of its UI, or nil.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
+	"github.com/servingtrace/servingtrace/internal/measure"
 )
 
 // These bound the page's size, however long the run.
@@ -54,14 +55,14 @@ type load struct {
 func byDuration(a, b *records.Step) int { return cmp.Compare(a.Duration(), b.Duration()) }
 
 func newTimeline(content Content) (t timeline) {
-	run := content.Run
+	rec := content.Recording
 	pointOf := func(s *records.Step) point {
-		return point{secondsInto(run, s.Execute.Start), s.Duration(), s.Requests, s.Tokens}
+		return point{secondsInto(rec, s.Execute.Start), s.Duration(), s.BatchSize(), s.Tokens()}
 	}
 	for _, phase := range records.Phases {
-		steps := records.StepsIn(run.Steps, phase)
+		steps := records.StepsIn(rec.Steps, phase)
 		if len(steps) > maxPoints {
-			steps = thin(steps)
+			steps = downsample(steps)
 			t.Thinned = true
 		}
 		series := points{Phase: phase}
@@ -72,17 +73,17 @@ func newTimeline(content Content) (t timeline) {
 			t.Phases = append(t.Phases, series)
 		}
 	}
-	slow := slices.DeleteFunc(slices.Clone(run.Steps), func(s *records.Step) bool { return !s.Slow })
+	slow := slices.DeleteFunc(slices.Clone(rec.Steps), func(s *records.Step) bool { return !s.Slow })
 	slices.SortStableFunc(slow, byDuration)
 	t.SlowOmitted = max(len(slow)-maxSlowPoints, 0)
 	for _, step := range slow[t.SlowOmitted:] {
-		t.Slow = append(t.Slow, slowStep{pointOf(step), step.Expected, step.SlowStage, step.Suspect, content.Link(step.Trace)})
+		t.Slow = append(t.Slow, slowStep{pointOf(step), step.Expected(), step.SlowStage, step.Suspect, content.Link(step.Trace)})
 	}
 	return t
 }
 
-// thin keeps the median and the longest of each run of steps, so that no spike is lost.
-func thin(steps []*records.Step) (kept []*records.Step) {
+// downsample keeps the median and the longest of each group of consecutive steps, so that no spike is lost.
+func downsample(steps []*records.Step) (kept []*records.Step) {
 	for group := range slices.Chunk(steps, 1+2*len(steps)/maxPoints) {
 		sorted := slices.SortedFunc(slices.Values(group), byDuration)
 		kept = append(kept, sorted[(len(sorted)-1)/2], sorted[len(sorted)-1])
@@ -90,23 +91,25 @@ func thin(steps []*records.Step) (kept []*records.Step) {
 	return kept
 }
 
-func newLoads(run *records.Run) (loads []load) {
-	busiest := slices.SortedStableFunc(slices.Values(run.Schedulers), func(a, b *records.Scheduler) int { return len(b.Steps) - len(a.Steps) })
+func newLoads(rec *records.Recording) (loads []load) {
+	mostStepsFirst := func(a, b *records.Scheduler) int { return len(b.Steps) - len(a.Steps) }
+	busiest := slices.SortedStableFunc(slices.Values(rec.Schedulers), mostStepsFirst)
 	for _, scheduler := range busiest[:min(len(busiest), maxLoadLines)] {
 		size := 1 + len(scheduler.Steps)/maxLoadPoints
 		l := load{Name: scheduler.String(), Thinned: size > 1, Omitted: max(len(busiest)-maxLoadLines, 0)}
 		groups := slices.Collect(slices.Chunk(scheduler.Steps, size))
 		for i, group := range groups {
 			peaks := point{
-				secondsInto(run, group[0].Execute.Start),
-				records.Gather(group, func(s *records.Step) value { return s.Waiting }).Max(),
-				records.Gather(group, func(s *records.Step) value { return s.Requests }).Max(),
-				records.Gather(group, func(s *records.Step) value { return 100 * s.KVUsage }).Max(),
+				secondsInto(rec, group[0].Execute.Start),
+				records.GatherMeasurement(group, measure.Waiting).Max(),
+				records.Gather(group, (*records.Step).BatchSize).Max(),
+				records.Gather(group, func(s *records.Step) value { return 100 * s.KVUsage() }).Max(),
 			}
 			l.Points = append(l.Points, peaks)
 			// Nothing is known of an idle engine, so the line breaks.
-			if end := group[len(group)-1].Execute.End; i+1 == len(groups) || records.Milliseconds(groups[i+1][0].Start-end) >= idleMs {
-				peaks[0] = secondsInto(run, end)
+			end := group[len(group)-1].Execute.End
+			if i+1 == len(groups) || records.Milliseconds(groups[i+1][0].Start-end) >= idleMs {
+				peaks[0] = secondsInto(rec, end)
 				l.Points = append(l.Points, peaks, point{peaks[0], records.Unknown, records.Unknown, records.Unknown})
 			}
 		}

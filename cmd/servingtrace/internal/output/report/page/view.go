@@ -27,7 +27,7 @@ type view struct {
 	Workers    []workerRow
 }
 
-type tile struct{ Label, Figure, Detail string }
+type tile struct{ Label, Text, Detail string }
 
 type latency struct {
 	Label string
@@ -47,27 +47,28 @@ type workerRow struct {
 }
 
 func newView(content Content) view {
-	run := content.Run
-	v := view{Content: content, Slowest: slowest(run)}
-	if run.Empty() {
+	rec := content.Recording
+	v := view{Content: content, Slowest: slowest(rec)}
+	if rec.Empty() {
 		return v
 	}
-	service := run.Service()
-	v.Subtitle = fmt.Sprintf("%s · %s · %s", strings.Join(run.Engines, ", "),
-		time.Unix(0, run.Start).Format("2006-01-02 15:04:05 MST"), (1000 * service.Seconds).Duration())
-	v.Tiles = tiles(run, service)
-	for _, figure := range records.Latencies {
-		v.addLatency(figure.Label, records.Gather(run.Requests, figure.Of))
+	totals := rec.Totals()
+	v.Subtitle = fmt.Sprintf("%s · %s · %s", strings.Join(rec.Engines, ", "),
+		time.Unix(0, rec.Start).Format("2006-01-02 15:04:05 MST"), (1000 * totals.Seconds).Duration())
+	v.Tiles = tiles(rec, totals)
+	for _, metric := range records.Latencies {
+		v.addLatency(metric.Label, records.Gather(rec.Requests, metric.Of))
 	}
 	for _, phase := range records.Phases {
-		v.addLatency("execute_model, "+phase, durations(run.Steps, phase))
+		v.addLatency("execute_model, "+phase, durations(rec.Steps, phase))
 	}
-	for _, scheduler := range run.Schedulers {
+	for _, scheduler := range rec.Schedulers {
 		v.Schedulers = append(v.Schedulers, newSchedulerRow(scheduler))
 	}
-	for _, worker := range run.Workers {
+	for _, worker := range rec.Workers {
 		v.Workers = append(v.Workers, workerRow{
-			worker.String(), len(worker.Forwards), medianForward(worker, semconv.Prefill), medianForward(worker, semconv.Decode),
+			Name: worker.String(), Passes: len(worker.Forwards),
+			Prefill: medianForward(worker, semconv.Prefill), Decode: medianForward(worker, semconv.Decode),
 		})
 	}
 	return v
@@ -79,36 +80,36 @@ func (v *view) addLatency(label string, sample records.Sample) {
 	}
 }
 
-func tiles(run *records.Run, service records.Service) (shown []tile) {
-	if service.Requests > 0 {
+func tiles(rec *records.Recording, totals records.Totals) (shown []tile) {
+	if totals.Requests > 0 {
 		var counts []string
-		for _, outcome := range slices.Sorted(maps.Keys(service.Outcomes)) {
-			counts = append(counts, fmt.Sprint(service.Outcomes[outcome], " ", outcome))
+		for _, outcome := range slices.Sorted(maps.Keys(totals.Outcomes)) {
+			counts = append(counts, fmt.Sprint(totals.Outcomes[outcome], " ", outcome))
 		}
-		if service.Partial > 0 {
-			counts = append(counts, fmt.Sprint(service.Partial, " recorded in part"))
+		if totals.Partial > 0 {
+			counts = append(counts, fmt.Sprint(totals.Partial, " recorded in part"))
 		}
 		rate := "not recorded in full"
-		if service.RequestRate.Known() {
-			rate = service.RequestRate.Short() + " requests/s"
+		if totals.RequestRate.Known() {
+			rate = totals.RequestRate.Short() + " requests/s"
 		}
 		shown = append(shown,
-			tile{"requests", fmt.Sprint(service.Requests), strings.Join(counts, ", ")},
-			tile{"output tokens/s", service.OutputTokenRate.Short(), rate})
-		for _, figure := range records.Latencies {
-			if figure.Headline {
-				shown = append(shown, medianTile(figure.Label, records.Gather(run.Requests, figure.Of)))
+			tile{"requests", fmt.Sprint(totals.Requests), strings.Join(counts, ", ")},
+			tile{"output tokens/s", totals.OutputTokenRate.Short(), rate})
+		for _, metric := range records.Latencies {
+			if metric.Headline {
+				shown = append(shown, medianTile(metric.Label, records.Gather(rec.Requests, metric.Of)))
 			}
 		}
 	} else {
 		for _, phase := range records.Phases {
-			if sample := durations(run.Steps, phase); len(sample) > 0 {
+			if sample := durations(rec.Steps, phase); len(sample) > 0 {
 				shown = append(shown, medianTile(phase+" step", sample))
 			}
 		}
 	}
-	if service.Steps > 0 {
-		shown = append(shown, tile{"steps", fmt.Sprint(service.Steps), fmt.Sprint(service.Slow, " marked slow")})
+	if totals.Steps > 0 {
+		shown = append(shown, tile{"steps", fmt.Sprint(totals.Steps), fmt.Sprint(totals.Slow, " marked slow")})
 	}
 	return shown
 }
@@ -124,8 +125,9 @@ func durations(steps []*records.Step, phase string) records.Sample {
 	return records.Gather(records.StepsIn(steps, phase), (*records.Step).Duration)
 }
 
-func slowest(run *records.Run) []*records.Request {
-	sorted := slices.SortedStableFunc(slices.Values(run.Requests), func(a, b *records.Request) int { return cmp.Compare(b.Duration(), a.Duration()) })
+func slowest(rec *records.Recording) []*records.Request {
+	longestFirst := func(a, b *records.Request) int { return cmp.Compare(b.Duration(), a.Duration()) }
+	sorted := slices.SortedStableFunc(slices.Values(rec.Requests), longestFirst)
 	return sorted[:min(len(sorted), shownRequests)]
 }
 
@@ -133,12 +135,12 @@ func newSchedulerRow(scheduler *records.Scheduler) schedulerRow {
 	steps := scheduler.Steps
 	row := schedulerRow{
 		Name: scheduler.String(), Steps: len(steps), Tokens: records.Unknown,
-		Batch:   records.Gather(steps, func(s *records.Step) value { return s.Requests }).Mean(),
+		Batch:   records.Gather(steps, (*records.Step).BatchSize).Mean(),
 		Prefill: durations(steps, semconv.Prefill).Median(),
 		Decode:  durations(steps, semconv.Decode).Median(),
-		KVUsage: 100 * records.Gather(steps, func(s *records.Step) value { return s.KVUsage }).Max(),
+		KVUsage: 100 * records.Gather(steps, (*records.Step).KVUsage).Max(),
 	}
-	if tokens := records.Gather(steps, func(s *records.Step) value { return s.Tokens }); len(tokens) == len(steps) {
+	if tokens := records.Gather(steps, (*records.Step).Tokens); len(tokens) == len(steps) {
 		row.Tokens = tokens.Sum()
 	}
 	for _, step := range steps {
@@ -150,7 +152,7 @@ func newSchedulerRow(scheduler *records.Scheduler) schedulerRow {
 }
 
 func medianForward(worker *records.Worker, phase string) value {
-	return records.Gather(worker.Forwards, func(f records.Forward) value {
+	return records.Gather(worker.Forwards, func(f *records.Forward) value {
 		if f.Step.Phase != phase {
 			return records.Unknown
 		}

@@ -24,7 +24,7 @@ type Writer struct {
 	groups  map[string]int
 	tracks  map[trackKey]*track
 	threads int
-	// origin is time zero: the start of the day before the first span, as older recordings can follow.
+	// origin is time zero: the start of the day before the first span, since spans that come later can be older.
 	// Viewers read microseconds as doubles, which cannot hold an epoch to the nanosecond.
 	origin  int64
 	written bool
@@ -102,7 +102,7 @@ func (w *Writer) addRequest(tree records.Tree) {
 	w.slice(l, semconv.Text(tree.Root.Attributes(), semconv.RequestID), tree.Root, &tree.Root)
 	for _, span := range inOrder(tree.Descendants) {
 		// A stall can straddle a preemption. Viewers drop a slice that does not nest.
-		if l.take(span, true) {
+		if l.tryAdd(span, true) {
 			w.slice(l, span.Name(), span, &span)
 		} else {
 			w.slice(w.lane(trackKey{key.group, span.Name()}, span, false), span.Name(), span, &span)
@@ -131,7 +131,7 @@ func (w *Writer) lane(key trackKey, span ptrace.Span, nest bool) *lane {
 		w.tracks[key] = t
 	}
 	for _, l := range t.lanes {
-		if l.take(span, nest) {
+		if l.tryAdd(span, nest) {
 			return l
 		}
 	}
@@ -141,21 +141,23 @@ func (w *Writer) lane(key trackKey, span ptrace.Span, nest bool) *lane {
 	l := &lane{pid: t.pid, tid: firstThread + w.threads}
 	t.lanes = append(t.lanes, l)
 	w.label("thread_name", l, t.name)
-	l.take(span, nest)
+	l.tryAdd(span, nest)
 	return l
 }
 
-// take accepts a span that follows all on the lane or, with nest, lies inside what is open.
-func (l *lane) take(span ptrace.Span, nest bool) bool {
+// tryAdd puts a span on the lane if it begins after all that is there. With nest, it may also lie inside an open slice.
+func (l *lane) tryAdd(span ptrace.Span, nest bool) bool {
 	start, end := int64(span.StartTimestamp()), int64(span.EndTimestamp())
 	depth := len(l.open)
 	for depth > 0 && l.open[depth-1] <= start {
 		depth--
 	}
-	if start < l.latestStart || depth > 0 && (!nest || end > l.open[depth-1]) {
+	fits := depth == 0 || nest && end <= l.open[depth-1]
+	if !fits || start < l.latestStart {
 		return false
 	}
-	l.open, l.latestStart = append(l.open[:depth], end), start
+	l.open = append(l.open[:depth], end)
+	l.latestStart = start
 	return true
 }
 
@@ -184,8 +186,9 @@ func (w *Writer) label(what string, l *lane, name string) {
 // slice writes a span, with the attributes of details if that is not nil.
 func (w *Writer) slice(l *lane, name string, span ptrace.Span, details *ptrace.Span) {
 	w.event("X", name, l, func(e *jx.Encoder) {
-		e.Field("ts", func(e *jx.Encoder) { e.Float64(float64(int64(span.StartTimestamp())-w.origin) / 1e3) })
-		e.Field("dur", func(e *jx.Encoder) { e.Float64(float64(int64(span.EndTimestamp())-int64(span.StartTimestamp())) / 1e3) })
+		start, end := int64(span.StartTimestamp()), int64(span.EndTimestamp())
+		e.Field("ts", func(e *jx.Encoder) { e.Float64(float64(start-w.origin) / 1e3) })
+		e.Field("dur", func(e *jx.Encoder) { e.Float64(float64(end-start) / 1e3) })
 		if details == nil || details.Attributes().Len() == 0 {
 			return
 		}

@@ -1,11 +1,20 @@
 package tables
 
 import (
+	"cmp"
 	"io"
 	"strconv"
 
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
+	"github.com/servingtrace/servingtrace/internal/engine"
+	"github.com/servingtrace/servingtrace/internal/measure"
 	"github.com/servingtrace/servingtrace/internal/semconv"
+)
+
+// The names that msServiceProfiler gives a step's rows.
+const (
+	defaultScheduleRowName = "batchFrameworkProcessing"
+	executeRowName         = "modelExec"
 )
 
 var batchTypes = map[string]string{semconv.Prefill: "Prefill", semconv.Decode: "Decode", semconv.Mixed: "Prefill, Decode"}
@@ -17,15 +26,17 @@ type batch struct {
 }
 
 // Batches writes batch.csv, which has two rows for a step.
-func Batches(out io.Writer, run *records.Run) error {
+func Batches(out io.Writer, rec *records.Recording) error {
 	return write(out, batchColumns(), func(yield func(batch) bool) {
-		for _, step := range run.Steps {
-			schedule, execute := batch{step.Schedule, step}, batch{step.Execute, step}
-			schedule.Name, execute.Name = "batchFrameworkProcessing", "modelExec"
-			if step.Scheduler.Engine == "mindie" {
-				schedule.Name = "BatchSchedule"
+		for _, step := range rec.Steps {
+			schedule := batch{step.Schedule, step}
+			schedule.Name = cmp.Or(engine.NamedOrBlank(step.Scheduler.Engine).ScheduleRowName, defaultScheduleRowName)
+			if schedule.End != 0 && !yield(schedule) {
+				return
 			}
-			if schedule.End != 0 && !yield(schedule) || !yield(execute) {
+			execute := batch{step.Execute, step}
+			execute.Name = executeRowName
+			if !yield(execute) {
 				return
 			}
 		}
@@ -33,7 +44,8 @@ func Batches(out io.Writer, run *records.Run) error {
 }
 
 func batchColumns() []column[batch] {
-	start, end := func(b batch) int64 { return b.Start }, func(b batch) int64 { return b.End }
+	start := func(b batch) int64 { return b.Start }
+	end := func(b batch) int64 { return b.End }
 	columns := []column[batch]{
 		word("name", func(b batch) string { return b.Name }),
 		absent[batch]("res_list"),
@@ -42,43 +54,46 @@ func batchColumns() []column[batch] {
 		number("during_time(ms)", batch.Duration),
 		word("batch_type", func(b batch) string { return batchTypes[b.step.Phase] }),
 		text("prof_id", func(b batch) string { return profID(b.step.Scheduler.Process) }),
-		number("batch_size", func(b batch) value { return b.step.Requests }),
+		measured[batch](measure.BatchRequests),
 		text("dp_rank", func(b batch) string { return b.step.Scheduler.Rank }),
 		epoch("start_time(ms)", start),
 		epoch("end_time(ms)", end),
 		number("prefill_batch_size", func(b batch) value { return b.step.PrefillRequests }),
-		number("decode_batch_size", func(b batch) value { return b.step.Requests - b.step.PrefillRequests }),
-		number("prefill_scheduled_tokens", func(b batch) value { return b.step.PrefillTokens }),
-		number("decode_scheduled_tokens", func(b batch) value { return b.step.Tokens - b.step.PrefillTokens }),
-		number("total_scheduled_tokens", func(b batch) value { return b.step.Tokens }),
+		number("decode_batch_size", func(b batch) value { return b.step.BatchSize() - b.step.PrefillRequests }),
+		measured[batch](measure.BatchPrefillTokens),
+		number("decode_scheduled_tokens", func(b batch) value { return b.step.Tokens() - b.step.PrefillTokens() }),
+		measured[batch](measure.BatchTokens),
 		absent[batch]("total_blocks"),
 		absent[batch]("used_blocks"),
-		number("free_blocks", func(b batch) value { return b.step.FreeBlocks }),
+		measured[batch](measure.FreeBlocks),
 		absent[batch]("blocks_allocated"),
 		absent[batch]("blocks_freed"),
-		number("kvcache_usage_rate", func(b batch) value { return b.step.KVUsage }),
+		measured[batch](measure.CacheUsage),
 		absent[batch]("accepted_ratio"),
 		absent[batch]("accepted_ratio_per_pos"),
 
-		number("waiting", func(b batch) value { return b.step.Waiting }),
-		number("running", func(b batch) value { return b.step.Running }),
-		number("swapped", func(b batch) value { return b.step.Swapped }),
-		number("context_tokens", func(b batch) value { return b.step.ContextTokens }),
+		measured[batch](measure.Waiting),
+		measured[batch](measure.Running),
+		measured[batch](measure.Swapped),
+		measured[batch](measure.BatchContext),
 		word("slow", batch.slow),
-		number("expected_exec_time(ms)", func(b batch) value { return b.step.Expected }),
+		measured[batch](measure.ExpectedDuration),
 		text("slow_stage", func(b batch) string { return b.step.SlowStage }),
 		text("suspect_rid", func(b batch) string { return b.step.Suspect }),
 		word("trace_id", func(b batch) string { return b.step.Trace.String() }),
 	}
-	for _, figure := range records.DeviceFigures() {
-		columns = append(columns, number(figure.Key+"(ms)", func(b batch) value { return figure.Of(b.step) }))
+	for _, id := range records.DeviceIDs {
+		columns = append(columns, measured[batch](id))
 	}
-	return columns
+	return withOtherMeasurements(columns, measure.OfStep)
 }
 
-// slow is empty for a step that nothing was expected of, such as one of the first.
+// Get implements records.Measured.
+func (b batch) Get(id measure.ID) value { return b.step.Get(id) }
+
+// slow is empty for a step with no expected duration, such as one of the first.
 func (b batch) slow() string {
-	if !b.step.Slow && !b.step.Expected.Known() {
+	if !b.step.Slow && !b.step.Expected().Known() {
 		return ""
 	}
 	return strconv.FormatBool(b.step.Slow)

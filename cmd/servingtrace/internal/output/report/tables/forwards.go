@@ -7,28 +7,31 @@ import (
 )
 
 type forward struct {
-	records.Forward
+	*records.Forward
 	worker *records.Worker
 	index  int
 }
 
 // Forwards writes forward.csv.
-func Forwards(out io.Writer, run *records.Run) error {
+func Forwards(out io.Writer, rec *records.Recording) error {
 	firstOnHost := map[string]int64{}
-	for _, worker := range run.Workers {
+	for _, worker := range rec.Workers {
 		if first, ok := firstOnHost[worker.Host]; !ok || worker.Forwards[0].Start < first {
 			firstOnHost[worker.Host] = worker.Forwards[0].Start
 		}
 	}
-	start, end := func(f forward) int64 { return f.Start }, func(f forward) int64 { return f.End }
+	start := func(f forward) int64 { return f.Start }
+	end := func(f forward) int64 { return f.End }
 	columns := []column[forward]{
 		word("name", func(forward) string { return "forward" }),
-		number("relative_start_time(ms)", func(f forward) value { return records.Milliseconds(f.Start - firstOnHost[f.worker.Host]) }),
+		number("relative_start_time(ms)", func(f forward) value {
+			return records.Milliseconds(f.Start - firstOnHost[f.worker.Host])
+		}),
 		datetime("start_datetime", start),
 		datetime("end_datetime", end),
 		number("during_time(ms)", forward.Duration),
 		number("bubble_time(ms)", forward.bubble),
-		number("batch_size", func(f forward) value { return f.Step.Requests }),
+		number("batch_size", func(f forward) value { return f.Step.BatchSize() }),
 		word("batch_type", func(f forward) string { return batchTypes[f.Step.Phase] }),
 		number("forward_iter", func(f forward) value { return value(f.index + 1) }),
 		text("dp_rank", func(f forward) string { return f.worker.Scheduler.Rank }),
@@ -40,7 +43,7 @@ func Forwards(out io.Writer, run *records.Run) error {
 		word("trace_id", func(f forward) string { return f.Step.Trace.String() }),
 	}
 	return write(out, columns, func(yield func(forward) bool) {
-		for _, worker := range run.Workers {
+		for _, worker := range rec.Workers {
 			for i, pass := range worker.Forwards {
 				if !yield(forward{pass, worker, i}) {
 					return

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
+	"github.com/servingtrace/servingtrace/internal/measure"
 	"github.com/servingtrace/servingtrace/internal/semconv"
 )
 
@@ -15,28 +16,28 @@ type (
 )
 
 // Requests writes request.csv.
-func Requests(out io.Writer, run *records.Run) error {
+func Requests(out io.Writer, rec *records.Recording) error {
 	start := func(r request) int64 { return r.Start }
 	columns := []column[request]{
 		text("http_rid", func(r request) string { return r.ID }),
 		datetime("start_datetime", start),
 		epoch("start_time(ms)", start),
-		number("recv_token_size", func(r request) value { return r.InputTokens }),
-		number("reply_token_size", func(r request) value { return r.OutputTokens }),
-		number("execution_time(ms)", func(r request) value { return r.EndToEnd }),
-		number("queue_wait_time(ms)", func(r request) value { return r.Queue }),
-		number("first_token_latency(ms)", func(r request) value { return r.FirstToken }),
-		number("cache_hit_rate", func(r request) value { return r.CachedTokens / r.InputTokens }),
+		measured[request](measure.InputTokens),
+		measured[request](measure.OutputTokens),
+		measuredAs[request]("execution_time(ms)", measure.EndToEnd),
+		measuredAs[request]("queue_wait_time(ms)", measure.TimeInQueue),
+		measuredAs[request]("first_token_latency(ms)", measure.TimeToFirstToken),
+		number("cache_hit_rate", func(r request) value { return r.Get(measure.CachedTokens) / r.InputTokens() }),
 
 		text("outcome", func(r request) string { return r.Outcome }),
 		word("partial", func(r request) string { return strconv.FormatBool(r.Partial) }),
 		text("role", func(r request) string { return r.Role }),
 		text("hostname", func(r request) string { return r.Host }),
-		number("prefill_time(ms)", func(r request) value { return r.Prefill }),
-		number("decode_time(ms)", func(r request) value { return r.Decode }),
-		number("time_per_output_token(ms)", func(r request) value { return r.PerToken }),
-		number("steps", func(r request) value { return r.Steps }),
-		number("preemptions", func(r request) value { return r.Preemptions }),
+		measuredAs[request]("prefill_time(ms)", measure.TimeInPrefill),
+		measuredAs[request]("decode_time(ms)", measure.TimeInDecode),
+		measured[request](measure.TimePerOutputToken),
+		measured[request](measure.Steps),
+		measured[request](measure.Preemptions),
 	}
 	for i, part := range semconv.BudgetParts {
 		columns = append(columns, number("budget_"+part+"(ms)", func(r request) value { return r.Budget[i] }))
@@ -44,8 +45,8 @@ func Requests(out io.Writer, run *records.Run) error {
 	columns = append(columns,
 		word("bottleneck", request.Bottleneck),
 		text("blamed_rid", func(r request) string { return r.BlamedID }),
-		number("cost_to_others(ms)", func(r request) value { return r.CostToOthers }),
+		measured[request](measure.CostToOthers),
 		word("trace_id", func(r request) string { return r.Trace.String() }),
 	)
-	return write(out, columns, slices.Values(run.Requests))
+	return write(out, withOtherMeasurements(columns, measure.OfRequest), slices.Values(rec.Requests))
 }

@@ -6,17 +6,21 @@ import (
 	"encoding/csv"
 	"io"
 	"iter"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 	"unicode"
 
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
+	"github.com/servingtrace/servingtrace/internal/measure"
 )
 
 type column[Row any] struct {
 	name string
 	cell func(Row) string
+	// shows is the measurement that the column holds, or nil.
+	shows *measure.Measurement
 }
 
 func write[Row any](out io.Writer, columns []column[Row], rows iter.Seq[Row]) error {
@@ -41,24 +45,53 @@ func write[Row any](out io.Writer, columns []column[Row], rows iter.Seq[Row]) er
 }
 
 func number[Row any](name string, of func(Row) records.Value) column[Row] {
-	return column[Row]{name, func(row Row) string { return of(row).String() }}
+	return column[Row]{name: name, cell: func(row Row) string { return of(row).String() }}
 }
 
+// measured is a measurement's column, under the name that the table of measurements gives.
+func measured[Row records.Measured](id measure.ID) column[Row] {
+	name := id.Row().Name
+	if id.Row().Unit == measure.Seconds {
+		name += "(ms)"
+	}
+	return measuredAs[Row](name, id)
+}
+
+// measuredAs is a measurement's column under another name.
+func measuredAs[Row records.Measured](name string, id measure.ID) column[Row] {
+	c := number(name, func(row Row) records.Value { return row.Get(id) })
+	c.shows = id.Row()
+	return c
+}
+
+// withOtherMeasurements appends a column for each measurement that has none yet.
+func withOtherMeasurements[Row records.Measured](columns []column[Row], of measure.Subject) []column[Row] {
+	for _, row := range measure.All(of) {
+		if !slices.ContainsFunc(columns, func(c column[Row]) bool { return c.shows == row }) {
+			columns = append(columns, measured[Row](row.ID))
+		}
+	}
+	return columns
+}
+
+// text is a column of a client's or a recording's text.
 func text[Row any](name string, of func(Row) string) column[Row] {
-	return column[Row]{name, func(row Row) string { return inert(of(row)) }}
+	return column[Row]{name: name, cell: func(row Row) string { return escapeCell(of(row)) }}
 }
 
-// word is text of our own making, which needs no guard.
-func word[Row any](name string, of func(Row) string) column[Row] { return column[Row]{name, of} }
+// word is text of our own making, which needs no escaping.
+func word[Row any](name string, of func(Row) string) column[Row] {
+	return column[Row]{name: name, cell: of}
+}
 
 // absent is a column of msServiceProfiler's that the spans cannot fill.
 func absent[Row any](name string) column[Row] {
-	return column[Row]{name, func(Row) string { return "" }}
+	return column[Row]{name: name, cell: func(Row) string { return "" }}
 }
 
 // epoch is a time in milliseconds, with more digits than a float64 would keep.
 func epoch[Row any](name string, of func(Row) int64) column[Row] {
-	return column[Row]{name, func(row Row) string {
+	return column[Row]{name: name, cell: func(row Row) string {
 		microseconds := of(row) / 1000
 		return strconv.FormatInt(microseconds/1000, 10) + "." + strconv.FormatInt(1000+microseconds%1000, 10)[1:]
 	}}
@@ -68,7 +101,7 @@ func epoch[Row any](name string, of func(Row) int64) column[Row] {
 func datetime[Row any](name string, of func(Row) int64) column[Row] {
 	var second int64
 	var prefix string
-	return column[Row]{name, func(row Row) string {
+	return column[Row]{name: name, cell: func(row Row) string {
 		at := of(row)
 		// Hundreds of rows share a second, and formatting it is slow.
 		if prefix == "" || at/1e9 != second {
@@ -78,9 +111,9 @@ func datetime[Row any](name string, of func(Row) int64) column[Row] {
 	}}
 }
 
-// inert keeps a client's text on one line, and a spreadsheet from running it.
+// escapeCell keeps a client's text on one line, and a spreadsheet from running it.
 // Spreadsheets of some locales split at semicolons, so a cell can begin after one.
-func inert(text string) string {
+func escapeCell(text string) string {
 	var out strings.Builder
 	out.Grow(len(text))
 	cellStart := true

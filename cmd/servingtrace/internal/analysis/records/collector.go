@@ -1,0 +1,123 @@
+package records
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/servingtrace/servingtrace/internal/semconv"
+)
+
+// Collector keeps all that a Reader reads, and builds a Recording. The zero value is ready for use.
+type Collector struct {
+	requests []*Request
+	steps    []*Step
+	engines  []string
+	period   Interval
+}
+
+// Consumer returns what to give to NewReader.
+func (c *Collector) Consumer() Consumer {
+	return Consumer{Request: c.addRequest, Step: c.addStep, NeedsDetails: true}
+}
+
+func (c *Collector) addRequest(r *Request) {
+	c.requests = append(c.requests, r)
+	c.period.Extend(r.Start, r.End)
+	c.addEngine(r.Engine)
+}
+
+func (c *Collector) addStep(s *Step) {
+	c.steps = append(c.steps, s)
+	c.period.Extend(s.Start, s.End)
+	c.addEngine(s.Scheduler.Engine)
+}
+
+func (c *Collector) addEngine(name string) {
+	if name != "" && !slices.Contains(c.engines, name) {
+		c.engines = append(c.engines, name)
+	}
+}
+
+// Finish returns the Recording. Close the Reader first. It fills in ranks that steps lack.
+func (c *Collector) Finish() *Recording {
+	rec := &Recording{Requests: c.requests, Steps: c.steps, Engines: c.engines, Start: c.period.Start, End: c.period.End}
+	schedulers := rec.findSchedulers()
+	rec.findWorkers()
+
+	slices.SortStableFunc(rec.Requests, byStartAndID)
+	slices.SortStableFunc(rec.Steps, func(a, b *Step) int { return cmp.Compare(a.Execute.Start, b.Execute.Start) })
+	for _, step := range rec.Steps {
+		scheduler := schedulers[step.Scheduler]
+		scheduler.Steps = append(scheduler.Steps, step)
+	}
+	return rec
+}
+
+// findSchedulers sets rec.Schedulers, without their steps. A rank can come from a worker's rows,
+// so some steps may lack it. In a process with only one rank, they get that one.
+func (rec *Recording) findSchedulers() map[SchedulerID]*Scheduler {
+	ranks := ranksByProcess(rec.Steps)
+	roles := rolesByHost(rec.Requests)
+	schedulers := map[SchedulerID]*Scheduler{}
+	for _, step := range rec.Steps {
+		id := &step.Scheduler
+		known := ranks[id.Process]
+		if len(known) == 1 {
+			id.Rank = known[0]
+		}
+		if schedulers[*id] == nil {
+			scheduler := &Scheduler{SchedulerID: *id, Role: roles[id.Host], MixesRanks: id.Rank == "" && len(known) > 1}
+			schedulers[*id] = scheduler
+			rec.Schedulers = append(rec.Schedulers, scheduler)
+		}
+	}
+	return schedulers
+}
+
+func ranksByProcess(steps []*Step) map[Process][]string {
+	ranks := map[Process][]string{}
+	for _, step := range steps {
+		id := step.Scheduler
+		if id.Rank != "" && !slices.Contains(ranks[id.Process], id.Rank) {
+			ranks[id.Process] = append(ranks[id.Process], id.Rank)
+		}
+	}
+	return ranks
+}
+
+func rolesByHost(requests []*Request) map[string]string {
+	roles := map[string]string{}
+	for _, r := range requests {
+		if r.PrefillHost != "" {
+			roles[r.PrefillHost] = semconv.Prefill
+			roles[r.Host] = semconv.Decode
+		} else if r.Role != "" {
+			roles[r.Host] = r.Role
+		}
+	}
+	return roles
+}
+
+// findWorkers sets rec.Workers.
+func (rec *Recording) findWorkers() {
+	type workerID struct {
+		process   Process
+		scheduler SchedulerID
+	}
+	workers := map[workerID]*Worker{}
+	for _, step := range rec.Steps {
+		for i, forward := range step.Forwards {
+			id := workerID{forward.Worker, step.Scheduler}
+			worker := workers[id]
+			if worker == nil {
+				worker = &Worker{Process: forward.Worker, Scheduler: step.Scheduler}
+				workers[id] = worker
+				rec.Workers = append(rec.Workers, worker)
+			}
+			worker.Forwards = append(worker.Forwards, &step.Forwards[i])
+		}
+	}
+	for _, worker := range rec.Workers {
+		slices.SortFunc(worker.Forwards, func(a, b *Forward) int { return cmp.Compare(a.Start, b.Start) })
+	}
+}

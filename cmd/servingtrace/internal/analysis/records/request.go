@@ -1,0 +1,144 @@
+package records
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/servingtrace/servingtrace/internal/measure"
+	"github.com/servingtrace/servingtrace/internal/semconv"
+)
+
+// UnknownOutcome is the outcome that is shown for a request whose files tell none.
+const UnknownOutcome = "unknown"
+
+// zeroIfAbsent lists the parts of the budget that a request recorded in full
+// lacks only when they are zero. The others may just not have been recorded.
+var zeroIfAbsent = []string{
+	semconv.Interference, semconv.SharedSteps, semconv.SlowSteps, semconv.Preempted, semconv.Recompute, semconv.BetweenSteps,
+}
+
+// Request is a request, or both halves of a disaggregated one.
+type Request struct {
+	Measurements
+	Trace            pcommon.TraceID
+	ID, Host, Engine string
+	// Outcome is empty if the files tell none.
+	Outcome    string
+	Start, End int64
+	Partial    bool
+
+	// Role is set on a half whose other half was not recorded.
+	Role string
+	// PrefillHost is set on a joined pair. Host is then the decode half's.
+	PrefillHost string
+	// ClockLag is the least by which Host's clock must be behind PrefillHost's, or zero.
+	ClockLag time.Duration
+
+	// Budget is in the order of semconv.BudgetParts.
+	Budget   []Value
+	BlamedID string
+
+	// Phases and Delays are details. Phases tile the request. Delays lie inside
+	// them, and are named after the part of the budget that they add to.
+	Phases, Delays []Interval
+}
+
+// Duration returns the length of what was recorded of it.
+func (r *Request) Duration() Value { return Milliseconds(r.End - r.Start) }
+
+// InputTokens returns the length of the prompt.
+func (r *Request) InputTokens() Value { return r.Get(measure.InputTokens) }
+
+// OutputTokens returns how many tokens were generated.
+func (r *Request) OutputTokens() Value { return r.Get(measure.OutputTokens) }
+
+// FirstToken returns the time to first token.
+func (r *Request) FirstToken() Value { return r.Get(measure.TimeToFirstToken) }
+
+// TimeIn returns one part of the time budget, named in semconv.BudgetParts.
+func (r *Request) TimeIn(part string) Value {
+	return r.Budget[slices.Index(semconv.BudgetParts, part)]
+}
+
+// Bottleneck returns the largest part of the budget, as serving.request.bottleneck does for one span.
+func (r *Request) Bottleneck() (name string) {
+	var most Value
+	for i, part := range r.Budget {
+		if part > most {
+			name, most = semconv.BudgetParts[i], part
+		}
+	}
+	if name == semconv.Unrecorded {
+		return ""
+	}
+	return name
+}
+
+func byStartAndID(a, b *Request) int {
+	return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(a.ID, b.ID))
+}
+
+func readRequest(tree Tree, details bool) *Request {
+	attrs := tree.Root.Attributes()
+	r := &Request{
+		Measurements: readMeasurements(attrs, requestRowsByAttribute),
+		Trace:        tree.Root.TraceID(),
+		ID:           semconv.Text(attrs, semconv.RequestID),
+		Host:         semconv.Text(tree.Resource, semconv.HostName),
+		Engine:       semconv.Text(tree.Resource, semconv.Engine),
+		Outcome:      semconv.Text(attrs, semconv.Outcome),
+		Start:        int64(tree.Root.StartTimestamp()),
+		End:          int64(tree.Root.EndTimestamp()),
+		Partial:      semconv.Flag(attrs, semconv.Partial),
+		Role:         semconv.Text(attrs, semconv.Role),
+		BlamedID:     semconv.Text(attrs, semconv.BlamedID),
+	}
+	r.readBudget(attrs)
+	if details {
+		r.readPhases(tree.Descendants)
+	}
+	return r
+}
+
+func (r *Request) readBudget(attrs pcommon.Map) {
+	recordedInFull := !r.Partial && r.Get(measure.Steps).Known()
+	r.Budget = make([]Value, len(semconv.BudgetParts))
+	for i, part := range semconv.BudgetParts {
+		if !recordedInFull || !slices.Contains(zeroIfAbsent, part) {
+			r.Budget[i] = Unknown
+		}
+	}
+	for key, seconds := range attrs.All() {
+		part, isPart := strings.CutPrefix(key, semconv.BudgetPrefix)
+		if !isPart {
+			continue
+		}
+		if i := slices.Index(semconv.BudgetParts, part); i >= 0 {
+			r.Budget[i] = 1000 * Value(seconds.Double())
+		}
+	}
+}
+
+func (r *Request) readPhases(spans []ptrace.Span) {
+	for _, span := range spans {
+		interval := intervalOf(span)
+		switch span.Name() {
+		case semconv.PrefillStep:
+		case semconv.Preempted:
+			r.Delays = append(r.Delays, interval)
+		case semconv.Stall:
+			interval.Name = semconv.SlowSteps
+			if semconv.Text(span.Attributes(), semconv.StallCause) == semconv.Prefill {
+				interval.Name = semconv.Interference
+			}
+			r.Delays = append(r.Delays, interval)
+		default:
+			r.Phases = append(r.Phases, interval)
+		}
+	}
+}

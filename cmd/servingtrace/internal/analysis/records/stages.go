@@ -1,0 +1,137 @@
+package records
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/servingtrace/servingtrace/internal/semconv"
+)
+
+const (
+	forwardStage = "forward"
+	// restStage names the part of execute_model that lies in no stage.
+	restStage = "rest of execute_model"
+)
+
+var samplingStages = []string{semconv.Sample, "sample_token"}
+
+// Stage is the time that a step spent in spans of one name.
+type Stage struct {
+	Name     string
+	Duration Value
+}
+
+// Forward is a worker's forward pass.
+type Forward struct {
+	Step       *Step
+	Worker     Process
+	Start, End int64
+}
+
+// Duration returns the length of the pass.
+func (f *Forward) Duration() Value { return Milliseconds(f.End - f.Start) }
+
+type workerSpan struct {
+	Interval
+	worker Process
+}
+
+func (s *Step) readStages(tree Tree) {
+	spans := make([]workerSpan, 0, 32)
+	for _, span := range tree.Descendants {
+		if span.Name() == semconv.Schedule || span.Name() == semconv.ExecuteModel {
+			continue
+		}
+		stage := workerSpan{intervalOf(span), tree.ProcessOf(span)}
+		spans = append(spans, stage)
+		if stage.Name == forwardStage {
+			s.Forwards = append(s.Forwards, Forward{Step: s, Worker: stage.worker, Start: stage.Start, End: stage.End})
+		}
+	}
+	if len(spans) > 0 {
+		s.sumStages(spansOfOneWorker(spans))
+	}
+}
+
+// spansOfOneWorker keeps the spans of the worker with the lowest pid among those with a forward pass:
+// adding up ranks would count the same time several times. It drops spans that wrap the forward pass,
+// which would hide it. In the result a span comes before those that it encloses.
+func spansOfOneWorker(spans []workerSpan) []workerSpan {
+	chosen := spans[0]
+	for _, span := range spans {
+		if span.Name == forwardStage && (chosen.Name != forwardStage || span.worker.PID < chosen.worker.PID) {
+			chosen = span
+		}
+	}
+	spans = slices.DeleteFunc(spans, func(span workerSpan) bool {
+		encloses := span.Start <= chosen.Start && span.End >= chosen.End
+		wrapsForward := encloses && chosen.Name == forwardStage && span.Name != forwardStage
+		return wrapsForward || span.worker != chosen.worker
+	})
+	slices.SortStableFunc(spans, func(a, b workerSpan) int {
+		return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(b.End, a.End))
+	})
+	return spans
+}
+
+func (s *Step) sumStages(spans []workerSpan) {
+	rest := s.Execute.End - s.Execute.Start
+	var coveredUntil int64
+	s.Stages = make([]Stage, 0, 5)
+	for _, span := range spans {
+		if slices.Contains(samplingStages, span.Name) {
+			s.Sampling = max(s.Sampling.Or(0), span.Duration())
+		}
+		if span.End <= coveredUntil {
+			continue // It is nested in an earlier one.
+		}
+		from := max(span.Start, s.Execute.Start, coveredUntil)
+		to := min(span.End, s.Execute.End)
+		rest -= max(to-from, 0)
+		coveredUntil = span.End
+		s.addStage(span.Name, span.Duration())
+	}
+	s.addStage(restStage, Milliseconds(rest))
+}
+
+func (s *Step) addStage(name string, duration Value) {
+	if at := slices.IndexFunc(s.Stages, func(stage Stage) bool { return stage.Name == name }); at >= 0 {
+		s.Stages[at].Duration += duration
+	} else {
+		s.Stages = append(s.Stages, Stage{name, duration})
+	}
+}
+
+func (s *Step) timeInStage(name string) Value {
+	if name == semconv.Schedule {
+		return s.Schedule.Duration()
+	}
+	for _, stage := range s.Stages {
+		if stage.Name == name {
+			return stage.Duration
+		}
+	}
+	return Unknown
+}
+
+// StageMetrics returns the stages that any of the steps has, in about the order in which they run.
+func StageMetrics(steps []*Step) (metrics []Metric[*Step]) {
+	var names []string
+	for _, step := range steps {
+		for _, stage := range step.Stages {
+			if stage.Name != restStage && !slices.Contains(names, stage.Name) {
+				names = append(names, stage.Name)
+			}
+		}
+	}
+	if len(names) > 0 {
+		names = append(names, restStage)
+	}
+	if slices.ContainsFunc(steps, func(s *Step) bool { return s.Schedule.End != 0 }) {
+		names = slices.Insert(names, 0, semconv.Schedule)
+	}
+	for _, name := range names {
+		metrics = append(metrics, stepDuration(name, func(s *Step) Value { return s.timeInStage(name) }))
+	}
+	return metrics
+}

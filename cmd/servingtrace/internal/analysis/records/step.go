@@ -1,0 +1,147 @@
+package records
+
+import (
+	"cmp"
+	"slices"
+
+	"go.opentelemetry.io/collector/pdata/pcommon"
+
+	"github.com/servingtrace/servingtrace/internal/measure"
+	"github.com/servingtrace/servingtrace/internal/semconv"
+)
+
+// UnknownPhase is the phase of a step whose batch was not recorded.
+const UnknownPhase = "unknown"
+
+// Phases lists the phases of a step.
+var Phases = []string{semconv.Prefill, semconv.Mixed, semconv.Decode, UnknownPhase}
+
+// SchedulerID names what makes steps: an instance, or one of its data-parallel ranks.
+// One process can run several ranks, as MindIE's daemon does.
+type SchedulerID struct {
+	Process
+	Engine string
+	// Rank is empty if the span does not give it.
+	Rank string
+}
+
+// Step is one pass of the model over a batch.
+type Step struct {
+	Measurements
+	Trace             pcommon.TraceID
+	Scheduler         SchedulerID
+	Start, End        int64
+	Schedule, Execute Interval
+	Phase             string
+	// PrefillRequests is how many of the batch's requests prefill.
+	PrefillRequests Value
+
+	Slow               bool
+	SlowStage, Suspect string
+
+	// Stages is a detail: one worker's outermost stages, and what they leave of execute_model.
+	Stages []Stage
+	// Sampling is a detail: that worker's time in sampling, however it is nested.
+	Sampling Value
+	// Forwards is a detail: every worker's forward pass.
+	Forwards []Forward
+}
+
+// Duration returns the length of execute_model.
+func (s *Step) Duration() Value { return s.Execute.Duration() }
+
+// BatchSize returns the number of requests in the step.
+func (s *Step) BatchSize() Value { return s.Get(measure.BatchRequests) }
+
+// Tokens returns the number of tokens that the step computes.
+func (s *Step) Tokens() Value { return s.Get(measure.BatchTokens) }
+
+// PrefillTokens returns how many of those are prefill.
+func (s *Step) PrefillTokens() Value { return s.Get(measure.BatchPrefillTokens) }
+
+// ContextTokens returns the sum of the requests' lengths.
+func (s *Step) ContextTokens() Value { return s.Get(measure.BatchContext) }
+
+// KVUsage returns the share of the KV cache that is in use, from 0 to 1.
+func (s *Step) KVUsage() Value { return s.Get(measure.CacheUsage) }
+
+// Expected returns how long similar steps take.
+func (s *Step) Expected() Value { return s.Get(measure.ExpectedDuration) }
+
+// Overlapped reports whether the step was handed to the model before the last one had ended.
+func (s *Step) Overlapped() bool { return s.Get(measure.InFlightTime).Known() }
+
+func readStep(tree Tree, details bool) *Step {
+	attrs := tree.Root.Attributes()
+	step := &Step{
+		Measurements: readMeasurements(attrs, stepRowsByAttribute),
+		Trace:        tree.Root.TraceID(),
+		Scheduler: SchedulerID{
+			Process: tree.ProcessOf(tree.Root),
+			Engine:  semconv.Text(tree.Resource, semconv.Engine),
+			Rank:    semconv.Text(attrs, semconv.DataParallelRank),
+		},
+		Start:     int64(tree.Root.StartTimestamp()),
+		End:       int64(tree.Root.EndTimestamp()),
+		Phase:     cmp.Or(semconv.Text(attrs, semconv.StepPhase), UnknownPhase),
+		Slow:      semconv.Flag(attrs, semconv.StepSlow),
+		SlowStage: semconv.Text(attrs, semconv.StepSlowStage),
+		Suspect:   semconv.Text(attrs, semconv.StepSuspectID),
+		Sampling:  Unknown,
+	}
+	step.PrefillRequests = step.countPrefills(tree.Root.Links().Len())
+	step.zeroAbsentOperators()
+	for _, span := range tree.Descendants {
+		switch span.Name() {
+		case semconv.Schedule:
+			step.Schedule = intervalOf(span)
+		case semconv.ExecuteModel:
+			step.Execute = intervalOf(span)
+		}
+	}
+	if details {
+		step.readStages(tree)
+	}
+	return step
+}
+
+// countPrefills uses the links of a mixed step, which lead to the requests that it prefills.
+// A slow step has further links, and a span has at most semconv.MaxLinks.
+func (s *Step) countPrefills(links int) Value {
+	switch {
+	case s.Phase == semconv.Prefill:
+		return s.BatchSize()
+	case s.Phase == semconv.Decode:
+		return 0
+	case !s.Slow && links > 0 && links < semconv.MaxLinks:
+		return Value(links)
+	}
+	return Unknown
+}
+
+// zeroAbsentOperators applies to a step whose device time is split by kind: a kind that is left out took no time.
+func (s *Step) zeroAbsentOperators() {
+	if slices.ContainsFunc(operatorIDs, func(id measure.ID) bool { return s.Get(id).Known() }) {
+		for _, id := range operatorIDs {
+			s.Set(id, s.Get(id).Or(0))
+		}
+	}
+}
+
+// StepsIn returns the steps of one phase.
+func StepsIn(steps []*Step, phase string) (found []*Step) {
+	for _, step := range steps {
+		if step.Phase == phase {
+			found = append(found, step)
+		}
+	}
+	return found
+}
+
+// StepsBetween returns the steps whose execution starts in [start, end). The steps must be in order.
+func StepsBetween(steps []*Step, start, end int64) []*Step {
+	compareStart := func(s *Step, at int64) int { return cmp.Compare(s.Execute.Start, at) }
+	from, _ := slices.BinarySearchFunc(steps, start, compareStart)
+	to, _ := slices.BinarySearchFunc(steps, end, compareStart)
+	return steps[from:max(from, to)]
+}

@@ -1,0 +1,30 @@
+package records
+
+import (
+	"encoding/json"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestStatisticsAreOfKnownValuesAndPercentilesWereMeasured(t *testing.T) {
+	sample := Gather([]Value{40, Unknown, 10, 30, 20}, func(v Value) Value { return v })
+	assert.Equal(t, Statistics{Count: 4, Mean: 25, Min: 10, P50: 20, P90: 40, P99: 40, Max: 40}, sample.Statistics())
+	assert.Equal(t, Sample{40, 10, 30, 20}, sample, "the order is kept")
+}
+
+func TestAnUnknownValueIsNeverShownAsANumber(t *testing.T) {
+	data, err := json.Marshal(Sample{}.Statistics())
+	require.NoError(t, err)
+	assert.JSONEq(t, `{"count":0,"mean":null,"min":null,"p50":null,"p90":null,"p99":null,"max":null}`, string(data))
+	assert.Empty(t, Unknown.String())
+	assert.Equal(t, []string{NoValue, NoValue, NoValue}, []string{Unknown.Short(), Unknown.Duration(), Unknown.Percent()})
+}
+
+func TestValuesForPeople(t *testing.T) {
+	for v, want := range map[Value]string{0.12345: "0.123 ms", 12.345: "12.3 ms", 999: "999 ms", 1234: "1.23 s"} {
+		assert.Equal(t, want, v.Duration())
+	}
+	assert.Equal(t, "under 1%", Value(0.004).Percent())
+}
