@@ -118,7 +118,7 @@ func (c *damageCheck) checkLines(damage string, files []testkit.Process, from, t
 }
 
 func TestABrokenLineFalsifiesNothing(t *testing.T) {
-	forEachOfTheRecorders(t, func(t *testing.T, name string, c *damageCheck, files []testkit.Process) {
+	forEachOfTheRecorders(t, func(_ *testing.T, name string, c *damageCheck, files []testkit.Process) {
 		byKind := map[string][]*testkit.Row{}
 		for _, file := range files {
 			for i := range file.Rows {
@@ -139,7 +139,7 @@ func TestABrokenLineFalsifiesNothing(t *testing.T) {
 }
 
 func TestALostOrCutPartFalsifiesNothing(t *testing.T) {
-	forEachOfTheRecorders(t, func(t *testing.T, name string, c *damageCheck, files []testkit.Process) {
+	forEachOfTheRecorders(t, func(_ *testing.T, name string, c *damageCheck, files []testkit.Process) {
 		random := seeded(name, 8)
 		for i, file := range files {
 			end := file.Rows[len(file.Rows)-1].End
