@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -18,12 +19,15 @@ import (
 
 const module = "github.com/servingtrace/servingtrace/"
 
-// forEachSourceFile visits the Go files under a top folder, without the tests and their kit.
+// testHelper matches the folders of code that only tests may import: testkit, and those named like httptest.
+var testHelper = regexp.MustCompile(`(/testkit|test)(/|$)`)
+
+// forEachSourceFile visits the Go files under a top folder, without the tests and their helpers.
 func forEachSourceFile(t *testing.T, folder string, visit func(name string, source []byte)) {
 	t.Helper()
 	checkout, visited := os.DirFS(testkit.Root(t)), 0
-	require.NoError(t, fs.WalkDir(checkout, folder, func(name string, _ fs.DirEntry, err error) error {
-		if name == "internal/testkit" {
+	require.NoError(t, fs.WalkDir(checkout, folder, func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() && testHelper.MatchString(name) {
 			return fs.SkipDir
 		}
 		if err != nil || path.Ext(name) != ".go" || strings.HasSuffix(name, "_test.go") {
@@ -56,7 +60,7 @@ func TestImportsRunDownwardsOnly(t *testing.T) {
 				if ours, ok := strings.CutPrefix(imported, module); ok {
 					top, _, _ := strings.Cut(ours, "/")
 					assert.Contains(t, mayImport, top, "%s imports %s", name, ours)
-					assert.NotContains(t, ours, "testkit", "%s imports test code", name)
+					assert.NotRegexp(t, testHelper, ours, "%s imports test code", name)
 				}
 			}
 		})
