@@ -37,8 +37,11 @@ func (in *input) addFlags(flags *pflag.FlagSet) {
 func (in *input) read(ctx context.Context, paths []string, console *console, sink consumer.ConsumeTracesFunc) (servingtracereceiver.Reading, error) {
 	job := pipeline.NewJob(paths...)
 	job.Logger = console.logger()
-	job.Receiver.ServiceName, job.Receiver.Instance, job.Receiver.SpanAttributes = in.serviceName, in.instance, in.spanAttributes
-	job.Receiver.Roles, job.Receiver.ClockOffsets = in.roles, map[string]time.Duration{}
+	job.Receiver.ServiceName = in.serviceName
+	job.Receiver.Instance = in.instance
+	job.Receiver.SpanAttributes = in.spanAttributes
+	job.Receiver.Roles = in.roles
+	job.Receiver.ClockOffsets = map[string]time.Duration{}
 	for host, text := range in.clockOffsets {
 		offset, err := time.ParseDuration(text)
 		if err != nil {
@@ -53,7 +56,7 @@ func (in *input) read(ctx context.Context, paths []string, console *console, sin
 	reading, err := job.Run(ctx, sink)
 	console.clear()
 	if errors.Is(err, servingtracereceiver.ErrNoRecording) {
-		err = fmt.Errorf("%w in %s; expected ms_service_*.db files with rows of a supported engine, the recorder's servingtrace-*.jsonl files, torch profiler traces with steps, or OTLP/JSON with llm_request spans", err, listed(paths))
+		err = fmt.Errorf("%w in %s; expected %s", err, listed(paths), servingtracereceiver.DescribeInputs())
 	}
 	if reading.RowsSkipped > 0 {
 		console.warn("skipped " + plural(int(reading.RowsSkipped), "row"))

@@ -51,9 +51,8 @@ func ReadOnce(ctx context.Context, settings receiver.Settings, config *Config, o
 	defer r.telemetry.Shutdown()
 	traces := torch.NewReader(ctx, false)
 	defer traces.Close()
-	following := config.followSettings(traces)
-	natives := &nativeFiles{observer: r.observer}
-	following.Once, following.Claim = true, natives.claim
+	spans := &spanFiles{observer: r.observer}
+	following := config.followSettings(follow.Finished, traces, spans.read)
 	follower, err := follow.New(ctx, following, nil, func(ctx context.Context, batch *event.Batch) error {
 		batch.Move(reading.Shift)
 		return r.send(ctx, batch)
@@ -63,26 +62,26 @@ func ReadOnce(ctx context.Context, settings receiver.Settings, config *Config, o
 	}
 	follower.Look()
 	first := follower.Status()
-	for _, host := range slices.Concat(slices.Sorted(maps.Keys(config.ClockOffsets)), slices.Sorted(maps.Keys(config.Roles))) {
-		if host != "*" && first.Recognized && !slices.Contains(first.Hosts, host) {
-			settings.Logger.Warn("A clock offset or role names a host that recorded nothing", zap.String("host", host), zap.Strings("recorded", first.Hosts))
-		}
+	if first.Recognized {
+		warnOfUnknownHosts(settings.Logger, config, first.Hosts)
 	}
-	found := first.Recognized || natives.files > 0
+	found := first.Recognized || spans.files > 0
 	if once.ShiftToNow && found {
-		reading.Shift = time.Since(time.Unix(0, max(first.Newest, natives.newest))).Truncate(time.Second)
+		reading.Shift = time.Since(time.Unix(0, max(first.Newest, spans.newest))).Truncate(time.Second)
 	}
 	// They go first, so that the requests can join their traces.
-	natives.prepare(config.ServiceName, reading.Shift)
-	for _, batch := range natives.batches {
+	spans.prepare(config.ServiceName, reading.Shift)
+	for _, batch := range spans.batches {
 		if err := r.forward(ctx, batch); err != nil {
 			return reading, err
 		}
 	}
-	natives.batches = nil
+	spans.batches = nil
 	for more := true; more && err == nil; {
 		more, err = follower.Poll(ctx)
-		reading.Files, reading.FilesLost, reading.RowsSkipped = first.Files+natives.files, r.observer.filesLost, r.observer.rowsSkipped
+		reading.Files = first.Files + spans.files
+		reading.FilesLost = r.observer.filesLost
+		reading.RowsSkipped = r.observer.rowsSkipped
 		reading.Done = 1 - float64(follower.Status().Unsent)/float64(max(first.Unsent, 1))
 		if once.Progress != nil {
 			once.Progress(reading)
@@ -92,4 +91,14 @@ func ReadOnce(ctx context.Context, settings receiver.Settings, config *Config, o
 		err = ErrNoRecording
 	}
 	return reading, err
+}
+
+func warnOfUnknownHosts(logger *zap.Logger, config *Config, recorded []string) {
+	configured := slices.Concat(slices.Sorted(maps.Keys(config.ClockOffsets)), slices.Sorted(maps.Keys(config.Roles)))
+	for _, host := range configured {
+		if host != "*" && !slices.Contains(recorded, host) {
+			logger.Warn("A clock offset or role names a host that recorded nothing",
+				zap.String("host", host), zap.Strings("recorded", recorded))
+		}
+	}
 }

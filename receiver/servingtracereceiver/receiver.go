@@ -17,7 +17,7 @@ import (
 
 	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/internal/health"
-	"github.com/servingtrace/servingtrace/internal/store"
+	"github.com/servingtrace/servingtrace/internal/state"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/follow"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/metadata"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/socket"
@@ -37,7 +37,7 @@ type traceReceiver struct {
 	socket *socket.Listener
 	traces *torch.Reader
 	health *health.Reporter
-	store  *store.Store[follow.Saved]
+	store  *state.Store
 	// stopping asks the goroutine to drain, and abort to give up.
 	stopping, done chan struct{}
 	abort          context.CancelFunc
@@ -75,7 +75,7 @@ func (r *traceReceiver) Start(ctx context.Context, host component.Host) (err err
 	if len(r.config.Paths) == 0 {
 		return nil
 	}
-	if r.store, err = store.Open[follow.Saved](ctx, host, r.config.Storage, component.KindReceiver, r.settings.ID); err != nil {
+	if r.store, err = state.Open(ctx, host, r.config.Storage, component.KindReceiver, r.settings.ID); err != nil {
 		return err
 	}
 	if r.store == nil {
@@ -85,7 +85,7 @@ func (r *traceReceiver) Start(ctx context.Context, host component.Host) (err err
 		}[r.config.StartAt])
 	}
 	r.traces = torch.NewReader(context.WithoutCancel(ctx), true)
-	follower, err := follow.New(ctx, r.config.followSettings(r.traces), r.store, r.send, r.observer)
+	follower, err := follow.New(ctx, r.config.followSettings(follow.Live, r.traces, nil), r.store, r.send, r.observer)
 	if err != nil {
 		return err
 	}

@@ -47,6 +47,12 @@ func TestStoredStateOfEveryReleaseOpensWhole(t *testing.T) {
 			inputs := state.inputs(t)
 
 			want := unsent(t, storedState{}.finish(t, inputs), state.Sent)
+			if state.Recording == "state/two-recorders" {
+				// The release skipped the profiler's 2 s after the recorder's end, and its state is past them.
+				want = slices.DeleteFunc(want, func(span *testkit.Span) bool {
+					return span.Start >= testkit.At(8000) && span.End < testkit.At(9020)
+				})
+			}
 			require.NotEmpty(t, want.Named("request"))
 			require.NotEmpty(t, want.Named("step"))
 			got := state.finish(t, inputs)

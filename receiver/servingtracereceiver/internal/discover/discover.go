@@ -5,9 +5,9 @@ package discover
 import (
 	"errors"
 	"io/fs"
-	"iter"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 )
@@ -25,6 +25,8 @@ const (
 type Found struct {
 	// Path has no symbolic links in it, unless Err is set.
 	Path string
+	// ListedAs is the path under which it was given or listed. It may be a link.
+	ListedAs string
 	// Named is whether the user gave this very path.
 	Named bool
 	Err   error
@@ -63,7 +65,9 @@ func (f *Finder) Find(now time.Time, visit func(Found)) {
 	// Listing a folder appends the folders in it, so the length grows.
 	for i := 0; i < len(f.folders); i++ {
 		d := f.folders[i]
-		if i >= count || d.root || now.Sub(d.changed) < activeFor || (i-quietFrom+count)%count < quietPerPass {
+		isNew := i >= count
+		isActive := d.root || now.Sub(d.changed) < activeFor
+		if isNew || isActive || (i-quietFrom+count)%count < quietPerPass {
 			f.list(d, now, visit)
 		}
 	}
@@ -96,23 +100,20 @@ func (f *Finder) enter(path string, named bool, visit func(Found)) {
 			f.folders = append(f.folders, &folder{path: resolved, root: named})
 		}
 	case info.Mode().IsRegular():
-		visit(Found{Path: resolved, Named: named})
+		visit(Found{Path: resolved, ListedAs: path, Named: named})
 	case named:
 		visit(Found{Path: path, Named: true, Err: errors.New("it is neither a file nor a folder")})
 	}
 }
 
 // Unmatched returns the given paths that exist and have none of the files under them.
-func (f *Finder) Unmatched(files iter.Seq[string]) (unmatched []string) {
+func (f *Finder) Unmatched(files []string) (unmatched []string) {
+	const separator = string(filepath.Separator)
 	for _, path := range f.paths {
 		root, err := resolve(path)
-		matched := err != nil
-		for file := range files {
-			if matched = matched || file == root || strings.HasPrefix(file, strings.TrimSuffix(root, string(filepath.Separator))+string(filepath.Separator)); matched {
-				break
-			}
-		}
-		if !matched {
+		prefix := strings.TrimSuffix(root, separator) + separator
+		isUnder := func(file string) bool { return file == root || strings.HasPrefix(file, prefix) }
+		if err == nil && !slices.ContainsFunc(files, isUnder) {
 			unmatched = append(unmatched, path)
 		}
 	}
@@ -152,7 +153,7 @@ func (f *Finder) list(d *folder, now time.Time, visit func(Found)) {
 		switch {
 		case strings.HasPrefix(entry.Name(), "."), entry.Name() == "lost+found", f.known[path]:
 		case entry.Type().IsRegular():
-			visit(Found{Path: path})
+			visit(Found{Path: path, ListedAs: path})
 		default:
 			f.enter(path, false, visit)
 		}

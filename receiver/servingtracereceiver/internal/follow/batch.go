@@ -10,6 +10,7 @@ import (
 
 	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/internal/semconv"
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/overlap"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
 )
 
@@ -50,20 +51,21 @@ func (f *file) fail(err error) {
 
 // watermark returns the time up to which every record has been read, and the
 // stream with unread records that holds it back most, if there is one.
-func (in *instance) watermark(settings *Settings) (int64, *stream) {
-	var behind *stream
-	frontier := int64(event.EndOfTime)
+func (in *instance) watermark(settings *Settings) (watermark int64, behind *stream) {
+	watermark = event.EndOfTime
 	for s := range in.streams() {
-		if at := s.corrected(max(s.read.End, s.First.End)) - int64(settings.Lateness); s.unread() && at < frontier {
-			frontier, behind = at, s
+		readThrough := s.corrected(max(s.read.End, s.first.End)) - int64(settings.Lateness)
+		if s.canRead() && readThrough < watermark {
+			watermark, behind = readThrough, s
 		}
 	}
-	if settings.Once {
-		return frontier, behind
+	if settings.Policy.awaitsRows {
+		watermark = min(watermark, in.idleWatermark)
 	}
-	return min(frontier, in.quietMark), behind
+	return watermark, behind
 }
 
+// measure returns how many buffered records must be sent to reach a watermark, and their size.
 func (in *instance) measure(watermark int64) (rows, size int) {
 	for s := range in.streams() {
 		count, bytes := s.through(watermark)
@@ -85,11 +87,12 @@ func (in *instance) plan(settings *Settings) bool {
 		s.plan(count)
 		rows += count
 	}
-	if rows == 0 && (settings.Once || in.backlog() || !in.heartbeatDue()) {
+	heartbeat := settings.Policy.awaitsRows && !in.anyCanRead() && in.heartbeatDue()
+	if rows == 0 && !heartbeat {
 		return false
 	}
-	in.announced = in.silence
-	in.open(watermark)
+	in.reportedSilence = in.silence
+	in.beginBatch(watermark)
 	return true
 }
 
@@ -99,15 +102,18 @@ func (in *instance) planEnd() {
 	for s := range in.streams() {
 		s.plan(0)
 	}
-	in.open(event.EndOfTime)
+	in.beginBatch(event.EndOfTime)
 }
 
-func (in *instance) open(watermark int64) {
+func (in *instance) beginBatch(watermark int64) {
 	in.header.Sequence++
 	in.header.Watermark = watermark
 	in.inFlight, in.unsaved = true, true
-	for _, f := range in.files {
-		f.plannedLeaves = f.leaves
+	for s := range in.streams() {
+		// The skipped range grows with the other recording. An idle file is not stored again for that.
+		if s.plannedCount > 0 || len(s.file.plannedSkip) == 0 {
+			s.file.plannedSkip = s.file.skip
+		}
 	}
 }
 
@@ -115,8 +121,9 @@ func (in *instance) open(watermark int64) {
 func (in *instance) narrow(watermark int64, maxRows int) int64 {
 	earliest, latest := int64(math.MaxInt64), int64(0)
 	for s := range in.streams() {
-		if len(s.records) > 0 {
-			earliest, latest = min(earliest, s.corrected(s.records[0].soonest)), max(latest, s.corrected(s.latest))
+		if !s.isEmpty() {
+			earliest = min(earliest, s.corrected(s.records.items()[0].soonest))
+			latest = max(latest, s.corrected(s.latest))
 		}
 	}
 	if watermark == event.EndOfTime {
@@ -134,10 +141,10 @@ func (in *instance) narrow(watermark int64, maxRows int) int64 {
 // heartbeatDue reports whether to send a batch without events, so that the
 // processor's clock runs on. These grow rarer as the silence lasts.
 func (in *instance) heartbeatDue() bool {
-	if in.header.Shared && in.announced > event.Linger {
-		return in.silence >= in.announced+sharedHeartbeat
+	if in.header.Shared && in.reportedSilence > event.Linger {
+		return in.silence >= in.reportedSilence+sharedHeartbeat
 	}
-	return in.silence > in.announced+in.announced/8
+	return in.silence > in.reportedSilence+in.reportedSilence/8
 }
 
 // batch returns the planned batch, with its events in buffer.
@@ -148,8 +155,8 @@ func (in *instance) batch(settings *Settings, buffer []event.Event) *event.Batch
 	b.Events = buffer[:0]
 	for s := range in.streams() {
 		s.file.process.Traits = s.file.source.Traits(in.engine)
-		for _, e := range s.eventsOf(s.planned) {
-			if !s.file.plannedLeaves.holds(e.End - int64(s.file.offset)) {
+		for _, e := range s.eventsOf(s.plannedCount) {
+			if !s.file.plannedSkip.Holds(overlap.TimeOf(&e) - int64(s.file.offset)) {
 				e.Process = &s.file.process
 				b.Events = append(b.Events, e)
 			}

@@ -28,8 +28,9 @@ func (f *Follower) Drain() func() bool {
 			}
 			drained = drained && !in.inFlight && in.header.Watermark >= targets[in]
 		}
-		// A file that has only just appeared is about to found an instance.
-		return drained && !slices.ContainsFunc(f.loose, func(c *file) bool { return c.isAboutToFound() && !c.described.After(began) })
+		// A file that appeared just before the shutdown has no instance yet.
+		pending := func(c *file) bool { return c.awaitsInstance() && !c.described.After(began) }
+		return drained && !slices.ContainsFunc(f.unassigned, pending)
 	}
 }
 

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/servingtrace/servingtrace/internal/event"
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/group"
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/overlap"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
 )
 
@@ -18,24 +20,30 @@ const missingGrace = 10 * time.Minute
 
 // file is one followed file and what is known of it.
 type file struct {
-	path   string
-	source source.File
+	path     string
+	source   source.File
+	declared source.Declaration
+	// number orders an instance's files, and names this one in the store.
+	number int
 
-	process event.Process
-	run     string
-	engine  string
-	// schedules is as in source.Description.
-	schedules bool
-	// leaves is the times that a rival recording gives in its place, and plannedLeaves
-	// what that was when the last batch was planned.
-	leaves, plannedLeaves stretch
-	// streams is nil until the file has been described.
-	streams []*stream
-	offset  time.Duration
-	// known is a profile's process as a recording knows it, or nil.
-	known *event.Process
-	// skip is set on a profile that was there at the start, until it has been read and passed over.
-	skip bool
+	// These come from source.Description. streams is nil until there has been one.
+	process      event.Process
+	run          string
+	engine       string
+	hasScheduler bool
+	worker       source.Worker
+	streams      []*stream
+
+	// offset is added to its times.
+	offset time.Duration
+	// skip is the times that another recording covers. Events in it are not sent.
+	skip overlap.Ranges
+	// plannedSkip is what skip was when its records were last put in a batch.
+	plannedSkip overlap.Ranges
+	// recordedProcess is a trace's process as a recording knows it, or nil.
+	recordedProcess *event.Process
+	// skipOnceDescribed is set on a trace that was there at the start, until it has been read and passed over.
+	skipOnceDescribed bool
 
 	// described is when the file first said who wrote it.
 	described time.Time
@@ -61,7 +69,15 @@ type stamp struct {
 	mode     fs.FileMode
 }
 
-func (f *file) readable() bool { return !f.gone && f.missing.IsZero() && f.err == nil }
+func newFile(path string, opened source.File) *file {
+	return &file{path: path, source: opened, declared: opened.Declare()}
+}
+
+func (f *file) isTrace() bool { return f.declared.Kind == source.Trace }
+
+func (f *file) exists() bool { return !f.gone && f.missing.IsZero() }
+
+func (f *file) readable() bool { return f.exists() && f.err == nil }
 
 func (f *file) modified() (latest int64) {
 	for _, s := range f.stamps {
@@ -88,24 +104,27 @@ func (f *file) refresh(now time.Time, settings *Settings) {
 		}
 	}
 	for i, s := range f.streams {
-		if s.First != (source.Cursor{}) && s.First != description.Streams[i].First {
+		if s.first != (source.Cursor{}) && s.first != description.Streams[i].First {
 			f.gone = true
 			return
 		}
 	}
 	for i, s := range f.streams {
-		s.First, s.last = description.Streams[i].First, description.Streams[i].Last
-		if f.skip {
+		s.first, s.last = description.Streams[i].First, description.Streams[i].Last
+		if f.skipOnceDescribed {
 			s.skipToEnd()
 		}
 	}
-	f.run, f.engine, f.skip = description.Run, description.Engine, false
-	f.schedules = description.Schedules
-	f.place(*cmp.Or(f.known, &description.Process), settings)
+	f.skipOnceDescribed = false
+	f.run = description.Run
+	f.engine = description.Engine
+	f.hasScheduler = description.HasScheduler
+	f.worker = description.Worker
+	f.setProcess(*cmp.Or(f.recordedProcess, &description.Process), settings)
 }
 
-// place applies the settings for the process's host.
-func (f *file) place(process event.Process, settings *Settings) {
+// setProcess also applies the settings for the process's host.
+func (f *file) setProcess(process event.Process, settings *Settings) {
 	f.process = process
 	f.process.Side = cmp.Or(settings.Roles[f.process.Host], settings.Roles["*"], f.process.Side)
 	var named bool
@@ -116,7 +135,7 @@ func (f *file) place(process event.Process, settings *Settings) {
 
 // restamp reports whether the file must be looked into.
 func (f *file) restamp(now time.Time) bool {
-	paths := append([]string{f.path}, f.source.Companions()...)
+	paths := append([]string{f.path}, f.declared.Companions...)
 	stamps := make([]stamp, len(paths))
 	for i, path := range paths {
 		info, err := os.Stat(path)
@@ -126,7 +145,7 @@ func (f *file) restamp(now time.Time) bool {
 			if f.missing.IsZero() {
 				f.missing, f.settled = now, false
 			}
-			f.gone = f.content().first == (source.Cursor{}) || now.Sub(f.missing) > missingGrace
+			f.gone = f.firstRecord() == (source.Cursor{}) || now.Sub(f.missing) > missingGrace
 			return false
 		}
 	}
@@ -134,53 +153,40 @@ func (f *file) restamp(now time.Time) bool {
 	// A change of owner shows in no stamp, nor does the end of a shortage of descriptors.
 	_, passing := errors.AsType[*fs.PathError](f.err)
 	look := !same || !f.settled || passing
-	f.stamps, f.settled, f.missing = stamps, same, time.Time{}
+	f.stamps = stamps
+	f.settled = same
+	f.missing = time.Time{}
 	return look
 }
 
-// isKinOf reports whether two files belong to one tree of processes.
-func (f *file) isKinOf(other *file) bool {
-	a, b := f.process, other.process
-	if other.gone || !other.missing.IsZero() || f.run != other.run || a.Host != b.Host {
-		return false
-	}
-	// The oldest profilers do not record the parent.
-	return a.PID == b.PID || a.PID == b.Parent || a.Parent == b.PID || (a.Parent == 0 && b.Parent == 0)
-}
-
-// content is equal for two copies of one file, however far each reaches.
-type content struct {
-	host  string
-	pid   int64
-	first source.Cursor
-}
-
-func (f *file) content() content {
-	c := content{host: f.process.Host, pid: f.process.PID}
+// firstRecord returns the first record of the first stream that has one, or zero.
+func (f *file) firstRecord() (first source.Cursor) {
 	for _, s := range f.streams {
-		c.first = cmp.Or(c.first, s.First)
+		first = cmp.Or(first, s.first)
 	}
-	return c
+	return first
 }
 
-// newest returns the time of its last record, and how many it holds.
-func (f *file) newest() (end, records int64) {
+// span returns the recorded times of its first and its last record.
+func (f *file) span() (span overlap.Range) {
 	for _, s := range f.streams {
-		end, records = max(end, s.last.End), records+s.last.Position
+		if s.first.End > 0 {
+			span = span.Join(overlap.Range{From: s.first.End, To: max(s.first.End, s.last.End)})
+		}
 	}
-	return end, records
+	return span
 }
 
-func (f *file) drained() bool {
-	return !slices.ContainsFunc(f.streams, func(s *stream) bool { return len(s.records) > 0 })
+func (f *file) forGrouping() group.File {
+	return group.File{Process: f.process, Run: f.run, Span: f.span(), Worker: f.worker}
+}
+
+func (f *file) buffersEmpty() bool {
+	return !slices.ContainsFunc(f.streams, func(s *stream) bool { return !s.isEmpty() })
 }
 
 // isNewerThan compares the time of the last record, or for a file without any
 // its modification time: a copy's own time says nothing of the recording's.
 func (f *file) isNewerThan(other *file) bool {
-	age := func(f *file) int64 {
-		end, _ := f.newest()
-		return cmp.Or(end, f.modified())
-	}
-	return age(f) > age(other)
+	return cmp.Or(f.span().To, f.modified()) > cmp.Or(other.span().To, other.modified())
 }

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/servingtrace/servingtrace/internal/event"
-	"github.com/servingtrace/servingtrace/internal/store"
+	"github.com/servingtrace/servingtrace/internal/state"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/discover"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
 )
@@ -19,36 +19,48 @@ type Follower struct {
 	settings Settings
 	sink     Sink
 	observer Observer
-	store    *store.Store[Saved]
+	store    *state.Store
 	finder   *discover.Finder
 
 	files map[string]*file
-	// claimed lists the files that Settings.Claim took.
-	claimed []string
-	// loose files belong to no instance: they are new, or cannot be read.
-	loose     []*file
-	instances []*instance
+	// unassigned files belong to no instance: they are new, cannot be read, or were set aside.
+	unassigned []*file
+	instances  []*instance
 	// reported holds the last cause that was given for each skipped path.
 	reported map[string]string
 
-	buffer       []event.Event
+	// buffer is reused for the events of each batch.
+	buffer []event.Event
+	// skipExisting is set until the first look of the very first start, if StartAtEnd is.
 	skipExisting bool
-	looked       time.Time
-	turn         int
+	// looked is the time of the last look.
+	looked time.Time
+	// turn moves on with each look, so that each quiet file has its turn.
+	turn int
 }
 
-// New returns a follower that goes on from the state in saved, which may be nil.
-func New(ctx context.Context, settings Settings, saved *store.Store[Saved], sink Sink, observer Observer) (*Follower, error) {
-	records, err := saved.Load(ctx)
+// New returns a follower that goes on from the state in store, which may be nil.
+func New(ctx context.Context, settings Settings, store *state.Store, sink Sink, observer Observer) (*Follower, error) {
+	records, err := store.Load(ctx, migrateFormat2)
 	if err != nil {
 		return nil, err
 	}
 	f := &Follower{
-		settings: settings, sink: sink, observer: observer, store: saved, finder: discover.New(settings.Paths),
-		files: map[string]*file{}, reported: map[string]string{}, skipExisting: settings.StartAtEnd && saved.Fresh(),
+		settings:     settings,
+		sink:         sink,
+		observer:     observer,
+		store:        store,
+		finder:       discover.New(settings.Paths),
+		files:        map[string]*file{},
+		reported:     map[string]string{},
+		skipExisting: settings.StartAtEnd && store.Fresh(),
 	}
 	for _, key := range slices.Sorted(maps.Keys(records)) {
-		in := restoreInstance(records[key], &f.settings)
+		in, err := restoreInstance(records[key], &f.settings)
+		if err != nil {
+			return nil, err
+		}
+		in.refresh(time.Now(), &f.settings)
 		f.instances = append(f.instances, in)
 		for _, member := range in.files {
 			if !member.gone {
@@ -62,7 +74,8 @@ func New(ctx context.Context, settings Settings, saved *store.Store[Saved], sink
 // Poll sends at most one batch for each instance, and reports whether there is
 // more to send right away. After an error the next call resumes where it stopped.
 func (f *Follower) Poll(ctx context.Context) (more bool, err error) {
-	if f.looked.IsZero() || (!f.settings.Once && time.Since(f.looked) >= f.settings.PollInterval) {
+	policy := f.settings.Policy
+	if f.looked.IsZero() || (policy.awaitsFiles && time.Since(f.looked) >= f.settings.PollInterval) {
 		f.Look()
 	}
 	// Recordings that have ended are read one at a time, so that they take little
@@ -72,7 +85,8 @@ func (f *Follower) Poll(ctx context.Context) (more bool, err error) {
 		if ctx.Err() != nil {
 			break // A batch begun now could reach the back end, yet count as unsent.
 		}
-		if in.backlog() && (f.settings.Once || in.silence > activeFor) {
+		hasEnded := !policy.awaitsRows || in.silence > activeFor
+		if hasEnded && in.anyCanRead() {
 			if catchingUp {
 				continue
 			}
@@ -82,7 +96,7 @@ func (f *Follower) Poll(ctx context.Context) (more bool, err error) {
 		if err != nil {
 			return false, err
 		}
-		more = more || sent || in.backlog()
+		more = more || sent || in.anyCanRead()
 	}
 	return more || catchingUp, ctx.Err()
 }
@@ -90,13 +104,14 @@ func (f *Follower) Poll(ctx context.Context) (more bool, err error) {
 // Interval is how long to pause after a Poll that had no more to send.
 func (f *Follower) Interval() time.Duration { return f.settings.PollInterval }
 
-// advance sends an instance's next batch, and reports whether it held records.
+// advance sends an instance's next batch, and reports whether another may follow right away.
 func (f *Follower) advance(ctx context.Context, in *instance) (bool, error) {
 	if !in.inFlight {
 		in.readAhead(&f.settings, f.observer)
 		f.reportFiles(in.files)
 		in.dropGoneFiles(f.observer)
-		if !in.plan(&f.settings) && !in.owes() && (f.settings.Once || len(in.files) == 0) {
+		mayGrow := f.settings.Policy.awaitsRows && len(in.files) > 0
+		if !in.plan(&f.settings) && !in.hasUnsent() && !mayGrow {
 			in.planEnd()
 		}
 	} else if !in.reloadPlan(f.observer) {
@@ -116,17 +131,9 @@ func (f *Follower) advance(ctx context.Context, in *instance) (bool, error) {
 		return false, f.forget(ctx, in)
 	}
 	in.commit()
-	return len(batch.Events) > 0 || f.settings.Once, f.save(ctx, in)
-}
-
-func (f *Follower) save(ctx context.Context, in *instance) error {
-	if in.unsaved && f.store != nil {
-		if err := f.store.Save(ctx, in.header.Sender, in.saved()); err != nil {
-			return fmt.Errorf("saving the cursors: %w", err)
-		}
-	}
-	in.unsaved = false
-	return nil
+	// An instance that cannot grow has at least its end still to send.
+	more := len(batch.Events) > 0 || !f.settings.Policy.awaitsRows
+	return more, f.save(ctx, in)
 }
 
 func (f *Follower) forget(ctx context.Context, in *instance) error {
@@ -143,7 +150,7 @@ func (f *Follower) reportFiles(files []*file) {
 		switch {
 		case member.err == nil:
 			delete(f.reported, member.path)
-		case f.settings.Once || !waiting:
+		case !waiting || !f.settings.Policy.awaitsRows:
 			f.report(member.path, member.err)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/servingtrace/servingtrace/internal/event"
+	"github.com/servingtrace/servingtrace/internal/state"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
 )
 
@@ -17,20 +18,24 @@ type instance struct {
 	header event.Header
 	// inFlight is whether the sink has yet to take that batch.
 	inFlight bool
-	// unsaved is whether the store lags behind.
-	unsaved bool
-	engine  string
-	files   []*file
+	engine   string
+	files    []*file
+	// hasNewFiles is whether a file has joined or moved since the last refresh.
+	hasNewFiles bool
+
+	// storedParts is what the store holds of it, and unsaved whether that may be out of date.
+	storedParts state.Changes
+	unsaved     bool
 
 	// newest is the time of the newest record, and newestSeen when it was noticed.
 	newest     int64
 	newestSeen time.Time
 	// silence is how long no newer record had come at the last look.
 	silence time.Duration
-	// announced is the silence that the last batch told of.
-	announced time.Duration
-	// quietMark is the watermark of a file that has been read to its end.
-	quietMark int64
+	// reportedSilence is the silence that the last batch told of.
+	reportedSilence time.Duration
+	// idleWatermark is the watermark of a file that has been read to its end.
+	idleWatermark int64
 }
 
 func (in *instance) streams() iter.Seq[*stream] {
@@ -50,6 +55,7 @@ func (in *instance) streams() iter.Seq[*stream] {
 // The watermark of silent files runs on from the newest record, not from the
 // wall clock, so that it also suits files stamped by another clock.
 func (in *instance) refresh(began time.Time, settings *Settings) {
+	in.hasNewFiles = false
 	busy := false
 	var newest, modified int64
 	for _, f := range in.files {
@@ -70,41 +76,43 @@ func (in *instance) refresh(began time.Time, settings *Settings) {
 		if at := time.Unix(0, modified); in.newest == 0 && at.Before(seen) {
 			seen = at
 		}
-		in.newest, in.newestSeen, in.announced = newest, seen, 0
+		in.newest, in.newestSeen = newest, seen
+		in.reportedSilence = 0
 	}
 	if !busy && in.newest > 0 {
 		in.silence = began.Sub(in.newestSeen)
-		in.quietMark = in.newest + int64(in.silence)
+		in.idleWatermark = in.newest + int64(in.silence)
 		if !settings.hurried {
-			in.quietMark -= int64(settings.Lateness)
+			in.idleWatermark -= int64(settings.Lateness)
 		}
 	}
 }
 
-// backlog reports whether there are records to read right away.
-func (in *instance) backlog() bool {
+// anyCanRead reports whether there are records to read right away.
+func (in *instance) anyCanRead() bool {
 	if in.engine == "" {
 		return false
 	}
 	for s := range in.streams() {
-		if s.unread() {
+		if s.canRead() {
 			return true
 		}
 	}
 	return false
 }
 
-// owes reports whether any record has yet to be sent.
-func (in *instance) owes() bool {
-	return in.inFlight || in.backlog() || slices.ContainsFunc(in.files, func(f *file) bool { return !f.drained() })
+// hasUnsent reports whether any record has yet to be sent.
+func (in *instance) hasUnsent() bool {
+	buffered := slices.ContainsFunc(in.files, func(f *file) bool { return !f.buffersEmpty() })
+	return in.inFlight || buffered || in.anyCanRead()
 }
 
 // lag returns how many positions are still to be sent, and how far back in time the oldest lies.
 func (in *instance) lag() (positions int64, behind time.Duration) {
 	for s := range in.streams() {
-		if in.engine != "" && s.file.readable() && s.owes() {
-			positions += s.last.Position - s.Sent.Position
-			from := max(s.corrected(s.Sent.End), s.corrected(s.First.End), in.header.Watermark)
+		if in.engine != "" && s.file.readable() && s.hasUnsent() {
+			positions += s.last.Position - s.sent.Position
+			from := max(s.corrected(s.sent.End), s.corrected(s.first.End), in.header.Watermark)
 			behind = max(behind, time.Duration(in.newest-from)+in.silence)
 		}
 	}

@@ -9,7 +9,7 @@ import (
 const (
 	// An instance that wrote this recently is looked at on every poll, and so is the newest.
 	activeFor = time.Minute
-	// Of the other instances, and of the loose files, this many are looked at on each poll.
+	// Of the other instances, and of the unassigned files, this many are looked at on each poll.
 	quietPerPoll = 16
 )
 
@@ -28,42 +28,41 @@ func (f *Follower) Look() {
 		}
 	}
 	for i, in := range f.instances {
-		if in == newest || in.header.Shared || in.silence < activeFor || inTurn(i, len(f.instances)) {
+		isActive := in == newest || in.header.Shared || in.silence < activeFor
+		if isActive || inTurn(i, len(f.instances)) {
 			in.refresh(now, &f.settings)
 			f.replaceGone(in.files, now)
 		}
 	}
-	for i, candidate := range f.loose {
-		if now.Sub(time.Unix(0, candidate.modified())) < activeFor || inTurn(i, len(f.loose)) {
+	for i, candidate := range f.unassigned {
+		if now.Sub(time.Unix(0, candidate.modified())) < activeFor || inTurn(i, len(f.unassigned)) {
 			candidate.refresh(now, &f.settings)
 		}
 	}
-	f.replaceGone(f.loose, now)
-	f.discover(now)
+	f.replaceGone(f.unassigned, now)
+	notFollowed := f.discover(now)
 	f.skipExisting = false
 	if first {
-		for _, path := range f.finder.Unmatched(slices.Values(slices.AppendSeq(f.claimed, maps.Keys(f.files)))) {
+		for _, path := range f.finder.Unmatched(slices.AppendSeq(notFollowed, maps.Keys(f.files))) {
 			f.observer.NothingFound(path)
 		}
 	}
-	for _, in := range f.adopt(now) {
-		in.refresh(now, &f.settings)
-	}
-	if !f.settings.Once {
-		f.shareOut()
-		f.accountForParts()
-	}
-	f.reportFiles(f.loose)
+	f.assign(now)
+	f.accountForParts()
+	f.reportFiles(f.unassigned)
 }
 
 // replaceGone forgets deleted files, and starts afresh on one that another
 // recording has replaced. That need not have changed its folder.
 func (f *Follower) replaceGone(files []*file, now time.Time) {
 	for _, old := range files {
-		if old.gone && f.files[old.path] == old {
-			delete(f.files, old.path)
-			delete(f.reported, old.path)
-			f.track(old.path, f.settings.Open(old.path, true), now)
+		if !old.gone || f.files[old.path] != old {
+			continue
+		}
+		delete(f.files, old.path)
+		delete(f.reported, old.path)
+		if opened, _ := f.settings.Open(old.path, true); opened != nil {
+			f.track(old.path, opened, now)
 			if f.files[old.path].gone {
 				delete(f.files, old.path)
 			}

@@ -4,8 +4,11 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+)
 
-	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
+var (
+	errPartDeleted = fmt.Errorf("it was deleted, maybe with later parts, before its end was known to be read: %w", fs.ErrNotExist)
+	errFileDeleted = fmt.Errorf("it was deleted or replaced before all of it was read: %w", fs.ErrNotExist)
 )
 
 // accountForParts reports each part that was deleted before it was known to have been
@@ -14,43 +17,42 @@ import (
 func (f *Follower) accountForParts() {
 	newest := map[string]int{}
 	for _, known := range f.files {
-		if series, number := known.part(); number > newest[series] && known.missing.IsZero() {
-			newest[series] = number
+		if d := known.declared; d.Part > newest[d.Series] && known.missing.IsZero() {
+			newest[d.Series] = d.Part
 		}
 	}
 	for _, in := range f.instances {
 		for _, member := range in.files {
-			if series, number := member.part(); member.accounted || number == 0 || number >= newest[series] {
-				continue
+			hasLaterPart := member.declared.Part > 0 && member.declared.Part < newest[member.declared.Series]
+			if hasLaterPart && !member.accounted {
+				in.accountForPart(member, f.observer)
 			}
-			deleted := !member.missing.IsZero()
-			if !deleted && (!member.superseded || slices.ContainsFunc(member.streams, (*stream).owes)) {
-				member.superseded = true // The next look finds its final size.
-				continue
-			}
-			if !member.superseded || slices.ContainsFunc(member.streams, (*stream).behind) {
-				f.observer.FileSkipped(member.path, fmt.Errorf("it was deleted, maybe with later parts, before its end was known to be read: %w", fs.ErrNotExist))
-			}
-			member.accounted, in.unsaved = true, true
 		}
 	}
 }
 
-func (f *file) part() (series string, number int) {
-	if part, ok := f.source.(source.Part); ok {
-		return part.Part()
+// accountForPart is given a part that has a later one, until it was sent whole or deleted.
+func (in *instance) accountForPart(part *file, observer Observer) {
+	deleted := !part.missing.IsZero()
+	if !deleted && (!part.superseded || slices.ContainsFunc(part.streams, (*stream).hasUnsent)) {
+		part.superseded = true // The next look finds its final size.
+		return
 	}
-	return "", 0
+	if !part.superseded || slices.ContainsFunc(part.streams, (*stream).hasUnread) {
+		observer.FileSkipped(part.path, errPartDeleted)
+	}
+	part.accounted = true
+	in.unsaved = true
 }
 
 // dropGoneFiles forgets the files that were deleted, once the records read from them are sent.
 func (in *instance) dropGoneFiles(observer Observer) {
 	in.files = slices.DeleteFunc(in.files, func(f *file) bool {
-		if !f.gone || !f.drained() {
+		if !f.gone || !f.buffersEmpty() {
 			return false
 		}
-		if in.engine != "" && !f.accounted && slices.ContainsFunc(f.streams, (*stream).behind) {
-			observer.FileSkipped(f.path, fmt.Errorf("it was deleted or replaced before all of it was read: %w", fs.ErrNotExist))
+		if in.engine != "" && !f.accounted && slices.ContainsFunc(f.streams, (*stream).hasUnread) {
+			observer.FileSkipped(f.path, errFileDeleted)
 		}
 		in.unsaved = true
 		return true

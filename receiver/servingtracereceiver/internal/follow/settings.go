@@ -11,16 +11,31 @@ import (
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
 )
 
+// Policy says what may still come after a look. It is all that differs between a collector and the command line.
+type Policy struct {
+	// awaitsRows is whether files may grow. If not, an instance ends with its last row.
+	awaitsRows bool
+	// awaitsFiles is whether more files may appear, so that a file waits for those that it may belong with.
+	awaitsFiles bool
+	// mergesTraces is whether a trace adds to the steps of a recording of the same time. A trace
+	// is written afterwards, when a live follower has sent those steps already.
+	mergesTraces bool
+}
+
+var (
+	// Live follows the files for as long as it runs.
+	Live = Policy{awaitsRows: true, awaitsFiles: true}
+	// Finished reads what the files hold now, and ends every instance.
+	Finished = Policy{mergesTraces: true}
+)
+
 // Settings says what to follow and how.
 type Settings struct {
 	Paths []string
-	// Open returns nil for a file that is of no interest. A named file is one
-	// that the user gave itself.
-	Open func(path string, named bool) source.File
-	// Claim, if set, reports whether the caller reads a file itself.
-	Claim func(path string, named bool) bool
-	// Once reads what the files hold now and ends every instance.
-	Once bool
+	// Open returns a file to follow, or nil. With nil, isInput says that the caller
+	// reads the file itself. A named file is one that the user gave.
+	Open   func(path string, named bool) (file source.File, isInput bool)
+	Policy Policy
 	// StartAtEnd skips what the files hold at the very first start.
 	StartAtEnd bool
 	// Instance joins the newest run of every host under one name.

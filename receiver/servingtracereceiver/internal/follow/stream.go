@@ -6,36 +6,29 @@ import (
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
 )
 
-// place is the stored part of a stream.
-type place struct {
-	// First identifies the file: one with another first record is another file.
-	First source.Cursor
-	// Sent is the last record that the sink took, and Planned the last of the
-	// batch on its way.
-	Sent, Planned source.Cursor
-	// Floor is the time up to which a rewritten file's records were sent before.
-	Floor int64
-}
-
 // stream is one table of a file, with the records that were read but not yet sent.
 type stream struct {
-	place
 	file  *file
 	index int
+	// first identifies the file: one with another first record is another file.
+	first source.Cursor
 	// last is the newest record on disk, and read the newest in memory.
 	last, read source.Cursor
+	// sent is the last record that the sink took, and planned the last of the batch on its way.
+	sent, planned source.Cursor
+	// plannedCount is how many of the buffer's records that batch holds.
+	plannedCount int
+	// floor is the time up to which a rewritten file's records were sent before.
+	floor int64
 	buffer
-	// planned is how many records the batch on its way holds.
-	planned int
 }
 
-func (s *stream) unread() bool {
-	return s.file.readable() && s.read != s.last
-}
+// canRead reports whether a read would give records right away.
+func (s *stream) canRead() bool { return s.file.readable() && s.read != s.last }
 
-func (s *stream) owes() bool { return s.Sent.Position < s.last.Position }
+func (s *stream) hasUnsent() bool { return s.sent.Position < s.last.Position }
 
-func (s *stream) behind() bool { return s.read.Position < s.last.Position }
+func (s *stream) hasUnread() bool { return s.read.Position < s.last.Position }
 
 // corrected returns a recorded time as the events carry it.
 func (s *stream) corrected(t int64) int64 {
@@ -52,11 +45,12 @@ func (s *stream) fill(engine string, limit int, observer Observer) (err error) {
 	request := source.Request{Stream: s.index, Engine: engine, After: s.read, Limit: limit}
 	s.load(s.file.offset, func(push func(source.Record)) {
 		err = s.file.source.Read(request, func(r source.Record) {
-			count, s.read = count+1, r.Cursor
+			count++
+			s.read = r.Cursor
 			if r.Err != nil {
 				observer.RowSkipped(s.file.path, r.Position, r.Err)
 			}
-			if r.End <= s.Floor {
+			if r.End <= s.floor {
 				r.Events = nil
 			}
 			push(r)
@@ -73,15 +67,17 @@ func (s *stream) fill(engine string, limit int, observer Observer) (err error) {
 }
 
 func (s *stream) skipToEnd() {
-	s.read, s.Sent, s.Planned = s.last, s.last, s.last
+	s.read = s.last
+	s.sent = s.last
+	s.planned = s.last
 }
 
 // relocate finds the place again, by time, in a file that shrank or was rewritten.
 func (s *stream) relocate() error {
-	floor := max(s.Floor, s.read.End)
+	floor := max(s.floor, s.read.End)
 	cursor, err := s.file.source.Locate(s.index, floor)
 	if err == nil {
-		s.Floor, s.read = floor, cursor
+		s.floor, s.read = floor, cursor
 	}
 	return err
 }
@@ -92,16 +88,16 @@ func (s *stream) through(watermark int64) (count, size int) {
 }
 
 func (s *stream) plan(count int) {
-	s.planned, s.Planned = count, s.Sent
+	s.plannedCount, s.planned = count, s.sent
 	if count > 0 {
-		s.Planned = s.records[count-1].Cursor
+		s.planned = s.records.items()[count-1].Cursor
 	}
 }
 
 func (s *stream) commit() {
-	s.drop(s.planned)
-	s.Sent, s.planned = s.Planned, 0
-	if len(s.records) == 0 && !s.unread() {
+	s.drop(s.plannedCount)
+	s.sent, s.plannedCount = s.planned, 0
+	if s.isEmpty() && !s.canRead() {
 		s.buffer = buffer{}
 	}
 }

@@ -33,9 +33,9 @@ func Open(path string, options vocabulary.Options) *File {
 	return &File{path: path, database: sqliteview.NewFile(path), options: options}
 }
 
-// Companions implements source.File.
-func (f *File) Companions() []string {
-	return []string{f.path + "-wal", f.path + "-journal"}
+// Declare implements source.File.
+func (f *File) Declare() source.Declaration {
+	return source.Declaration{Kind: source.Switchable, Companions: []string{f.path + "-wal", f.path + "-journal"}}
 }
 
 // Traits implements source.File.

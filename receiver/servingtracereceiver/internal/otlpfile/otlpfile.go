@@ -16,30 +16,16 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/servingtrace/servingtrace/internal/otlpjson"
 	"github.com/servingtrace/servingtrace/internal/semconv"
+	"github.com/servingtrace/servingtrace/internal/textfile"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
 )
-
-const byteOrderMark = "\uFEFF"
 
 var (
 	// Its spans were counted when it was made, and may have been moved since.
 	errDerived  = fmt.Errorf("%w: it holds servingtrace's own output", source.ErrForeign)
 	errNoNative = fmt.Errorf("%w: its OTLP/JSON holds no %s span", source.ErrForeign, semconv.NativeRequest)
 )
-
-// Is reports whether a file begins as OTLP/JSON traces do.
-func Is(path string) bool {
-	file, err := os.Open(path)
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	start := make([]byte, otlpjson.StartSize)
-	n, _ := io.ReadFull(file, start) // A shorter file is matched as it is.
-	return otlpjson.Begins(start[:n])
-}
 
 // Read returns the llm_request spans of each object in a file. One that cannot
 // be read is given to skip, with the line on which it begins.
@@ -51,7 +37,7 @@ func Read(path string, skip func(line int64, err error)) ([]ptrace.Traces, error
 	defer file.Close()
 	var all []ptrace.Traces
 	derived := false
-	err = eachObject(bufio.NewReader(file), func(line int64, text []byte, err error) bool {
+	err = eachObject(bufio.NewReader(textfile.NewReader(file)), func(line int64, text []byte, err error) bool {
 		var traces ptrace.Traces
 		if err == nil {
 			traces, err = new(ptrace.JSONUnmarshaler).UnmarshalTraces(text)
@@ -60,7 +46,9 @@ func Read(path string, skip func(line int64, err error)) ([]ptrace.Traces, error
 			skip(line, fmt.Errorf("%w OTLP/JSON: %.100s", source.ErrMalformed, err.Error()))
 			return true
 		}
-		if derived = keepNative(traces); traces.SpanCount() > 0 {
+		derived = holdsOwnSpans(traces)
+		keepRequestSpans(traces)
+		if traces.SpanCount() > 0 {
 			all = append(all, traces)
 		}
 		return !derived
@@ -86,8 +74,8 @@ func eachObject(reader *bufio.Reader, visit func(line int64, text []byte, err er
 		if err != nil && !errors.Is(err, io.EOF) {
 			return err
 		}
-		text = bytes.TrimPrefix(text, []byte(byteOrderMark))
-		if len(text) == 0 || (text[0] == '{' && (bytes.Contains(text, []byte(`pans"`)) || bytes.HasSuffix(bytes.TrimSpace(group), []byte("}")))) {
+		text = bytes.TrimPrefix(text, []byte(textfile.ByteOrderMark))
+		if len(text) == 0 || beginsObject(text, group) {
 			if !visitGroup(group, began, visit) || len(text) == 0 {
 				return nil
 			}
@@ -98,6 +86,15 @@ func eachObject(reader *bufio.Reader, visit func(line int64, text []byte, err er
 		}
 		group = append(group, text...)
 	}
+}
+
+// beginsObject reports whether a line begins a top-level object, given the lines before it.
+func beginsObject(line, before []byte) bool {
+	if line[0] != '{' {
+		return false
+	}
+	// The key is resourceSpans or resource_spans.
+	return bytes.Contains(line, []byte(`pans"`)) || bytes.HasSuffix(bytes.TrimSpace(before), []byte("}"))
 }
 
 func visitGroup(group []byte, line int64, visit func(line int64, text []byte, err error) bool) bool {
@@ -113,20 +110,15 @@ func visitGroup(group []byte, line int64, visit func(line int64, text []byte, er
 	}
 }
 
-// keepNative removes every other span, and reports whether servingtrace made or saw any.
-func keepNative(traces ptrace.Traces) (derived bool) {
+// keepRequestSpans removes every span but the server's request spans.
+func keepRequestSpans(traces ptrace.Traces) {
 	traces.ResourceSpans().RemoveIf(func(rs ptrace.ResourceSpans) bool {
 		rs.ScopeSpans().RemoveIf(func(scope ptrace.ScopeSpans) bool {
-			derived = derived || scope.Scope().Name() == semconv.Scope
-			scope.Spans().RemoveIf(func(span ptrace.Span) bool {
-				derived = derived || semconv.Flag(span.Attributes(), semconv.NativeSeen)
-				return span.Name() != semconv.NativeRequest
-			})
+			scope.Spans().RemoveIf(func(span ptrace.Span) bool { return span.Name() != semconv.NativeRequest })
 			return scope.Spans().Len() == 0
 		})
 		return rs.ScopeSpans().Len() == 0
 	})
-	return derived
 }
 
 // Move shifts a span in time. It gets new ids, and leaves its caller's trace.

@@ -16,13 +16,9 @@ import (
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
 )
 
-// ownName tells a damaged recording from a user's servingtrace-spans.jsonl.
-var ownName = regexp.MustCompile(`^servingtrace-\d{8}T\d{6}Z_`)
-
-// IsNamedAsRecording reports whether a file's name can be one of the recorder's.
-func IsNamedAsRecording(name string) bool {
-	return strings.HasPrefix(name, "servingtrace-") && strings.HasSuffix(name, ".jsonl")
-}
+// OwnName matches the names that only the recorder gives.
+// It tells a damaged recording from a user's servingtrace-spans.jsonl.
+var OwnName = regexp.MustCompile(`^servingtrace-\d{8}T\d{6}Z_`)
 
 // File is one part of a scheduler's or a front end's lines. It implements source.File.
 type File struct {
@@ -37,14 +33,11 @@ type File struct {
 // Open returns the file at path. It does not touch the disk.
 func Open(path string) *File { return &File{path: path} }
 
-// Companions implements source.File.
-func (*File) Companions() []string { return nil }
-
-// Part implements source.Part.
-func (f *File) Part() (series string, number int) {
+// Declare implements source.File.
+func (f *File) Declare() source.Declaration {
 	at := strings.LastIndexByte(f.path, '-') + 1
-	number, _ = strconv.Atoi(strings.TrimSuffix(f.path[at:], ".jsonl"))
-	return f.path[:at], number
+	part, _ := strconv.Atoi(strings.TrimSuffix(f.path[at:], ".jsonl")) // It is zero for a renamed file.
+	return source.Declaration{Kind: source.Continuous, Series: f.path[:at], Part: part}
 }
 
 // Describe implements source.File.
@@ -56,13 +49,13 @@ func (f *File) Describe() (source.Description, error) {
 			return true
 		})
 	})
-	// One run's processes are kin whoever their parents are, so none is given.
+	// One run's processes belong together whoever their parents are, so none is given.
 	return source.Description{
-		Process:   event.Process{Host: f.header.Host, PID: f.header.PID, Rank: f.header.Rank.String()},
-		Run:       filepath.Join(filepath.Dir(f.path), f.header.Run),
-		Engine:    f.header.Engine,
-		Schedules: f.schedules,
-		Streams:   []source.Extent{{First: f.first.Cursor, Last: f.last.Cursor}},
+		Process:      event.Process{Host: f.header.Host, PID: f.header.PID, Rank: f.header.Rank.String()},
+		Run:          filepath.Join(filepath.Dir(f.path), f.header.Run),
+		Engine:       f.header.Engine,
+		HasScheduler: f.schedules,
+		Streams:      []source.Extent{{First: f.first.Cursor, Last: f.last.Cursor}},
 	}, err
 }
 
@@ -138,7 +131,7 @@ func (f *File) with(use func(io.ReaderAt) error) error {
 	var h header
 	invalid := source.ErrNotYet
 	err = first.scan(file, func(text []byte) bool {
-		h, invalid = parseHeader(text, ownName.MatchString(filepath.Base(f.path)))
+		h, invalid = parseHeader(text, OwnName.MatchString(filepath.Base(f.path)))
 		return false
 	})
 	if err := cmp.Or(err, invalid); err != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/servingtrace/servingtrace/internal/engine"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
 )
 
@@ -26,6 +27,12 @@ type header struct {
 	Lost bool
 }
 
+func (h *header) isComplete() bool {
+	namesFormat := h.Format == format && h.Version >= 1
+	namesWriter := h.Run != "" && h.Host != "" && h.PID > 0 && h.Stream > 0
+	return namesFormat && namesWriter
+}
+
 // parseHeader is told whether the file's name is one that only the recorder gives.
 func parseHeader(text []byte, certain bool) (h header, err error) {
 	err = json.Unmarshal(text, &h)
@@ -36,9 +43,9 @@ func parseHeader(text []byte, certain bool) (h header, err error) {
 		return h, fmt.Errorf("version %d of the recorder's format is %w; upgrade servingtrace", h.Version, source.ErrUnsupported)
 	case err != nil:
 		return h, fmt.Errorf("its header is damaged: %w", err)
-	case h.Format != format || h.Version < 1 || timeOf(text) == 0 || h.Run == "" || h.Host == "" || h.PID <= 0 || h.Stream <= 0:
+	case !h.isComplete() || timeOf(text) == 0:
 		return h, errors.New("its header is missing or incomplete")
-	case h.Engine != "vllm":
+	case h.Engine != engine.VLLM.Name:
 		return h, fmt.Errorf("it was recorded by %q, which is %w", h.Engine, source.ErrUnsupported)
 	}
 	return h, nil

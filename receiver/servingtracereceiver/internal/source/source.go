@@ -33,6 +33,29 @@ type Extent struct {
 	First, Last Cursor
 }
 
+// Kind says how a format's files come to be. It decides which file gives the steps that several hold.
+type Kind uint8
+
+const (
+	// Switchable files grow while their writer is on. It can be switched on and off at any time.
+	Switchable Kind = iota
+	// Continuous files grow for as long as their process lives. Their writer may delete the oldest parts.
+	Continuous
+	// Trace files hold one worker's steps over a short time, and are written afterwards.
+	Trace
+)
+
+// Declaration is what the follower needs to know of a file before it is read.
+type Declaration struct {
+	Kind Kind
+	// Companions lists the other files whose change means new records.
+	Companions []string
+	// Series is shared by the parts that one writer wrote in turn.
+	Series string
+	// Part counts them from 1. It is zero for a file that is not one of a series.
+	Part int
+}
+
 // Description is what a file says about itself.
 type Description struct {
 	Process event.Process
@@ -40,8 +63,10 @@ type Description struct {
 	Run string
 	// Engine is empty until a record has shown which engine wrote the file.
 	Engine string
-	// Schedules is whether a Part has shown a scheduler's work.
-	Schedules bool
+	// HasScheduler is whether a Continuous file has shown a scheduler's work.
+	HasScheduler bool
+	// Worker is set for a Trace.
+	Worker Worker
 	// Streams always has the same length for one format.
 	Streams []Extent
 }
@@ -67,14 +92,14 @@ type Request struct {
 // File is a recording's file. It holds no descriptor between calls. Any error
 // but those above means that the file is damaged or unreadable.
 type File interface {
+	// Declare goes by the path alone, and does not touch the disk.
+	Declare() Declaration
 	Describe() (Description, error)
 	// Read visits up to Limit records, and may stop sooner. The records visited
 	// before an error are sound. A record's Events are valid during the visit only.
 	Read(request Request, visit func(Record)) error
 	// Locate returns the cursor before the first record that ends after a time.
 	Locate(stream int, end int64) (Cursor, error)
-	// Companions lists the other files whose change means new records.
-	Companions() []string
 	// Traits says how this format records the engine of the file's instance.
 	Traits(engine string) event.Traits
 }
@@ -92,10 +117,3 @@ const ChunkSize = 4 << 20
 
 // MaxRecordSize is the size in bytes above which a record is skipped unread.
 const MaxRecordSize = 16 << 20
-
-// Part is a File that is one of a numbered series, of which the writer deletes the oldest.
-// That writer is lifelong: it cannot be switched off while its process lives.
-type Part interface {
-	// Part goes by the path alone. The number is zero if that does not tell.
-	Part() (series string, number int)
-}

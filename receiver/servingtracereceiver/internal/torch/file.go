@@ -51,7 +51,7 @@ func (r *Reader) Close() {
 // Open returns the trace at path. It does not touch the disk.
 func (r *Reader) Open(path string) *File { return &File{path: path, reader: r} }
 
-// File is one worker's trace. It implements source.Profile.
+// File is one worker's trace. It implements source.File.
 type File struct {
 	path   string
 	reader *Reader
@@ -61,8 +61,7 @@ type File struct {
 	changed time.Time
 	result  *result
 	// trace is the last result that was described.
-	trace  *trace
-	worker source.Worker
+	trace *trace
 }
 
 type result struct {
@@ -82,7 +81,7 @@ func (f *File) Describe() (source.Description, error) {
 	}
 	extent := source.Extent{First: t.cursor(1), Last: t.cursor(t.records())}
 	description := source.Description{Run: f.path, Engine: t.engine, Streams: []source.Extent{extent}}
-	description.Process, f.worker = t.identify(f.path)
+	description.Process, description.Worker = t.identify(f.path)
 	f.trace = t
 	return description, nil
 }
@@ -165,11 +164,8 @@ func (f *File) Locate(_ int, end int64) (source.Cursor, error) {
 	return t.cursor(int64(sort.Search(len(t.steps), func(i int) bool { return t.base+t.steps[i].start > end }))), nil
 }
 
-// Companions implements source.File.
-func (*File) Companions() []string { return nil }
+// Declare implements source.File.
+func (*File) Declare() source.Declaration { return source.Declaration{Kind: source.Trace} }
 
 // Traits implements source.File. They are of no use to a trace, whose events are whole steps.
 func (*File) Traits(string) event.Traits { return event.Traits{} }
-
-// Worker implements source.Profile.
-func (f *File) Worker() source.Worker { return f.worker }

@@ -20,11 +20,6 @@ var (
 	rankInName = regexp.MustCompile(`(?:rank-?|profiler_info_)(\d+)`)
 )
 
-// IsTraceName reports whether a file of this name is likely to be a trace.
-func IsTraceName(name string) bool {
-	return strings.HasSuffix(name, ".json.gz") || strings.HasSuffix(name, "trace.json") || name == ascendName
-}
-
 // identify combines what a trace and its name say of the process that wrote it.
 func (t *trace) identify(path string) (event.Process, source.Worker) {
 	name := filepath.Base(path)

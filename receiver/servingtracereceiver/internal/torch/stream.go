@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/klauspost/compress/gzip"
 
+	"github.com/servingtrace/servingtrace/internal/textfile"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
 )
 
@@ -69,11 +70,7 @@ func newInput(ctx context.Context, file io.Reader) (*input, error) {
 		}
 		text = bufio.NewReader(unpacker)
 	}
-	const byteOrderMark = "\uFEFF"
-	if start, _ := text.Peek(len(byteOrderMark)); string(start) == byteOrderMark {
-		_, _ = text.Discard(len(start)) // They are in the buffer.
-	}
-	in.unpacked = text
+	in.unpacked = textfile.NewReader(text)
 	return in, nil
 }
 

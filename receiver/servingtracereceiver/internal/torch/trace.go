@@ -5,21 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"runtime/debug"
 	"strconv"
 	"time"
 
+	"github.com/servingtrace/servingtrace/internal/engine"
 	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/internal/semconv"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
 )
 
-const (
-	// earliestTime is in 2001. A time before it counts from something other than the epoch.
-	earliestTime = int64(1e9 * time.Second)
-	// manyKernels take about 20 MB while they are read.
-	manyKernels = 250_000
-)
+// earliestTime is in 2001. A time before it counts from something other than the epoch.
+const earliestTime = int64(1e9 * time.Second)
 
 var errCut = errors.New("it is cut short before its first whole step")
 
@@ -41,14 +37,11 @@ func read(ctx context.Context, file io.Reader) (*trace, error) {
 		return nil, err
 	}
 	t := &trace{
-		steps: c.steps(), base: c.base, engine: "vllm", host: c.host, rank: c.rank, world: c.world,
+		steps: c.steps(), base: c.base, engine: engine.VLLM.Name, host: c.host, rank: c.rank, world: c.world,
 		whole: c.whole, skipped: c.skipped, firstSkip: c.firstSkip,
 	}
 	if len(c.spans[sglangMarker]) > 0 {
-		t.engine = "sglang"
-	}
-	if c.work.length > manyKernels {
-		debug.FreeOSMemory() // Or the next rank's trace would be read on top of this one's garbage.
+		t.engine = engine.SGLang.Name
 	}
 	switch {
 	case len(t.steps) == 0 && !t.whole:

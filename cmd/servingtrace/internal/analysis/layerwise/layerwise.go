@@ -6,20 +6,18 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/heatmap"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
 	"github.com/servingtrace/servingtrace/internal/semconv"
+	"github.com/servingtrace/servingtrace/internal/textfile"
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver"
 )
 
 // Total names the measure that is the sum of all kernels.
@@ -27,7 +25,6 @@ const Total = "kernel time"
 
 var (
 	fileName  = regexp.MustCompile(`^profiling_bs(\d{1,9})_pl(\d{1,9})\.json$`)
-	dataName  = regexp.MustCompile(`\.(db|jsonl?|gz)$`)
 	decodeKey = regexp.MustCompile(`^decode(_\d+)?$`)
 )
 
@@ -47,23 +44,30 @@ func Find(paths []string) (files, rest []string) {
 
 // search counts what it cannot read among the others, so that the receiver reports it.
 func search(root string) (files []string, others bool) {
-	if info, err := os.Stat(root); err == nil && info.IsDir() {
-		root += string(filepath.Separator) // So that a link to a folder is followed.
-	}
-	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+	for _, found := range servingtracereceiver.Search(root) {
 		switch {
-		case err != nil:
-			others = true
-		case path != root && entry.IsDir() && strings.HasPrefix(entry.Name(), "."):
-			return fs.SkipDir // As the receiver does.
-		case !entry.IsDir() && fileName.MatchString(entry.Name()):
-			files = append(files, filepath.Clean(path))
-		case dataName.MatchString(path):
+		case found.Err == nil && IsProfileName(found.Path):
+			files = append(files, absolute(found.Path))
+		case found.Err != nil, found.IsInput:
 			others = true
 		}
-		return nil
-	})
+	}
 	return files, others
+}
+
+// IsProfileName reports whether a file has the name of a layerwise profile.
+func IsProfileName(path string) bool { return fileName.MatchString(filepath.Base(path)) }
+
+// absolute gives a named file the path that a search of its folder gives it, so that it is not read twice.
+func absolute(path string) string {
+	folder, err := filepath.Abs(filepath.Dir(path))
+	if err == nil {
+		folder, err = filepath.EvalSymlinks(folder)
+	}
+	if err != nil {
+		return path
+	}
+	return filepath.Join(folder, filepath.Base(path))
 }
 
 // Read returns the prefill and decode maps of files that Find returned. A file
@@ -149,11 +153,12 @@ func readFile(path string, shape heatmap.GridPoint) (prefills, decodes []kernelT
 }
 
 func readSections(path string) (sections map[string]json.RawMessage, err error) {
-	data, err := os.ReadFile(path)
+	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	defer file.Close()
+	data, err := io.ReadAll(textfile.NewReader(file))
 	if err != nil {
 		return nil, err
 	}

@@ -1,7 +1,6 @@
 package servingtracereceiver
 
 import (
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -12,8 +11,8 @@ import (
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/otlpfile"
 )
 
-// nativeFiles holds the request spans that the server itself made, for ReadOnce.
-type nativeFiles struct {
+// spanFiles holds the request spans that the server itself made, for ReadOnce.
+type spanFiles struct {
 	observer *observer
 	paths    []string
 	files    int
@@ -21,36 +20,33 @@ type nativeFiles struct {
 	newest   int64
 }
 
-// claim reads a file if it is OTLP/JSON, and reports whether it was.
-func (n *nativeFiles) claim(path string, named bool) bool {
-	if slices.Contains(n.paths, path) {
-		return true
+// read takes in a file of OTLP/JSON, unless it has already.
+func (s *spanFiles) read(path string) {
+	if slices.Contains(s.paths, path) {
+		return
 	}
-	if extension := filepath.Ext(path); (!named && extension != ".json" && extension != ".jsonl") || !otlpfile.Is(path) {
-		return false
-	}
-	n.paths = append(n.paths, path)
-	batches, err := otlpfile.Read(path, func(line int64, err error) { n.observer.RowSkipped(path, line, err) })
+	s.paths = append(s.paths, path)
+	batches, err := otlpfile.Read(path, func(line int64, err error) { s.observer.RowSkipped(path, line, err) })
 	if err != nil {
-		n.observer.FileSkipped(path, err)
-		return true
+		s.observer.FileSkipped(path, err)
+		return
 	}
-	n.files, n.batches = n.files+1, append(n.batches, batches...)
+	s.files++
+	s.batches = append(s.batches, batches...)
 	removeSpans(batches, func(_ pcommon.Map, span ptrace.Span) bool {
-		n.newest = max(n.newest, int64(span.EndTimestamp()))
+		s.newest = max(s.newest, int64(span.EndTimestamp()))
 		return false
 	})
-	return true
 }
 
 // prepare drops the spans that came twice, and applies the settings.
-func (n *nativeFiles) prepare(serviceName string, shift time.Duration) {
+func (s *spanFiles) prepare(serviceName string, shift time.Duration) {
 	type identity struct {
 		trace pcommon.TraceID
 		span  pcommon.SpanID
 	}
 	seen := map[identity]bool{}
-	removeSpans(n.batches, func(resource pcommon.Map, span ptrace.Span) bool {
+	removeSpans(s.batches, func(resource pcommon.Map, span ptrace.Span) bool {
 		id := identity{span.TraceID(), span.SpanID()}
 		repeated := seen[id]
 		seen[id] = true

@@ -3,23 +3,15 @@ package source
 import "errors"
 
 var (
-	// ErrNoSteps means that a profile is sound, and shows no step.
+	// ErrNoSteps means that a trace is sound, and shows no step.
 	ErrNoSteps = errors.New("the trace holds no steps")
 	// ErrRepeated means that a file's steps are counted from another file.
 	ErrRepeated = errors.New("its steps are already counted")
-	// ErrCutShort is the Record.Err that stands for a profile's missing end.
+	// ErrCutShort is the Record.Err that stands for a trace's missing end.
 	ErrCutShort = errors.New("the trace is cut short")
 )
 
-// Profile is a file that holds one worker's steps over a short time, and is
-// written afterwards. Other files may hold the same steps.
-type Profile interface {
-	File
-	// Worker is valid once Describe has succeeded.
-	Worker() Worker
-}
-
-// Worker is what tells whether two profiles show the same steps.
+// Worker is what tells whether two traces show the same steps.
 type Worker struct {
 	// Rank is event.Unknown, and World zero, if the file does not say.
 	Rank, World int64
