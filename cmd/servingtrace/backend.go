@@ -32,11 +32,13 @@ type backendOptions struct {
 }
 
 func (o *backendOptions) addFlags(flags *pflag.FlagSet) {
-	flags.StringVar(&o.endpoint, "endpoint", "", "send to this `URL`; http:// is plain text (default: $OTEL_EXPORTER_OTLP_ENDPOINT, unless --output is given)")
+	flags.StringVar(&o.endpoint, "endpoint", "",
+		"send to this `URL`; http:// is plain text (default: $OTEL_EXPORTER_OTLP_ENDPOINT, unless --output is given)")
 	flags.StringVar(&o.protocol, "protocol", "", "grpc, http/protobuf or jaeger (default: told from the port)")
 	flags.StringArrayVar(&o.headers, "header", nil, "send this header, as `NAME=VALUE`")
 	flags.StringVar(&o.caFile, "ca-file", "", "trust the certificates in this `file`")
-	flags.DurationVar(&o.timeout, "timeout", 30*time.Second, "give up when one batch of spans is not delivered within this time")
+	flags.DurationVar(&o.timeout, "timeout", 30*time.Second,
+		"give up when one batch of spans is not delivered within this time")
 }
 
 // backend sends spans through the serving_trace exporter.
@@ -90,7 +92,8 @@ func (b *backend) write(ctx context.Context, traces ptrace.Traces) error {
 	ctx, cancel := context.WithTimeout(ctx, b.timeout)
 	defer cancel()
 	if err := b.exporter.ConsumeTraces(ctx, traces); err != nil {
-		return fmt.Errorf("%s took %s, and then not the next %d within %s: %w", b.name, plural(b.spans, "span"), traces.SpanCount(), b.timeout, err)
+		return fmt.Errorf("%s took %s, and then not the next %d within %s: %w",
+			b.name, plural(b.spans, "span"), traces.SpanCount(), b.timeout, err)
 	}
 	b.spans += traces.SpanCount()
 	return nil

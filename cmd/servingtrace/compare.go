@@ -110,10 +110,12 @@ func (o *compareOptions) enforce(gate *compare.Gate, console *console) error {
 	}
 	var errs []error
 	if len(gate.Failures) > 0 {
-		errs = append(errs, fmt.Errorf("worse by more than %s:\n  %s", o.failOver.text, strings.Join(gate.Failures, "\n  ")))
+		failures := strings.Join(gate.Failures, "\n  ")
+		errs = append(errs, fmt.Errorf("worse by more than %s:\n  %s", o.failOver.text, failures))
 	}
 	if len(gate.Missing) > 0 {
-		errs = append(errs, fmt.Errorf("--fail-over: the candidate lacks figures that the baseline has:\n  %s", strings.Join(gate.Missing, "\n  ")))
+		missing := strings.Join(gate.Missing, "\n  ")
+		errs = append(errs, fmt.Errorf("--fail-over: the candidate lacks figures that the baseline has:\n  %s", missing))
 	}
 	if gate.Judged == 0 {
 		errs = append(errs, errors.New("--fail-over: the recordings have too little in common to judge any figure"))

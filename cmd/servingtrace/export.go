@@ -47,7 +47,8 @@ func newExportCommand() *cobra.Command {
 		},
 	}
 	flags := command.Flags()
-	flags.StringVarP(&options.output, "output", "o", "", "write OTLP/JSON to this `file`, one object a line (- for standard output)")
+	flags.StringVarP(&options.output, "output", "o", "",
+		"write OTLP/JSON to this `file`, one object a line (- for standard output)")
 	flags.StringVar(&options.steps, "steps", string(stepfilter.All), "step traces to keep: all, notable or none")
 	flags.BoolVar(&options.input.shiftToNow, "shift-to-now", false, "move the recording so that it ends now")
 	options.backend.addFlags(flags)
@@ -101,12 +102,15 @@ func (o *exportOptions) export(ctx context.Context, paths []string, stdout, stde
 	}
 	err = errors.Join(err, closeAll(ctx, destinations, true, stdout))
 	if o.backend.endpoint != "" && table.Age() > jaegerLookback {
-		_, _ = fmt.Fprintln(stdout, "Jaeger's search looks back one hour by default: widen Lookback, or export with --shift-to-now.")
+		_, _ = fmt.Fprintln(stdout,
+			"Jaeger's search looks back one hour by default: widen Lookback, or export with --shift-to-now.")
 	}
 	return errors.Join(err, incomplete(reading))
 }
 
-func (o *exportOptions) open(ctx context.Context, paths []string, stdout io.Writer, console *console) ([]destination, error) {
+func (o *exportOptions) open(
+	ctx context.Context, paths []string, stdout io.Writer, console *console,
+) ([]destination, error) {
 	var destinations []destination
 	if o.output != "" {
 		file, err := newSpanFile(o.output, paths, stdout)
@@ -115,7 +119,8 @@ func (o *exportOptions) open(ctx context.Context, paths []string, stdout io.Writ
 		}
 		destinations = append(destinations, file)
 	} else if o.backend.endpoint == "" {
-		o.backend.endpoint, o.backend.fromEnvironment = servingtraceexporter.EndpointFromEnvironment(), true
+		o.backend.endpoint = servingtraceexporter.EndpointFromEnvironment()
+		o.backend.fromEnvironment = true
 	}
 	if o.backend.endpoint != "" || o.backend.protocol != "" {
 		backend, err := o.backend.connect(ctx, console.logger())

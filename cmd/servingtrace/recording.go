@@ -35,7 +35,10 @@ func (in *input) collect(
 		return also(traces)
 	})
 	reader.Close()
-	r := loadedRecording{Recording: collector.Finish(), table: table, warnings: table.Warnings(), incomplete: incomplete(reading)}
+	r := loadedRecording{
+		Recording: collector.Finish(), table: table,
+		warnings: table.Warnings(), incomplete: incomplete(reading),
+	}
 	for _, warning := range r.warnings {
 		console.warn(warning)
 	}

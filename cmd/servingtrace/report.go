@@ -29,8 +29,9 @@ func newReportCommand() *cobra.Command {
 		Long: "Reads the recordings in each PATH, a file or a folder to search, and writes report.html, summary.json,\n" +
 			"request.csv, batch.csv, forward.csv and chrome_tracing.json. It also reads vLLM's layerwise\n" +
 			"profiling_bs<B>_pl<P>.json files into heat maps.",
-		Example: "  servingtrace report prof/ --out report/\n  servingtrace report prof/ --out report/ --jaeger http://localhost:16686",
-		Args:    cobra.MinimumNArgs(1),
+		Example: "  servingtrace report prof/ --out report/\n" +
+			"  servingtrace report prof/ --out report/ --jaeger http://localhost:16686",
+		Args: cobra.MinimumNArgs(1),
 		RunE: func(command *cobra.Command, paths []string) error {
 			return options.report(command.Context(), paths, command.OutOrStdout(), newConsole(command.ErrOrStderr()))
 		},
@@ -72,7 +73,8 @@ func (o *reportOptions) report(ctx context.Context, paths []string, stdout io.Wr
 		}
 		b.HeatMaps = append(b.HeatMaps, maps...)
 		if len(failures) > 0 {
-			r.incomplete = errors.Join(r.incomplete, errors.New("the result is incomplete: not all layerwise profiles could be used"))
+			r.incomplete = errors.Join(r.incomplete,
+				errors.New("the result is incomplete: not all layerwise profiles could be used"))
 		}
 	}
 	return b.finish(ctx, r, stdout)

@@ -49,7 +49,8 @@ func newSweepCommand() *cobra.Command {
 	flags.IntVar(&o.grid.OutputTokens, "output-tokens", 32, "tokens to generate for each prompt")
 	flags.IntVar(&o.grid.Warmups, "warmup", 1, "unmeasured passes of each cell")
 	flags.IntVar(&o.grid.Repeats, "repeat", 3, "measured passes of each cell")
-	flags.IntVar(&o.grid.TokenBudget, "token-budget", 131072, "skip a cell whose batch × (prompt + output) is more than this")
+	flags.IntVar(&o.grid.TokenBudget, "token-budget", 131072,
+		"skip a cell whose batch × (prompt + output) is more than this")
 	flags.IntVar(&o.grid.Vocabulary, "vocabulary", 10000, "prompts are random token ids below this")
 	flags.DurationVar(&o.timeout, "timeout", 5*time.Minute, "fail a cell if one pass takes longer")
 	flags.StringVar(&o.recording, "recording", "", "the `folder` that the server records into")
@@ -137,18 +138,22 @@ func (o *sweepOptions) sweep(ctx context.Context, stdout io.Writer, console *con
 }
 
 // drive prints each cell as it ends, which is the sweep's progress.
-func (o *sweepOptions) drive(ctx context.Context, client *sweep.Client, stdout io.Writer, console *console) ([]sweep.Result, error) {
+func (o *sweepOptions) drive(
+	ctx context.Context, client *sweep.Client, stdout io.Writer, console *console,
+) ([]sweep.Result, error) {
 	const layout = "%7s %6v %7v %13s %10s %10s  %s\n"
 	_, _ = fmt.Fprintf(stdout, "model %s, as the client sees it, in milliseconds\n"+layout,
-		printable(client.Redact(client.Model)), "cell", "batch", "prompt", "first tokens", "per token", "whole call", "status")
+		printable(client.Redact(client.Model)),
+		"cell", "batch", "prompt", "first tokens", "per token", "whole call", "status")
 	done, cells := 0, len(o.grid.Batches)*len(o.grid.Prompts)
 	defer console.clear()
 	console.progress("measuring cell 1 of %d", cells)
 	return o.grid.Run(ctx, client, func(r sweep.Result) {
 		done++
+		status := strings.TrimSuffix(r.Status+": "+r.Reason, ": ")
 		console.clear()
 		_, _ = fmt.Fprintf(stdout, layout, fmt.Sprintf("%d/%d", done, cells), r.Batch, r.Prompt,
-			r.FirstTokens.Short(), r.PerToken.Short(), r.Total.Short(), printable(strings.TrimSuffix(r.Status+": "+r.Reason, ": ")))
+			r.FirstTokens.Short(), r.PerToken.Short(), r.Total.Short(), printable(status))
 		if done < cells {
 			console.progress("measuring cell %d of %d", done+1, cells)
 		}
@@ -166,7 +171,8 @@ func (o *sweepOptions) reportOn(ctx context.Context, b *reportBuilder, plan heat
 		return err
 	}
 	if r.End < plan.Since {
-		return fmt.Errorf("the recording in %s ends before the sweep began: is the server recording there, and is its clock right (--clock-offset)?", o.recording)
+		return fmt.Errorf("the recording in %s ends before the sweep began: "+
+			"is the server recording there, and is its clock right (--clock-offset)?", o.recording)
 	}
 	b.HeatMaps = heatmap.OfPlan(r.Recording, plan)
 	missing := 0
@@ -176,7 +182,8 @@ func (o *sweepOptions) reportOn(ctx context.Context, b *reportBuilder, plan heat
 		}
 	}
 	if missing > 0 {
-		b.warn(fmt.Sprintf("the recording does not show %s alone on one engine; `servingtrace report` puts all steps in bins instead", plural(missing, "cell")))
+		b.warn(fmt.Sprintf("the recording does not show %s alone on one engine; "+
+			"`servingtrace report` puts all steps in bins instead", plural(missing, "cell")))
 	}
 	_, _ = fmt.Fprintln(stdout)
 	return b.finish(ctx, r, stdout)

@@ -143,7 +143,9 @@ func jackknife(pairs []pair, before, after func(pair) value) value {
 	whole := growth(totalBefore, totalAfter)
 	count := stretchCount(len(pairs), 2)
 	return marginOf(whole, records.Gather(split(pairs, count), func(stretch []pair) value {
-		without := growth(totalBefore-records.Gather(stretch, before).Sum(), totalAfter-records.Gather(stretch, after).Sum())
+		restBefore := totalBefore - records.Gather(stretch, before).Sum()
+		restAfter := totalAfter - records.Gather(stretch, after).Sum()
+		without := growth(restBefore, restAfter)
 		return whole + value(count-1)*(whole-without)
 	}))
 }

@@ -151,7 +151,9 @@ func (a analysis) slowSamplingKernels() *Finding {
 		return nil
 	}
 	return &Finding{
-		Share:    records.Gather(steps, func(s *records.Step) value { return requestTime(s, sampling(s)) }).Sum() / a.total,
-		Evidence: []string{fmt.Sprintf("Sampling kernels take %s of the median decode step's %s.", usual.Duration(), execution.Duration())},
+		Share: records.Gather(steps, func(s *records.Step) value { return requestTime(s, sampling(s)) }).Sum() / a.total,
+		Evidence: []string{
+			fmt.Sprintf("Sampling kernels take %s of the median decode step's %s.", usual.Duration(), execution.Duration()),
+		},
 	}
 }

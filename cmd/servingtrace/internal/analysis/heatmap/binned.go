@@ -16,11 +16,13 @@ var binnedMaps = []struct {
 	length            func(*records.Step) records.Value
 }{
 	{
-		semconv.Prefill, "prompt tokens per request in the step", "Median of the steps that only prefill. A chunk counts with its own size.",
+		semconv.Prefill, "prompt tokens per request in the step",
+		"Median of the steps that only prefill. A chunk counts with its own size.",
 		func(s *records.Step) records.Value { return s.PrefillTokens() / s.BatchSize() },
 	},
 	{
-		semconv.Mixed, "prompt tokens in the step", "Median of the steps that prefill beside decoding requests.",
+		semconv.Mixed, "prompt tokens in the step",
+		"Median of the steps that prefill beside decoding requests.",
 		(*records.Step).PrefillTokens,
 	},
 	{

@@ -63,7 +63,8 @@ func detectGrid(rec *records.Recording) []Map {
 	first := waves[0]
 	if !slices.ContainsFunc(waves[1:], func(w wave) bool { return w.Batch == first.Batch || w.Prompt == first.Prompt }) {
 		waves = waves[1:]
-		notes = append(notes, fmt.Sprintf("The first batch, %d × %d, is off the grid and left out as warm-up.", first.Batch, first.Prompt))
+		notes = append(notes, fmt.Sprintf("The first batch, %d × %d, is off the grid and left out as warm-up.",
+			first.Batch, first.Prompt))
 	}
 	points := byGridPoint(waves)
 	if len(points) < len(waves) {

@@ -74,23 +74,26 @@ func absolute(path string) string {
 // that cannot be read is a failed cell, and one of failures. There are no maps if
 // none can be read, or if two are of one cell.
 func Read(files []string) (maps []heatmap.Map, failures []error) {
-	prefill := heatmap.Map{Phase: semconv.Prefill, LengthAxis: heatmap.PromptAxis, Note: "From layerwise profiles: the sum of the GPU kernels, which is less than the step's latency."}
-	decode := heatmap.Map{Phase: semconv.Decode, LengthAxis: heatmap.PromptAxis, Note: prefill.Note + " Median of the steps with the whole batch."}
+	prefill := heatmap.Map{Phase: semconv.Prefill, LengthAxis: heatmap.PromptAxis}
+	prefill.Note = "From layerwise profiles: the sum of the GPU kernels, which is less than the step's latency."
+	decode := heatmap.Map{Phase: semconv.Decode, LengthAxis: heatmap.PromptAxis}
+	decode.Note = prefill.Note + " Median of the steps with the whole batch."
 	seen := map[heatmap.GridPoint]string{}
 	for _, path := range files {
-		shape := shapeOf(path)
-		if other, ok := seen[shape]; ok {
-			return nil, []error{fmt.Errorf("%s and %s are of the same batch size and prompt length: report one folder at a time", other, path)}
+		point := gridPointOf(path)
+		if other, ok := seen[point]; ok {
+			return nil, []error{fmt.Errorf("%s and %s are of the same batch size and prompt length: report one folder at a time",
+				other, path)}
 		}
-		seen[shape] = path
-		prefills, decodes, err := readFile(path, shape)
-		gap := &heatmap.NoData{Status: "no step", Reason: "The file has no such step with the whole batch."}
+		seen[point] = path
+		prefills, decodes, err := readFile(path, point)
+		noData := &heatmap.NoData{Status: "no step", Reason: "The file has no such step with the whole batch."}
 		if err != nil {
 			failures = append(failures, fmt.Errorf("%s: %w", path, err))
-			gap = &heatmap.NoData{Status: "failed", Reason: err.Error()}
+			noData = &heatmap.NoData{Status: "failed", Reason: err.Error()}
 		}
-		prefill.Cells = append(prefill.Cells, cellOf(shape, prefills, gap))
-		decode.Cells = append(decode.Cells, cellOf(shape, decodes, gap))
+		prefill.Cells = append(prefill.Cells, cellOf(point, prefills, noData))
+		decode.Cells = append(decode.Cells, cellOf(point, decodes, noData))
 	}
 	if len(failures) == len(files) {
 		return nil, failures
@@ -102,33 +105,34 @@ func Read(files []string) (maps []heatmap.Map, failures []error) {
 	return []heatmap.Map{prefill.Complete(measures), decode.Complete(measures)}, failures
 }
 
-func shapeOf(path string) heatmap.GridPoint {
+func gridPointOf(path string) heatmap.GridPoint {
 	match := fileName.FindStringSubmatch(filepath.Base(path))
 	batch, _ := strconv.Atoi(match[1]) // Nine digits fit.
 	prompt, _ := strconv.Atoi(match[2])
 	return heatmap.GridPoint{Batch: batch, Prompt: prompt}
 }
 
-func cellOf(shape heatmap.GridPoint, steps []kernelTimes, gap *heatmap.NoData) heatmap.Cell {
-	cell := shape.Cell()
+func cellOf(point heatmap.GridPoint, steps []kernelTimes, noData *heatmap.NoData) heatmap.Cell {
+	cell := point.Cell()
 	if len(steps) == 0 {
-		cell.NoData = gap
+		cell.NoData = noData
 		return cell
 	}
 	cell.Steps = len(steps)
 	cell.Values = map[string]records.Value{Total: records.Gather(steps, kernelTimes.total).Median()}
 	for _, kind := range semconv.OperatorKinds {
-		cell.Values[records.OperatorLabel(kind)] = records.Gather(steps, func(t kernelTimes) records.Value { return t[kind] }).Median()
+		times := records.Gather(steps, func(t kernelTimes) records.Value { return t[kind] })
+		cell.Values[records.OperatorLabel(kind)] = times.Median()
 	}
 	return cell
 }
 
-func readFile(path string, shape heatmap.GridPoint) (prefills, decodes []kernelTimes, err error) {
+func readFile(path string, point heatmap.GridPoint) (prefills, decodes []kernelTimes, err error) {
 	sections, err := readSections(path)
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := checkContext(sections["context"], shape); err != nil {
+	if err := checkContext(sections["context"], point); err != nil {
 		return nil, nil, err
 	}
 	if sections[semconv.Prefill] == nil {
@@ -144,7 +148,7 @@ func readFile(path string, shape heatmap.GridPoint) (prefills, decodes []kernelT
 			return nil, nil, fmt.Errorf("%s: %w", key, err)
 		case key == semconv.Prefill:
 			prefills = append(prefills, times)
-		case running == nil || *running == shape.Batch:
+		case running == nil || *running == point.Batch:
 			// The script can let requests finish from step to step.
 			decodes = append(decodes, times)
 		}
@@ -168,7 +172,7 @@ func readSections(path string) (sections map[string]json.RawMessage, err error) 
 	return sections, nil
 }
 
-func checkContext(section json.RawMessage, shape heatmap.GridPoint) error {
+func checkContext(section json.RawMessage, point heatmap.GridPoint) error {
 	if section == nil {
 		return errors.New(`no "context" section`)
 	}
@@ -179,8 +183,9 @@ func checkContext(section json.RawMessage, shape heatmap.GridPoint) error {
 	if err := json.Unmarshal(section, &context); err != nil {
 		return fmt.Errorf("context: %w", err)
 	}
-	if heatmap.GridPoint(context) != shape {
-		return fmt.Errorf("the name does not match batch_size %d and prompt_len %d in the context", context.Batch, context.Prompt)
+	if heatmap.GridPoint(context) != point {
+		return fmt.Errorf("the name does not match batch_size %d and prompt_len %d in the context",
+			context.Batch, context.Prompt)
 	}
 	return nil
 }

@@ -110,7 +110,8 @@ func (s *stream) check() error {
 	switch {
 	case s.usage == nil:
 	case s.usage.Prompt != batch*s.promptTokens || s.usage.Output != batch*s.outputTokens:
-		return fmt.Errorf("the server counted %d prompt and %d output tokens, not %d and %d", s.usage.Prompt, s.usage.Output, batch*s.promptTokens, batch*s.outputTokens)
+		return fmt.Errorf("the server counted %d prompt and %d output tokens, not %d and %d",
+			s.usage.Prompt, s.usage.Output, batch*s.promptTokens, batch*s.outputTokens)
 	case s.usage.Details.Cached > 0:
 		return fmt.Errorf("%d prompt tokens came from the prefix cache: raise --vocabulary", s.usage.Details.Cached)
 	}
@@ -127,7 +128,11 @@ func (s *stream) timing() timing {
 			latest = c
 		}
 	}
-	t := timing{firstTokens: records.Milliseconds(int64(latest.first)), perToken: records.Unknown, total: records.Milliseconds(int64(total))}
+	t := timing{
+		firstTokens: records.Milliseconds(int64(latest.first)),
+		perToken:    records.Unknown,
+		total:       records.Milliseconds(int64(total)),
+	}
 	if latest.events > 1 && s.outputTokens > 1 {
 		t.perToken = records.Milliseconds(int64(latest.last-latest.first)) / records.Value(s.outputTokens-1)
 	}

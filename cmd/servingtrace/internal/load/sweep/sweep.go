@@ -64,7 +64,8 @@ func (g Grid) Run(ctx context.Context, client *Client, done func(Result)) (resul
 
 func (g Grid) measure(ctx context.Context, client *Client, prompts *prompts, point heatmap.GridPoint) Result {
 	result := Result{
-		Batch: point.Batch, Prompt: point.Prompt, FirstTokens: records.Unknown, PerToken: records.Unknown, Total: records.Unknown,
+		Batch: point.Batch, Prompt: point.Prompt,
+		FirstTokens: records.Unknown, PerToken: records.Unknown, Total: records.Unknown,
 	}
 	if tokens := float64(point.Batch) * (float64(point.Prompt) + float64(g.OutputTokens)); tokens > float64(g.TokenBudget) {
 		result.Status, result.Reason = Skipped, fmt.Sprintf("%.0f tokens are over the budget of %d", tokens, g.TokenBudget)
@@ -84,13 +85,18 @@ func (g Grid) measure(ctx context.Context, client *Client, prompts *prompts, poi
 		}
 	}
 	result.Status = Measured
-	result.FirstTokens, result.PerToken, result.Total = firstTokens.Median(), perToken.Median(), total.Median()
+	result.FirstTokens = firstTokens.Median()
+	result.PerToken = perToken.Median()
+	result.Total = total.Median()
 	return result
 }
 
 // Plan tells the heat map what a sweep that began at a time has sent.
 func (g Grid) Plan(began time.Time, results []Result) heatmap.Plan {
-	plan := heatmap.Plan{Since: began.Add(-clockSlack).UnixNano(), Warmups: g.Warmups, Repeats: g.Repeats, Points: map[heatmap.GridPoint]*heatmap.NoData{}}
+	plan := heatmap.Plan{
+		Since: began.Add(-clockSlack).UnixNano(), Warmups: g.Warmups, Repeats: g.Repeats,
+		Points: map[heatmap.GridPoint]*heatmap.NoData{},
+	}
 	for _, result := range results {
 		var noData *heatmap.NoData
 		if result.Status != Measured {
@@ -105,7 +111,7 @@ func (g Grid) Plan(began time.Time, results []Result) heatmap.Plan {
 type prompts struct {
 	// The lowest ids, which tend to be special tokens, are not used.
 	lowest, count int
-	// firstToken moves on with each prompt, so that not even a first token is shared while ids last.
+	// firstToken goes up with each prompt, so that no two share even that until the ids run out.
 	firstToken int
 }
 

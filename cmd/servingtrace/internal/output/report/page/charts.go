@@ -54,7 +54,10 @@ type stage struct {
 
 func newCharts(content Content) charts {
 	rec := content.Recording
-	c := charts{Seconds: secondsInto(rec, rec.End), HeatMaps: content.HeatMaps, Timeline: newTimeline(content), Load: newLoads(rec)}
+	c := charts{
+		Seconds: secondsInto(rec, rec.End), HeatMaps: content.HeatMaps,
+		Timeline: newTimeline(content), Load: newLoads(rec),
+	}
 	for _, part := range semconv.BudgetParts {
 		if sum := rec.TimeIn(part); sum > 0 {
 			c.Budget = append(c.Budget, amount{part, sum})
@@ -78,7 +81,8 @@ func secondsInto(rec *records.Recording, at int64) value {
 func segments(r *records.Request) (all []segment) {
 	add := func(intervals []records.Interval, delay bool) {
 		for _, i := range intervals {
-			all = append(all, segment{i.Name, records.Milliseconds(i.Start - r.Start), records.Milliseconds(i.End - r.Start), delay})
+			from, to := records.Milliseconds(i.Start-r.Start), records.Milliseconds(i.End-r.Start)
+			all = append(all, segment{i.Name, from, to, delay})
 		}
 	}
 	if len(r.Phases) == 0 {

@@ -64,7 +64,8 @@ func Write(out io.Writer, content Content) error {
 		"Script":   template.JS(script),
 		"Licences": asset("echarts/NOTICE", "echarts/LICENSE", "echarts/LICENSE-d3"),
 		// Should a client's text ever get through as markup, it can neither run nor call out.
-		"Policy": fmt.Sprintf("default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:; style-src 'unsafe-inline'; script-src %s %s",
+		"Policy": fmt.Sprintf("default-src 'none'; base-uri 'none'; form-action 'none'; "+
+			"img-src data:; style-src 'unsafe-inline'; script-src %s %s",
 			digest(library), digest(script)),
 	})
 }

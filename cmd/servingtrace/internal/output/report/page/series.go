@@ -77,7 +77,10 @@ func newTimeline(content Content) (t timeline) {
 	slices.SortStableFunc(slow, byDuration)
 	t.SlowOmitted = max(len(slow)-maxSlowPoints, 0)
 	for _, step := range slow[t.SlowOmitted:] {
-		t.Slow = append(t.Slow, slowStep{pointOf(step), step.Expected(), step.SlowStage, step.Suspect, content.Link(step.Trace)})
+		t.Slow = append(t.Slow, slowStep{
+			Point: pointOf(step), Expected: step.Expected(),
+			Stage: step.SlowStage, Suspect: step.Suspect, Link: content.Link(step.Trace),
+		})
 	}
 	return t
 }
