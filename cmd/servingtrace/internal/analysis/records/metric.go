@@ -31,8 +31,9 @@ var (
 	// DeviceIDs lists what a torch trace adds to a step.
 	DeviceIDs = append([]measure.ID{measure.HostTime, measure.DeviceTime, measure.DeviceBusyTime}, operatorIDs...)
 
-	// Latencies and DeviceMetrics are the metrics of those lists.
-	Latencies     = Metrics[*Request](LatencyIDs...)
+	// Latencies holds the metrics of LatencyIDs.
+	Latencies = Metrics[*Request](LatencyIDs...)
+	// DeviceMetrics holds the metrics of DeviceIDs.
 	DeviceMetrics = Metrics[*Step](DeviceIDs...)
 
 	// ExecuteMetric is the length of execute_model.

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -23,13 +24,10 @@ func TestEveryMeasurementIsInTheSummaryOnce(t *testing.T) {
 	})
 }
 
-func fileNames(t *testing.T, dir string) (names []string) {
+func fileNames(t *testing.T, dir string) []string {
 	t.Helper()
-	entries, err := os.ReadDir(dir)
+	names, err := fs.Glob(os.DirFS(dir), "*")
 	require.NoError(t, err)
-	for _, entry := range entries {
-		names = append(names, entry.Name())
-	}
 	return names
 }
 
