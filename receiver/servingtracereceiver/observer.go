@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"slices"
 	"sync"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -55,7 +56,8 @@ func (o *observer) RowSkipped(path string, position int64, err error) {
 
 func (o *observer) FileSkipped(path string, err error) {
 	cause := causeOf(err)
-	if cause != "foreign" && cause != "repeated" && cause != "no_steps" && !errors.Is(err, source.ErrNotYet) {
+	holdsNothingNew := slices.Contains([]string{"foreign", "repeated", "no_steps"}, cause)
+	if !holdsNothingNew && !errors.Is(err, source.ErrNotYet) {
 		o.filesLost++
 	}
 	o.telemetry.ServingTraceFilesSkipped.Add(context.Background(), 1, withCause(cause))
@@ -70,7 +72,8 @@ func (o *observer) NothingFound(path string) {
 func (o *observer) socketDrop(cause string, err error) {
 	o.telemetry.ServingTraceSocketDrops.Add(context.Background(), 1, withCause(cause))
 	if _, logged := o.socketCauses.LoadOrStore(cause, true); !logged {
-		o.logger.Warn("Dropped input of MindIE's socket; more of its kind is only counted", zap.String("cause", cause), zap.Error(err))
+		o.logger.Warn("Dropped input of MindIE's socket; more of its kind is only counted",
+			zap.String("cause", cause), zap.Error(err))
 	}
 }
 

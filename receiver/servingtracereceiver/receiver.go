@@ -47,7 +47,10 @@ type traceReceiver struct {
 }
 
 func newReceiver(settings receiver.Settings, config *Config, next consumer.Traces) (*traceReceiver, error) {
-	report, err := receiverhelper.NewObsReport(receiverhelper.ObsReportSettings{ReceiverID: settings.ID, ReceiverCreateSettings: settings})
+	report, err := receiverhelper.NewObsReport(receiverhelper.ObsReportSettings{
+		ReceiverID:             settings.ID,
+		ReceiverCreateSettings: settings,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +70,12 @@ func (r *traceReceiver) Start(ctx context.Context, host component.Host) (err err
 		Failing: "Reading has paused, and resumes when this passes", Recovered: "Reading has resumed",
 	}
 	if config := r.config.Socket.Get(); config != nil {
-		settings := socket.Settings{Name: config.Name, AllowedUIDs: config.AllowedUIDs, Send: r.forward, Dropped: r.observer.socketDrop}
+		settings := socket.Settings{
+			Name:        config.Name,
+			AllowedUIDs: config.AllowedUIDs,
+			Send:        r.forward,
+			Dropped:     r.observer.socketDrop,
+		}
 		if r.socket, err = socket.Listen(ctx, settings); err != nil {
 			return fmt.Errorf("mindie_socket: %w", err)
 		}
@@ -107,7 +115,8 @@ func (r *traceReceiver) run(ctx context.Context, follower *follow.Follower) {
 	for !drained() {
 		more, err := follower.Poll(ctx)
 		if ctx.Err() != nil {
-			r.settings.Logger.Warn("Gave up delivering at shutdown; the rows stay in the files", zap.Int64("rows", follower.Status().Unsent))
+			r.settings.Logger.Warn("Gave up delivering at shutdown; the rows stay in the files",
+				zap.Int64("rows", follower.Status().Unsent))
 			return
 		}
 		r.publish(ctx, follower.Status(), err)

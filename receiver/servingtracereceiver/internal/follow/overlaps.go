@@ -32,7 +32,8 @@ func (f *Follower) resolveOverlaps() {
 		r := recordings[i]
 		if slices.ContainsFunc(decision.Skip, described[i].Span.Meets) && len(described[i].Skip) == 0 {
 			other := recordings[decision.Others[0]].files[0].path
-			f.observer.FileSkipped(r.files[0].path, fmt.Errorf("%w from %s, for the time that both cover", source.ErrRepeated, other))
+			cause := fmt.Errorf("%w from %s, for the time that both cover", source.ErrRepeated, other)
+			f.observer.FileSkipped(r.files[0].path, cause)
 		}
 		for _, member := range r.files {
 			member.skip = decision.Skip
@@ -113,20 +114,19 @@ func (f *file) writer() overlap.Process {
 // which is open when one takes over from the other stays one request. It does nothing if that is too late.
 func (f *Follower) joinInstances(recordings []*recording, from, into *instance) {
 	isNamed := from.header.Instance != from.header.Sender
-	if from == into || from.header.Sequence > 0 || from.isStored() || isNamed || into.header.Shared {
+	canMove := from.header.Sequence == 0 && !from.isStored() && !isNamed
+	if from == into || !canMove || into.header.Shared || into.isAheadOf(from.files) {
 		return
 	}
-	if !into.isAheadOf(from.files) {
-		for _, member := range from.files {
-			into.add(member)
-		}
-		for _, r := range recordings {
-			if r.instance == from {
-				r.instance = into
-			}
-		}
-		f.instances = slices.DeleteFunc(f.instances, func(in *instance) bool { return in == from })
+	for _, member := range from.files {
+		into.add(member)
 	}
+	for _, r := range recordings {
+		if r.instance == from {
+			r.instance = into
+		}
+	}
+	f.instances = slices.DeleteFunc(f.instances, func(in *instance) bool { return in == from })
 }
 
 // isAheadOf reports whether some of the files' events would come late in this instance.

@@ -78,7 +78,8 @@ func (f *File) describe(conn *sqlite3.Conn) (source.Description, error) {
 
 func tableNames(conn *sqlite3.Conn) (map[string]bool, error) {
 	present := map[string]bool{}
-	err := eachRow(conn, "SELECT name FROM "+sqliteview.Schema+".sqlite_schema WHERE type = 'table'", func(stmt *sqlite3.Stmt) bool {
+	statement := "SELECT name FROM " + sqliteview.Schema + ".sqlite_schema WHERE type = 'table'"
+	err := eachRow(conn, statement, func(stmt *sqlite3.Stmt) bool {
 		present[stmt.ColumnText(0)] = true
 		return true
 	})
@@ -94,7 +95,8 @@ func (f *File) refuseOtherKinds(present map[string]bool) error {
 	case strings.HasPrefix(name, "ascend_service_profiler_"), present["Kernel"]:
 		return fmt.Errorf("%w: it holds MSPTI operator data; use the ms_service_*.db files", source.ErrForeign)
 	case name == "profiler.db", present["batch"], present["request"]:
-		return fmt.Errorf("%w: it is the output of msServiceProfiler's parser; use the ms_service_*.db files that it was made from", source.ErrForeign)
+		return fmt.Errorf("%w: it is the output of msServiceProfiler's parser; "+
+			"use the ms_service_*.db files that it was made from", source.ErrForeign)
 	}
 	return nil
 }

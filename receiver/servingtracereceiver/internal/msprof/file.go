@@ -57,7 +57,9 @@ func (f *File) Read(request source.Request, visit func(source.Record)) error {
 				record.Events = []event.Event{{Kind: event.Lost, Start: at.End, End: at.End}}
 			}
 			visit(record)
-			request.After, request.Limit, size = at, request.Limit-1, size+length
+			request.After = at
+			request.Limit--
+			size += length
 			return request.Limit > 0 && size < source.ChunkSize
 		})
 	})

@@ -42,7 +42,8 @@ func (t table) scan(conn *sqlite3.Conn, after source.Cursor, visit rowVisitor) e
 	}
 	var r row.Row
 	for more := true; more; {
-		statement := fmt.Sprintf("SELECT rowid, timestamp, %s, tid, %s, %s FROM %s WHERE rowid > %d", t.end, t.rowName, t.text, t.name, after.Position)
+		statement := fmt.Sprintf("SELECT rowid, timestamp, %s, tid, %s, %s FROM %s WHERE rowid > %d",
+			t.end, t.rowName, t.text, t.name, after.Position)
 		err := eachRow(conn, statement, func(stmt *sqlite3.Stmt) bool {
 			r.Start, r.Thread = stmt.ColumnInt64(1), stmt.ColumnInt64(3)
 			r.End = plausibleEnd(r.Start, stmt.ColumnInt64(2))

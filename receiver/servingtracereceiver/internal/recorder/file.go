@@ -138,7 +138,9 @@ func (f *File) with(use func(io.ReaderAt) error) error {
 		return err
 	}
 	if h != f.header || !f.last.endsLine(file) || !f.read.endsLine(file) {
-		f.header, f.first, f.last, f.read = h, first, first, place{}
+		f.header = h
+		f.first, f.last = first, first
+		f.read = place{}
 	}
 	return use(file)
 }

@@ -36,7 +36,9 @@ func (p *place) scan(file io.ReaderAt, visit func(text []byte) bool) error {
 		case err != nil:
 			return err
 		}
-		p.Position, p.End, p.offset = p.Position+1, timeOf(text), p.offset+int64(size)
+		p.Position++
+		p.End = timeOf(text)
+		p.offset += int64(size)
 		if !visit(text) {
 			return nil
 		}

@@ -30,7 +30,13 @@ type queue struct {
 
 func startQueue(settings Settings) *queue {
 	ctx, abort := context.WithCancel(context.Background())
-	q := &queue{settings: settings, wake: make(chan struct{}, 1), done: make(chan struct{}), abort: abort, waiting: ptrace.NewTraces()}
+	q := &queue{
+		settings: settings,
+		wake:     make(chan struct{}, 1),
+		done:     make(chan struct{}),
+		abort:    abort,
+		waiting:  ptrace.NewTraces(),
+	}
 	go q.run(ctx)
 	return q
 }

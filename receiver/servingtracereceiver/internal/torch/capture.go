@@ -75,7 +75,12 @@ type capture struct {
 }
 
 func newCapture() *capture {
-	return &capture{rank: event.Unknown, flows: map[uint64]uint64{}, named: map[uint64]int32{}, operators: []kernel.Operator{{Kind: kernel.Other}}}
+	return &capture{
+		rank:      event.Unknown,
+		flows:     map[uint64]uint64{},
+		named:     map[uint64]int32{},
+		operators: []kernel.Operator{{Kind: kernel.Other}},
+	}
 }
 
 func (c *capture) skip(cause error) {

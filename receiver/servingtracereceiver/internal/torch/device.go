@@ -47,7 +47,9 @@ func (c *capture) link(steps []step) {
 		if at+1 < len(owners) && owners[at+1].correlation == correlation {
 			at++
 		} else if at == len(owners) || owners[at].correlation != correlation {
-			at, _ = slices.BinarySearchFunc(owners, correlation, func(o owned, id uint64) int { return cmp.Compare(o.correlation, id) })
+			at, _ = slices.BinarySearchFunc(owners, correlation, func(o owned, id uint64) int {
+				return cmp.Compare(o.correlation, id)
+			})
 		}
 		if at < len(owners) && owners[at].correlation == correlation {
 			w.owner = owners[at].owner
@@ -128,7 +130,9 @@ func (c *capture) sum(s *step, launched []work) {
 			byName[name] += time
 		}
 	}
-	names := slices.SortedFunc(maps.Keys(byName), func(a, b string) int { return cmp.Or(cmp.Compare(byName[b], byName[a]), cmp.Compare(a, b)) })
+	names := slices.SortedFunc(maps.Keys(byName), func(a, b string) int {
+		return cmp.Or(cmp.Compare(byName[b], byName[a]), cmp.Compare(a, b))
+	})
 	for _, name := range names[:min(len(names), topKernels)] {
 		d.top = append(d.top, kernelTime{name, byName[name]})
 	}

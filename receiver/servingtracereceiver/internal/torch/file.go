@@ -93,7 +93,8 @@ func (f *File) load() (*trace, error) {
 	}
 	if f.seen == nil || info.Size() != f.seen.Size() || !info.ModTime().Equal(f.seen.ModTime()) {
 		first := f.seen == nil
-		f.seen, f.changed, f.result = info, time.Now(), nil
+		f.seen, f.changed = info, time.Now()
+		f.result = nil
 		if first && info.ModTime().Before(f.changed) {
 			f.changed = info.ModTime()
 		}
@@ -114,7 +115,8 @@ func (f *File) load() (*trace, error) {
 	if _, passing := errors.AsType[*fs.PathError](r.err); passing {
 		f.result = nil
 	}
-	if cut := errors.Is(r.err, errCut) || (r.err == nil && !r.trace.whole); cut && live && quiet < abandonedAfter {
+	cut := errors.Is(r.err, errCut) || (r.err == nil && !r.trace.whole)
+	if cut && live && quiet < abandonedAfter {
 		return nil, source.ErrBusy
 	}
 	return r.trace, r.err
