@@ -36,6 +36,8 @@ type Batch struct {
 	// Resource holds the attributes that the derived spans inherit.
 	Resource pcommon.Map
 	Events   []Event
+	// UnknownEvents counts those of a later version that Decode left out.
+	UnknownEvents int64
 }
 
 // Move shifts the whole batch in time.

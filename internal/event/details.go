@@ -9,16 +9,10 @@ import (
 
 // Details holds what only a few events carry.
 type Details struct {
+	// RequestID is set on Queued by a source whose front end can know the request by another id.
+	engine.RequestID
 	// ResponseID is the id that the client saw.
 	ResponseID string
-	// Origins lists the ids that a Queued request may have arrived under,
-	// likeliest first, where they can differ from Name.
-	Origins []string
-	// Family is the id that a Queued request shares with the other choices of
-	// one call, or empty if it is not such a choice.
-	Family string
-	// Served is whether a Queued request's id shows that it came through a front end.
-	Served bool
 	// MayBeProbe is whether the engine also queues requests of its own like this
 	// one, which only the lack of a front end's events gives away.
 	MayBeProbe bool
@@ -32,11 +26,21 @@ type Details struct {
 	TraceParent string
 	// Attributes are copied to the span of the stage or the request.
 	Attributes []Attribute
+	Profile    Profile
 }
 
-// QueuedDetails returns what a Queued event says about the client's call, given the request's id.
-func QueuedDetails(id engine.RequestID) *Details {
-	return &Details{Origins: id.FrontEndIDs, Family: id.CallID, Served: id.ViaFrontEnd}
+// Profile is the course of a Profiled step. Times are nanoseconds after the event.
+// The schedule's are both zero if it was not seen, and so are the sampling's.
+type Profile struct {
+	// Phase is a value of semconv.StepPhase, or empty.
+	Phase string
+	// PhaseInferred is whether what Phase counts as decoding may be prefill work.
+	PhaseInferred bool
+	// ExecuteStart is above zero if the device was still on the step before.
+	ExecuteStart, ExecuteEnd   int64
+	ScheduleStart, ScheduleEnd int64
+	// SampleStart and SampleEnd are of a sampling call that follows the execution.
+	SampleStart, SampleEnd int64
 }
 
 // Attribute has a string, int64, float64 or bool as its Value.
@@ -53,28 +57,45 @@ func PutAttributes(into pcommon.Map, attributes []Attribute) {
 }
 
 const (
-	keyOrigins    = "origins"
-	keyAttributes = "attributes"
+	keyFrontEndIDs = "front_end_ids"
+	keyAttributes  = "attributes"
 )
 
+// field is a field of Details, with its key in OTLP.
 type field[T any] struct {
 	key   string
 	value *T
 }
 
-func (d *Details) texts() [6]field[string] {
+func (d *Details) texts() [7]field[string] {
 	return [...]field[string]{
 		{"response_id", &d.ResponseID},
-		{"family", &d.Family},
+		{"call_id", &d.CallID},
 		{"side", &d.Side},
 		{"rank", &d.Rank},
 		{"outcome", &d.Outcome},
 		{"traceparent", &d.TraceParent},
+		{"phase", &d.Profile.Phase},
 	}
 }
 
-func (d *Details) flags() [2]field[bool] {
-	return [...]field[bool]{{"served", &d.Served}, {"may_be_probe", &d.MayBeProbe}}
+func (d *Details) flags() [3]field[bool] {
+	return [...]field[bool]{
+		{"via_front_end", &d.ViaFrontEnd},
+		{"may_be_probe", &d.MayBeProbe},
+		{"phase_inferred", &d.Profile.PhaseInferred},
+	}
+}
+
+func (d *Details) integers() [6]field[int64] {
+	return [...]field[int64]{
+		{"execute_start", &d.Profile.ExecuteStart},
+		{"execute_end", &d.Profile.ExecuteEnd},
+		{"schedule_start", &d.Profile.ScheduleStart},
+		{"schedule_end", &d.Profile.ScheduleEnd},
+		{"sample_start", &d.Profile.SampleStart},
+		{"sample_end", &d.Profile.SampleEnd},
+	}
 }
 
 func (d *Details) encode(attrs pcommon.Map) {
@@ -88,10 +109,15 @@ func (d *Details) encode(attrs pcommon.Map) {
 			attrs.PutBool(f.key, true)
 		}
 	}
-	if len(d.Origins) > 0 {
-		origins := attrs.PutEmptySlice(keyOrigins)
-		for _, origin := range d.Origins {
-			origins.AppendEmpty().SetStr(origin)
+	for _, f := range d.integers() {
+		if *f.value != 0 {
+			attrs.PutInt(f.key, *f.value)
+		}
+	}
+	if len(d.FrontEndIDs) > 0 {
+		ids := attrs.PutEmptySlice(keyFrontEndIDs)
+		for _, id := range d.FrontEndIDs {
+			ids.AppendEmpty().SetStr(id)
 		}
 	}
 	if len(d.Attributes) > 0 {
@@ -105,11 +131,14 @@ func decodeDetails(attrs pcommon.Map) *Details {
 		*f.value = semconv.Text(attrs, f.key)
 	}
 	for _, f := range d.flags() {
-		*f.value = flag(attrs, f.key)
+		*f.value = semconv.Flag(attrs, f.key)
 	}
-	if origins, ok := attrs.Get(keyOrigins); ok && origins.Type() == pcommon.ValueTypeSlice {
-		for _, origin := range origins.Slice().All() {
-			d.Origins = append(d.Origins, origin.Str())
+	for _, f := range d.integers() {
+		*f.value = integer(attrs, f.key)
+	}
+	if ids, ok := attrs.Get(keyFrontEndIDs); ok && ids.Type() == pcommon.ValueTypeSlice {
+		for _, id := range ids.Slice().All() {
+			d.FrontEndIDs = append(d.FrontEndIDs, id.Str())
 		}
 	}
 	if attributes, ok := attrs.Get(keyAttributes); ok && attributes.Type() == pcommon.ValueTypeMap {

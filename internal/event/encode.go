@@ -15,7 +15,7 @@ import (
 // would cost as much as the traces that are derived from them.
 const (
 	scopeName    = "servingtrace/events"
-	scopeVersion = "2"
+	scopeVersion = "3"
 	headerName   = "batch"
 	eventsName   = "events"
 
@@ -32,6 +32,12 @@ const (
 	keyParent = "parent"
 	keySide   = "side"
 	keyRank   = "rank"
+
+	keyStepEnd           = "step_end"
+	keyMemberCounts      = "member_counts"
+	keyShortestPause     = "shortest_pause"
+	keyRepeatsArrivals   = "repeats_arrivals"
+	keyMaxListedIDLength = "max_listed_id_length"
 
 	keyPacked  = "packed"
 	keyDetails = "details"
@@ -89,6 +95,11 @@ func (p *Process) encode(attrs pcommon.Map) {
 	attrs.PutInt(keyParent, p.Parent)
 	attrs.PutStr(keyRank, p.Rank)
 	attrs.PutStr(keySide, p.Side)
+	attrs.PutInt(keyStepEnd, int64(p.Traits.StepEnd))
+	attrs.PutInt(keyMemberCounts, int64(p.Traits.MemberCounts))
+	attrs.PutInt(keyShortestPause, int64(p.Traits.ShortestPause))
+	attrs.PutBool(keyRepeatsArrivals, p.Traits.RepeatsArrivals)
+	attrs.PutInt(keyMaxListedIDLength, int64(p.Traits.MaxListedIDLength))
 }
 
 // encodeEvents fills a span with the events of one process.
@@ -96,12 +107,14 @@ func encodeEvents(span ptrace.Span, events []Event) {
 	span.SetStartTimestamp(pcommon.Timestamp(min(events[0].End, events[len(events)-1].End)))
 	span.SetEndTimestamp(pcommon.Timestamp(max(events[0].End, events[len(events)-1].End)))
 	events[0].Process.encode(span.Attributes())
-	details, packed := span.Attributes().PutEmptySlice(keyDetails), span.Attributes().PutEmptyBytes(keyPacked)
+	details := span.Attributes().PutEmptySlice(keyDetails)
+	packed := span.Attributes().PutEmptyBytes(keyPacked)
 	packed.EnsureCapacity(usualSize(events))
 	var last *Members
 	var one []byte
 	for i := range events {
-		one, last = events[i].pack(one[:0], last), cmp.Or(events[i].Members, last)
+		one = events[i].pack(one[:0], last)
+		last = cmp.Or(events[i].Members, last)
 		packed.Append(one...)
 		if d := events[i].Details; d != nil {
 			d.encode(details.AppendEmpty().SetEmptyMap())

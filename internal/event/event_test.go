@@ -2,28 +2,38 @@ package event
 
 import (
 	"cmp"
+	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/servingtrace/servingtrace/internal/measure"
+	"github.com/servingtrace/servingtrace/internal/testkit"
 )
 
 func sampleBatch() Batch {
-	engine, worker := &Process{Host: "pod", PID: 2, Parent: 1}, &Process{Host: "pod", PID: 3, Parent: 2, Rank: "0"}
-	var roster Roster
+	traits := Traits{EndsOnWorkers, OutputLengths, time.Second, true, 127}
+	scheduler := &Process{Host: "pod", PID: 2, Parent: 1, Side: "decode", Traits: traits}
+	worker := &Process{Host: "pod", PID: 3, Parent: 2, Rank: "0"}
+	var builder ListBuilder
+	members := []Member{{[]byte("a"), Chunk, 0, 1, 8, 9, 300}, Bare([]byte("é"))}
+	var details Details
+	testkit.FillEveryField(&details)
 	batch := Batch{
 		Header:   Header{Instance: "i", Sender: "s", Shared: true, Sequence: 7, Watermark: 99, Shift: -5},
 		Resource: pcommon.NewMap(),
 		Events: []Event{
-			{Kind: Queued, Start: 1, End: 1, Process: engine, Name: "0_a", Details: &Details{Origins: []string{"a"}, Family: "a", Served: true}},
-			{Kind: Executed, End: 9, Process: engine, Members: roster.List(Member{[]byte("a"), Chunk, 0, 8, 8, 0}, Bare([]byte("é")))},
-			{Kind: Delivered, End: 9, Process: engine, Members: roster.List(Member{[]byte("a"), Chunk, 0, 8, 8, 0}, Bare([]byte("é")))},
-			{Kind: Load, Start: 9, End: 9, Process: engine, Figures: Figures{{Waiting, 0}, {CacheUsage, 0.5}}},
+			{Kind: Queued, Start: 1, End: 1, Process: scheduler, Name: "0_a", Details: &details},
+			{Kind: Executed, End: 9, Process: scheduler, Members: builder.List(members...)},
+			{Kind: Delivered, End: 9, Process: scheduler, Members: builder.List(members...)},
+			{Kind: Load, Start: 9, End: 9, Process: scheduler, Values: measure.Values{{ID: measure.Waiting}, {ID: measure.CacheUsage, Number: 0.5}}},
 			{Kind: Stage, Role: Forward, Start: 2, End: 8, Process: worker, Thread: 3, Name: "forward", Details: &Details{Attributes: []Attribute{{"k", "v"}, {"n", int64(3)}}}},
 		},
 	}
@@ -56,6 +66,9 @@ func TestAChangedBatchIsRefused(t *testing.T) {
 			s.At(0).Spans().RemoveIf(func(span ptrace.Span) bool { return span.SpanID()[7] == 3 })
 		},
 		"run one version": func(s ptrace.ScopeSpansSlice) { s.At(0).Scope().SetVersion("99") },
+		"upgrade it": func(s ptrace.ScopeSpansSlice) {
+			s.At(0).Spans().At(1).Attributes().PutInt(keyStepEnd, int64(stepEndCount))
+		},
 		"damaged": func(s ptrace.ScopeSpansSlice) {
 			s.At(0).Spans().At(1).Attributes().PutEmptyBytes(keyPacked).FromRaw([]byte{200})
 		},
@@ -73,7 +86,7 @@ func churn(size, steps int) (lists [][]Member) {
 	random := rand.New(rand.NewPCG(1, 2))
 	var running []Member
 	for serial := 0; len(lists) < 2*steps; serial++ {
-		running = append(slices.Clone(running), Member{fmt.Appendf(nil, "request-%032d", serial), Counted, int64(serial), 1, 300, 400})
+		running = append(slices.Clone(running), Member{fmt.Appendf(nil, "request-%032d", serial), Unnamed, int64(serial), Unknown, 1, 300, 400})
 		if len(running) > size {
 			gone := random.IntN(size)
 			running = slices.Delete(running, gone, gone+1)
@@ -86,12 +99,12 @@ func churn(size, steps int) (lists [][]Member) {
 func TestIDsAreSentAboutOnceAndForgotten(t *testing.T) {
 	const size, steps, idSize = 100, 1000, 40
 	lists := churn(size, steps)
-	var roster Roster
+	var builder ListBuilder
 	batch := Batch{Resource: pcommon.NewMap()}
 	process, stated := &Process{}, 0
 	var last *Members
 	for _, list := range lists {
-		members := roster.List(list...)
+		members := builder.List(list...)
 		require.Less(t, len(members.IDs), 4*size*idSize)
 		stated, last = stated+members.SizeAfter(last), members
 		batch.Events = append(batch.Events, Event{Kind: Scheduled, Process: process, Members: members})
@@ -113,7 +126,7 @@ func FuzzMembers(f *testing.F) {
 	f.Add(seed.IDs, seed.Entries)
 	f.Fuzz(func(t *testing.T, ids, entries []byte) {
 		members := slices.Collect((&Members{IDs: ids, Entries: entries}).All())
-		again := new(Roster).List(members...)
+		again := new(ListBuilder).List(members...)
 		assert.True(t, again.Valid())
 		assert.Equal(t, members, slices.Collect(again.All()))
 	})
@@ -152,30 +165,34 @@ func FuzzUnpack(f *testing.F) {
 	})
 }
 
-func TestAStoredQueueHoldsEachIDAboutOnce(t *testing.T) {
-	var roster Roster
-	whole := churn(1000, 1)[0]
-	queue := Queue{{Kind: Scheduled, Members: roster.List(whole...)}, {Kind: Load, End: 1}}
-	for _, member := range whole {
-		queue = append(queue, Event{Kind: Admitted, Members: roster.List(member)})
-	}
-	data, err := queue.GobEncode()
-	require.NoError(t, err)
-	assert.Less(t, len(data), 3*len(queue[0].Members.IDs))
+func TestEventsOfALaterVersionAreSkippedAndCounted(t *testing.T) {
+	batch := sampleBatch()
+	known := slices.Clone(batch.Events)
+	// The skipped events have details and lists on which the next ones build.
+	later := known[1]
+	later.Kind, later.Details = kindCount, &Details{Rank: "9"}
+	laterStage := known[4]
+	laterStage.Role = roleCount
+	batch.Events = slices.Concat([]Event{later}, known, []Event{laterStage})
 
-	var got Queue
-	require.NoError(t, got.GobDecode(data))
-	assert.Equal(t, queue, got)
+	got, err := Decode(batch.Encode().ResourceSpans().At(0), nil)
+	require.NoError(t, err)
+	assert.Equal(t, known, got.Events)
+	assert.EqualValues(t, 2, got.UnknownEvents)
 }
 
-func FuzzQueue(f *testing.F) {
-	seed, err := Queue(sampleBatch().Events).GobEncode()
-	require.NoError(f, err)
-	f.Add(seed)
-	f.Fuzz(func(t *testing.T, data []byte) {
-		var queue Queue
-		if queue.GobDecode(data) == nil {
-			assert.False(t, slices.ContainsFunc(queue, func(e Event) bool { return !e.Members.Valid() }))
-		}
-	})
+func TestAMembersCountOfALaterVersionIsSkipped(t *testing.T) {
+	const laterCount = 1 << 9
+	entries := binary.AppendUvarint([]byte{0}, hasPrompt|laterCount)
+	entries = append(entries, 7, 99, 0, 0)
+	want := Bare([]byte("a"))
+	want.Prompt = 7
+	list := &Members{IDs: []byte("\x01a"), Entries: entries}
+	assert.Equal(t, []Member{want, Bare([]byte("a"))}, slices.Collect(list.All()))
+}
+
+func TestASumWithAnUnknownCountIsUnknown(t *testing.T) {
+	assert.EqualValues(t, 5, AddCounts(2, 3))
+	assert.EqualValues(t, Unknown, AddCounts(Unknown, 3))
+	assert.EqualValues(t, Unknown, AddCounts(Unknown, Unknown))
 }

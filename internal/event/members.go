@@ -6,15 +6,23 @@ import (
 	"iter"
 )
 
-// Unknown stands for a count that the source does not give.
+// Unknown stands for a count that the source does not give. Add counts with AddCounts.
 const Unknown = -1
 
-// Work says what a step does for a member, where the counts cannot.
+// AddCounts returns the sum of two counts, which is Unknown if either is.
+func AddCounts(a, b int64) int64 {
+	if a < 0 || b < 0 {
+		return Unknown
+	}
+	return a + b
+}
+
+// Work says what a step does for a member.
 type Work int64
 
 const (
-	// Counted work follows from Prompt and Computed.
-	Counted Work = iota
+	// Unnamed work follows from the member's Positions.
+	Unnamed Work = iota
 	// Prefill is a whole prompt or recomputation, and yields a token.
 	Prefill
 	// Chunk is part of one, and yields a token only if it is the last.
@@ -26,14 +34,16 @@ const (
 // MostDrafts bounds how many tokens speculation adds to a request in one step.
 const MostDrafts = 16
 
-// Member is one request's part in a step. Lists of bare ids leave the counts Unknown.
+// Member is one request's part in a step. Traits.MemberCounts says which counts a
+// source gives. The others are Unknown, so begin with Bare.
 type Member struct {
 	// ID points into the packed list: copy it to keep it.
 	ID   []byte
 	Work Work
-	// Turn rises by one with each step that lists the request. If Work is not
-	// Counted, it is instead the length of the output, drafts included.
-	Turn int64
+	// StepIndex is how many steps have listed the request before.
+	StepIndex int64
+	// OutputLength is how many tokens it has generated, drafts included.
+	OutputLength int64
 	// Scheduled is the number of tokens that the step works on.
 	Scheduled int64
 	// Prompt is the length of the prompt.
@@ -44,18 +54,29 @@ type Member struct {
 
 // Bare returns a member of which only the id is known.
 func Bare(id []byte) Member {
-	return Member{ID: id, Turn: Unknown, Scheduled: Unknown, Prompt: Unknown, Computed: Unknown}
+	return Member{ID: id, StepIndex: Unknown, OutputLength: Unknown, Scheduled: Unknown, Prompt: Unknown, Computed: Unknown}
 }
 
 // Members is a packed list, and nil if it is empty. A step's list is most of a recording's
 // bytes, so it is never spread into one value for each member. It does not change.
+//
+// The packing is also what the processor stores of a list. All numbers are varints.
 type Members struct {
 	// IDs holds each id after its length. Lists that follow each other share it.
 	IDs []byte
-	// Entries holds for each member where its id stands, and its counts unless
-	// it is bare. All numbers are varints.
+	// Entries holds for each member the offset of its id, a mask of the counts that it has, and those counts.
 	Entries []byte
 }
+
+// The bits of an entry's mask, in the order of its counts. A reader skips the counts of higher bits.
+const (
+	hasStepIndex = 1 << iota
+	hasOutputLength
+	hasScheduled
+	hasPrompt
+	hasComputed
+	hasWork
+)
 
 // All yields the members in order. It stops early at damage, which Valid detects.
 func (m *Members) All() iter.Seq[Member] {
@@ -64,8 +85,8 @@ func (m *Members) All() iter.Seq[Member] {
 			return
 		}
 		var member Member
-		for rest, ok := m.cut(m.Entries, &member); ok && yield(member); {
-			rest, ok = m.cut(rest, &member)
+		for rest, ok := m.readEntry(m.Entries, &member); ok && yield(member); {
+			rest, ok = m.readEntry(rest, &member)
 		}
 	}
 }
@@ -84,9 +105,9 @@ func (m *Members) Valid() bool {
 		return true
 	}
 	var member Member
-	rest, ok := m.cut(m.Entries, &member)
+	rest, ok := m.readEntry(m.Entries, &member)
 	for ok && len(rest) > 0 {
-		rest, ok = m.cut(rest, &member)
+		rest, ok = m.readEntry(rest, &member)
 	}
 	return ok
 }
@@ -96,49 +117,72 @@ func (m *Members) SizeAfter(last *Members) int {
 	if m == nil {
 		return 0
 	}
-	return len(m.Entries) + len(m.IDs) - m.shared(last)
+	return len(m.Entries) + len(m.IDs) - m.sharedIDBytes(last)
 }
 
-// shared returns the length of last's ids if its own begin with them, and otherwise zero.
-func (m *Members) shared(last *Members) int {
+// sharedIDBytes returns the length of last's ids if its own begin with them, and otherwise zero.
+func (m *Members) sharedIDBytes(last *Members) int {
 	if last != nil && bytes.HasPrefix(m.IDs, last.IDs) {
 		return len(last.IDs)
 	}
 	return 0
 }
 
-// An entry begins with twice its id's offset, plus this if counts follow.
-const hasCounts = 1
-
-func appendEntry(entries []byte, offset int, member *Member) []byte {
-	counts := [...]int64{member.Turn, member.Scheduled, member.Prompt, member.Computed, int64(member.Work)}
-	if counts == [...]int64{Unknown, Unknown, Unknown, Unknown, int64(Counted)} {
-		return binary.AppendUvarint(entries, uint64(2*offset))
+func appendEntry(entries []byte, idOffset int, member *Member) []byte {
+	entries = binary.AppendUvarint(entries, uint64(idOffset))
+	maskAt := len(entries)
+	entries = append(entries, 0)
+	for bit, count := range [...]int64{member.StepIndex, member.OutputLength, member.Scheduled, member.Prompt, member.Computed} {
+		if count >= 0 {
+			entries[maskAt] |= 1 << bit
+			entries = binary.AppendUvarint(entries, uint64(count))
+		}
 	}
-	entries = binary.AppendUvarint(entries, uint64(2*offset+hasCounts))
-	for _, count := range counts {
-		entries = binary.AppendVarint(entries, count)
+	if member.Work != Unnamed {
+		entries[maskAt] |= hasWork
+		entries = binary.AppendUvarint(entries, uint64(member.Work))
 	}
 	return entries
 }
 
-// cut reads the first of some entries into member.
-func (m *Members) cut(entries []byte, member *Member) (rest []byte, ok bool) {
-	head, n := binary.Uvarint(entries)
-	if n <= 0 {
+// readEntry reads the first of some entries into member.
+func (m *Members) readEntry(entries []byte, member *Member) (rest []byte, ok bool) {
+	idOffset, size := binary.Uvarint(entries)
+	if size <= 0 {
 		return nil, false
 	}
-	id, _ := idAt(m.IDs, head/2)
-	*member, rest = Bare(id), entries[n:]
-	if head&hasCounts != 0 {
-		for _, count := range [...]*int64{&member.Turn, &member.Scheduled, &member.Prompt, &member.Computed, (*int64)(&member.Work)} {
-			if *count, n = binary.Varint(rest); n <= 0 {
-				return nil, false
-			}
-			rest = rest[n:]
+	mask, maskSize := binary.Uvarint(entries[size:])
+	if maskSize <= 0 {
+		return nil, false
+	}
+	id, _ := idAt(m.IDs, idOffset)
+	*member = Bare(id)
+	for rest = entries[size+maskSize:]; mask != 0; mask &= mask - 1 {
+		count, size := binary.Uvarint(rest)
+		if size <= 0 || int64(count) < 0 {
+			return nil, false
 		}
+		rest = rest[size:]
+		member.setCount(mask&-mask, int64(count))
 	}
 	return rest, id != nil
+}
+
+func (m *Member) setCount(bit uint64, count int64) {
+	switch bit {
+	case hasStepIndex:
+		m.StepIndex = count
+	case hasOutputLength:
+		m.OutputLength = count
+	case hasScheduled:
+		m.Scheduled = count
+	case hasPrompt:
+		m.Prompt = count
+	case hasComputed:
+		m.Computed = count
+	case hasWork:
+		m.Work = Work(count)
+	}
 }
 
 // idAt returns the id at an offset, or nil, and the offset of the next.

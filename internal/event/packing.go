@@ -6,7 +6,23 @@ import (
 	"errors"
 	"math"
 	"slices"
-	"strings"
+
+	"github.com/servingtrace/servingtrace/internal/measure"
+)
+
+// A packed event begins with these numbers, as varints. Its values, name, ids and entries follow.
+const (
+	atKind = iota
+	atRole
+	atFlags
+	atEnd
+	atLength
+	atThread
+	atValueCount
+	atNameSize
+	atIDsSize
+	atEntriesSize
+	numberCount
 )
 
 const (
@@ -16,12 +32,13 @@ const (
 	flagMoreIDs
 )
 
-const readingSize = 9
+// valueSize is a byte for the measurement and eight for the number.
+const valueSize = 9
 
 var errDamaged = errors.New("the packed events are damaged")
 
-// pack appends an event's numbers as varints, then its figures, name and members.
-// Its Process and Details travel apart, and what its list shares with the last is not repeated.
+// pack appends the event. Its Process and Details travel apart, and what its list
+// shares with the last one is not repeated.
 func (e *Event) pack(data []byte, last *Members) []byte {
 	var flags int64
 	var ids, entries []byte
@@ -30,23 +47,31 @@ func (e *Event) pack(data []byte, last *Members) []byte {
 	}
 	if m := e.Members; m != nil {
 		ids, entries = m.IDs, m.Entries
-		if shared := m.shared(last); shared > 0 {
-			flags, ids = flags|flagMoreIDs, ids[shared:]
+		if shared := m.sharedIDBytes(last); shared > 0 {
+			flags |= flagMoreIDs
+			ids = ids[shared:]
 		}
 		if last != nil && bytes.Equal(entries, last.Entries) {
-			flags, entries = flags|flagSameEntries, nil
+			flags |= flagSameEntries
+			entries = nil
 		}
 	}
-	for _, number := range [...]int64{
-		int64(e.Kind), int64(e.Role), flags, e.End, e.End - e.Start, e.Thread,
-		int64(len(e.Figures)), int64(len(e.Name)), int64(len(ids)), int64(len(entries)),
-	} {
+	numbers := [numberCount]int64{
+		atKind: int64(e.Kind), atRole: int64(e.Role), atFlags: flags,
+		atEnd: e.End, atLength: e.End - e.Start, atThread: e.Thread,
+		atValueCount: int64(len(e.Values)), atNameSize: int64(len(e.Name)),
+		atIDsSize: int64(len(ids)), atEntriesSize: int64(len(entries)),
+	}
+	for _, number := range numbers {
 		data = binary.AppendUvarint(data, uint64(number))
 	}
-	for _, r := range e.Figures {
-		data = binary.LittleEndian.AppendUint64(append(data, byte(r.Figure)), math.Float64bits(r.Value))
+	for _, value := range e.Values {
+		data = append(data, byte(value.ID))
+		data = binary.LittleEndian.AppendUint64(data, math.Float64bits(value.Number))
 	}
-	return append(append(append(data, e.Name...), ids...), entries...)
+	data = append(data, e.Name...)
+	data = append(data, ids...)
+	return append(data, entries...)
 }
 
 // usualSize is seldom less than what events take when they are packed.
@@ -55,9 +80,10 @@ func usualSize(events []Event) (size int) {
 	var last *Members
 	for i := range events {
 		e := &events[i]
-		size += numbersSize + readingSize*len(e.Figures) + len(e.Name)
+		size += numbersSize + valueSize*len(e.Values) + len(e.Name)
 		if e.Members != nil && e.Members != last {
-			size, last = size+e.Members.SizeAfter(last), e.Members
+			size += e.Members.SizeAfter(last)
+			last = e.Members
 		}
 	}
 	return size
@@ -75,35 +101,55 @@ func newUnpacker(data []byte) *unpacker {
 	return &unpacker{rest: data, stageNames: map[string]string{}}
 }
 
+// next returns an event, whose kind may be of a later version, and whether it has Details.
 func (u *unpacker) next() (e Event, detailed bool, err error) {
-	var numbers [10]uint64
-	for i := range numbers {
-		var n int
-		if numbers[i], n = binary.Uvarint(u.rest); n <= 0 {
+	var n [numberCount]uint64
+	for i := range n {
+		var size int
+		if n[i], size = binary.Uvarint(u.rest); size <= 0 {
 			return e, false, errDamaged
 		}
-		u.rest = u.rest[n:]
+		u.rest = u.rest[size:]
 	}
-	kind, flags, end, length := numbers[0], numbers[2], numbers[3], numbers[4]
-	readings, nameSize, idsSize, entriesSize := numbers[6], numbers[7], numbers[8], numbers[9]
-	left := uint64(len(u.rest))
-	if kind == 0 || kind >= uint64(len(kindNames)) || end > LatestTime || length > end ||
-		max(readings, nameSize, idsSize, entriesSize) > left || readings*readingSize+nameSize+idsSize+entriesSize > left {
+	if !plausible(&n, uint64(len(u.rest))) {
 		return e, false, errDamaged
 	}
-	e = Event{Kind: Kind(kind), Role: Role(numbers[1]), Start: int64(end - length), End: int64(end), Thread: int64(numbers[5])}
-	if readings > 0 {
-		e.Figures = make(Figures, readings)
+	e = Event{
+		Kind: Kind(n[atKind]), Role: Role(n[atRole]), Thread: int64(n[atThread]),
+		Start: int64(n[atEnd] - n[atLength]), End: int64(n[atEnd]),
 	}
-	for i := range e.Figures {
-		reading := u.take(readingSize)
-		e.Figures[i] = Reading{Figure(reading[0]), math.Float64frombits(binary.LittleEndian.Uint64(reading[1:]))}
+	e.Values = u.values(n[atValueCount])
+	e.Name = u.name(e.Kind, u.take(n[atNameSize]))
+	if n[atIDsSize]+n[atEntriesSize] > 0 || n[atFlags]&flagSameEntries != 0 {
+		e.Members, err = u.members(n[atFlags], u.take(n[atIDsSize]), u.take(n[atEntriesSize]))
 	}
-	e.Name = u.name(e.Kind, u.take(nameSize))
-	if idsSize+entriesSize > 0 || flags&flagSameEntries != 0 {
-		e.Members, err = u.members(flags, u.take(idsSize), u.take(entriesSize))
+	return e, n[atFlags]&flagDetails != 0, err
+}
+
+// plausible reports whether the numbers can be those of an event, with so many bytes left.
+func plausible(n *[numberCount]uint64, left uint64) bool {
+	switch {
+	case n[atKind] == 0 || max(n[atKind], n[atRole]) > math.MaxUint8:
+		return false
+	case n[atEnd] > LatestTime || n[atLength] > n[atEnd]:
+		return false
+	case max(n[atValueCount], n[atNameSize], n[atIDsSize], n[atEntriesSize]) > left:
+		return false // Checked first, so that the sum below cannot overflow.
 	}
-	return e, flags&flagDetails != 0, err
+	return n[atValueCount]*valueSize+n[atNameSize]+n[atIDsSize]+n[atEntriesSize] <= left
+}
+
+func (u *unpacker) values(count uint64) measure.Values {
+	if count == 0 {
+		return nil
+	}
+	values := make(measure.Values, count)
+	for i := range values {
+		packed := u.take(valueSize)
+		values[i].ID = measure.ID(packed[0])
+		values[i].Number = math.Float64frombits(binary.LittleEndian.Uint64(packed[1:]))
+	}
+	return values
 }
 
 func (u *unpacker) members(flags uint64, ids, entries []byte) (*Members, error) {
@@ -114,9 +160,9 @@ func (u *unpacker) members(flags uint64, ids, entries []byte) (*Members, error) 
 	if flags&flagSameEntries != 0 {
 		entries = u.last.Entries
 	}
-	checked := flags&both == both && u.last.Entries != nil
+	checkedBefore := flags&both == both && u.last.Entries != nil
 	u.last = Members{IDs: ids, Entries: entries}
-	if !checked && !u.last.Valid() {
+	if !checkedBefore && !u.last.Valid() {
 		return nil, errDamaged
 	}
 	return &Members{IDs: slices.Clip(ids), Entries: entries}, nil
@@ -131,8 +177,7 @@ func (u *unpacker) name(kind Kind, text []byte) string {
 	if known, ok := u.stageNames[string(text)]; ok || len(text) == 0 {
 		return known
 	}
-	// Bytes pass through protobuf unchecked, and the strings made of them would not.
-	name := strings.ToValidUTF8(string(text), "\uFFFD")
+	name := ValidText(text)
 	if kind == Stage {
 		u.stageNames[name] = name
 	}

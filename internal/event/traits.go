@@ -16,6 +16,16 @@ type Traits struct {
 	MaxListedIDLength int
 }
 
+// Known reports whether this version has rules for the source.
+func (t Traits) Known() bool {
+	return t.StepEnd < stepEndCount && t.MemberCounts < memberCountsCount
+}
+
+// MayHavePaused reports whether recording may have been off during a silence of so many nanoseconds.
+func (t Traits) MayHavePaused(silence int64) bool {
+	return t.ShortestPause > 0 && silence >= int64(t.ShortestPause)
+}
+
 // StepEnd says which event shows that a step has its result.
 type StepEnd uint8
 

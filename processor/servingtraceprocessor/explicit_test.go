@@ -12,20 +12,29 @@ import (
 
 // These tests are for a source that marks its own gaps and says how requests end.
 
+var markingEngine = &event.Process{
+	Host: "pod", PID: 2, Parent: 1,
+	Traits: event.Traits{StepEnd: event.EndsWithCall, MemberCounts: event.Positions},
+}
+
+func marked(kind event.Kind, seconds float64, id string) event.Event {
+	return from(markingEngine, instant(kind, seconds, id))[0]
+}
+
 func pass(seconds float64, turn int64) event.Event {
-	e := instant(event.Scheduled, seconds, "")
-	e.Members = new(event.Roster).List(event.Member{ID: []byte("a"), Turn: turn, Scheduled: 1, Prompt: 1, Computed: turn})
+	e := marked(event.Scheduled, seconds, "")
+	e.Members = listOf("a", turn)
 	return e
 }
 
 func resultOf(scheduled, seconds float64) event.Event {
-	e := instant(event.Executed, seconds, "")
+	e := marked(event.Executed, seconds, "")
 	e.Start = at(scheduled)
 	return e
 }
 
 func withOutcome(kind event.Kind, seconds float64, outcome string) event.Event {
-	e := instant(kind, seconds, "a")
+	e := marked(kind, seconds, "a")
 	e.Details = &event.Details{Outcome: outcome}
 	return e
 }
@@ -40,22 +49,22 @@ func TestAStepStartsAtTheResultOfOneWhosePassWasMissed(t *testing.T) {
 
 func TestAStepInFlightAcrossAGapGetsNoDuration(t *testing.T) {
 	f := newFixture(t).start()
-	f.send(100, pass(1, 0), pass(1.1, 1), instant(event.Gap, 1.5, ""), resultOf(1.1, 1.5), pass(1.6, 2), resultOf(1.6, 1.7))
+	f.send(100, pass(1, 0), pass(1.1, 1), marked(event.Gap, 1.5, ""), resultOf(1.1, 1.5), pass(1.6, 2), resultOf(1.6, 1.7))
 	steps := f.Spans().Named("execute_model")
 	require.Len(t, steps, 1)
 	assert.Equal(t, at(1.6), steps[0].Start)
 }
 
 func TestTheFrontEndsOutcomeHoldsAndItsResponseIsAwaited(t *testing.T) {
-	life := []event.Event{instant(event.Arrived, 0, "a"), instant(event.Queued, 0.5, "a"), pass(1, 0), resultOf(1, 1.5), withOutcome(event.Ended, 1.5, semconv.Stopped)}
+	life := []event.Event{marked(event.Arrived, 0, "a"), marked(event.Queued, 0.5, "a"), pass(1, 0), resultOf(1, 1.5), withOutcome(event.Ended, 1.5, semconv.Stopped)}
 	for _, c := range []struct {
 		last    event.Event
 		outcome string
 		e2e     any
 	}{
 		{withOutcome(event.Noted, 1.4, semconv.Aborted), semconv.Aborted, 1.5},
-		{instant(event.Responded, 9, "a"), semconv.Stopped, 9.0},
-		{instant(event.Load, 9, ""), semconv.Stopped, nil},
+		{marked(event.Responded, 9, "a"), semconv.Stopped, 9.0},
+		{marked(event.Load, 9, ""), semconv.Stopped, nil},
 	} {
 		f := newFixture(t).start()
 		f.send(100, append(life, c.last)...)

@@ -14,7 +14,7 @@ attributes:
   cause:
     description: What went wrong.
     type: string
-    enum: [late_event, unmatched_event, unmatched_profile, unpaired_native_span, cut_step, unseen_work, evicted_request, missed_batch, invalid_batch]
+    enum: [late_event, unmatched_event, unknown_event, unmatched_profile, unpaired_native_span, cut_step, unseen_work, evicted_request, missed_batch, invalid_batch]
 
 telemetry:
   metrics:

@@ -16,15 +16,11 @@ import (
 
 	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/internal/health"
-	"github.com/servingtrace/servingtrace/internal/store"
-	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/ids"
+	"github.com/servingtrace/servingtrace/internal/state"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/instance"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/serverspan"
+	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/stored/format2"
 )
-
-// abandonAfter is when an instance whose senders have all vanished is ended. It
-// is long, because an outage between sidecar and gateway looks the same.
-const abandonAfter = time.Hour
 
 // traceProcessor does not use processorhelper, because it must know that its
 // output was taken before it saves its state.
@@ -35,19 +31,21 @@ type traceProcessor struct {
 	reporter *reporter
 	health   *health.Reporter
 
-	natives *serverspan.Ledger
-	// offline is whether every native span comes before the first event.
-	offline      bool
-	nativesArmed atomic.Bool
+	serverSpans *serverspan.Matcher
+	// offline is whether every server span comes before the first event.
+	offline bool
+	// checkPlanned is whether a timer for checkServerSpans is running.
+	checkPlanned atomic.Bool
 
 	// turn is held while the fields below are used. It is a channel so that a caller can give up waiting.
 	turn      chan struct{}
-	store     *store.Store[instance.Instance]
+	store     *state.Store
 	instances map[string]*instance.Instance
 	// The state is never rolled back: what the outbox holds goes out before anything new is applied.
 	outbox *outbox
 	// unsaved names the instances that the store lags behind.
-	unsaved                 map[string]bool
+	unsaved map[string]bool
+	// flowingSince is since when batches have come without a break, the last of them at lastBatch.
 	lastBatch, flowingSince time.Time
 	// events is reused from batch to batch.
 	events  []event.Event
@@ -60,11 +58,21 @@ func newProcessor(settings processor.Settings, config *Config, next consumer.Tra
 		return nil, err
 	}
 	return &traceProcessor{
-		settings: settings, config: config, next: next, reporter: reporter, natives: serverspan.NewLedger(offline), offline: offline,
-		instances: map[string]*instance.Instance{}, turn: make(chan struct{}, 1), outbox: newOutbox(next, reporter), unsaved: map[string]bool{},
+		settings: settings,
+		config:   config,
+		next:     next,
+		reporter: reporter,
 		health: &health.Reporter{
-			Logger: settings.Logger, Failing: "The state cannot be saved; batches are refused meanwhile", Recovered: "The state is saved again",
+			Logger:    settings.Logger,
+			Failing:   "The state cannot be saved; batches are refused meanwhile",
+			Recovered: "The state is saved again",
 		},
+		serverSpans: serverspan.NewMatcher(offline),
+		offline:     offline,
+		turn:        make(chan struct{}, 1),
+		instances:   map[string]*instance.Instance{},
+		outbox:      newOutbox(next, reporter),
+		unsaved:     map[string]bool{},
 	}, nil
 }
 
@@ -74,26 +82,34 @@ func (*traceProcessor) Capabilities() consumer.Capabilities {
 
 func (p *traceProcessor) Start(ctx context.Context, host component.Host) (err error) {
 	p.health.Host = host
-	if p.store, err = store.Open[instance.Instance](ctx, host, p.config.Storage, component.KindProcessor, p.settings.ID); err != nil {
+	if p.store, err = state.Open(ctx, host, p.config.Storage, component.KindProcessor, p.settings.ID); err != nil {
 		return err
 	}
 	if p.store == nil {
 		p.settings.Logger.Info("No storage is set, so requests that are open at a shutdown go out as unfinished, and a crash loses them")
 	}
-	instances, err := p.store.Load(ctx)
+	records, err := p.store.Load(ctx, format2.Migrate)
 	if err != nil {
 		return err
 	}
-	for name, in := range instances {
-		p.attach(name, in)
+	for name, record := range records {
+		in, err := instance.Restore(record, p.environment())
+		if err != nil {
+			return err
+		}
+		p.instances[name] = in
 	}
 	return nil
 }
 
-func (p *traceProcessor) attach(name string, in *instance.Instance) {
-	limits := instance.Limits{RequestTimeout: p.config.RequestTimeout, MaxOpenRequests: p.config.MaxOpenRequests, SenderWait: p.config.SenderWait}
-	in.Attach(limits, &p.reporter.tally, p.natives)
-	p.instances[name] = in
+func (p *traceProcessor) environment() instance.Environment {
+	return instance.Environment{
+		RequestTimeout:  p.config.RequestTimeout,
+		MaxOpenRequests: p.config.MaxOpenRequests,
+		SenderWait:      p.config.SenderWait,
+		Tally:           &p.reporter.tally,
+		ServerSpans:     p.serverSpans,
+	}
 }
 
 func (p *traceProcessor) ConsumeTraces(ctx context.Context, traces ptrace.Traces) error {
@@ -147,14 +163,14 @@ func (p *traceProcessor) consumeBatch(ctx context.Context, rs ptrace.ResourceSpa
 		return err
 	}
 	if p.instances[batch.Instance] == nil {
-		p.attach(batch.Instance, &instance.Instance{Source: ids.Source{Shift: batch.Shift}, Named: batch.Instance != batch.Sender})
+		p.instances[batch.Instance] = instance.New(batch.Header, p.environment())
 	}
 	refusal := p.instances[batch.Instance].Receive(&batch, p.outbox.spans)
 	p.unsaved[batch.Instance] = true
 	p.endAbandoned()
 	open := 0
 	for _, in := range p.instances {
-		open += in.Requests.Count()
+		open += in.OpenRequests()
 	}
 	p.reporter.publish(ctx, open)
 	return errors.Join(p.flush(ctx), refusal)
@@ -168,7 +184,7 @@ func (p *traceProcessor) endAbandoned() {
 	}
 	p.lastBatch = time.Now()
 	for name, in := range p.instances {
-		if in.Requests.Count() > 0 && min(in.Silence(), time.Since(p.flowingSince)) > abandonAfter {
+		if min(in.Silence(), time.Since(p.flowingSince)) > instance.AbandonAfter {
 			in.End(p.outbox.spans)
 			p.unsaved[name] = true
 		}
@@ -186,35 +202,45 @@ func (p *traceProcessor) flush(ctx context.Context) error {
 	return err
 }
 
-func (p *traceProcessor) save(ctx context.Context) (err error) {
+func (p *traceProcessor) save(ctx context.Context) error {
 	for _, name := range slices.Sorted(maps.Keys(p.unsaved)) {
-		in := p.instances[name]
-		if in.Ended() {
-			err = p.store.Delete(ctx, name)
-		} else {
-			err = p.store.Save(ctx, name, in)
-		}
-		if err != nil {
+		if err := p.saveInstance(ctx, name); err != nil {
 			return fmt.Errorf("saving the open requests: %w", err)
 		}
 		delete(p.unsaved, name)
-		if in.Ended() {
-			delete(p.instances, name)
-		}
 	}
 	return nil
 }
 
-// Shutdown sends what is open as unfinished, unless it is stored for the next start.
+func (p *traceProcessor) saveInstance(ctx context.Context, name string) error {
+	in := p.instances[name]
+	if in.Ended() {
+		if err := p.store.Delete(ctx, name); err != nil {
+			return err
+		}
+		delete(p.instances, name)
+		return nil
+	}
+	if p.store != nil {
+		if err := p.store.Save(ctx, name, in.Changes()); err != nil {
+			return err
+		}
+	}
+	in.MarkSaved()
+	return nil
+}
+
+// Shutdown sends what is open as unfinished, unless it is stored for the next start. With a
+// context that is already done it sends nothing. Either way no send outlives it.
 func (p *traceProcessor) Shutdown(ctx context.Context) error {
 	p.turn <- struct{}{}
 	defer func() { <-p.turn }()
 	defer p.reporter.shutdown()
 	defer p.outbox.close()
 	p.stopped = true
-	if p.outbox.blocked {
-		// The receiver has just spent its timeout on this back end, and kept its cursors.
-		return p.store.Close(ctx)
+	// If the outbox is blocked, the receiver has just spent its timeout on this back end, and kept its cursors.
+	if p.outbox.blocked || ctx.Err() != nil {
+		return errors.Join(ctx.Err(), p.store.Close(ctx))
 	}
 	if p.store == nil {
 		for _, name := range slices.Sorted(maps.Keys(p.instances)) {
@@ -224,11 +250,11 @@ func (p *traceProcessor) Shutdown(ctx context.Context) error {
 	limited, cancel := context.WithTimeout(ctx, p.config.ShutdownTimeout)
 	defer cancel()
 	if p.offline {
-		limited = ctx // All phases of the native spans are still to be sent.
+		limited = ctx // All phases of the server spans are still to be sent.
 	}
 	err := p.flush(limited)
 	if err == nil {
-		err = p.settleNatives(limited, func(time.Time, int64) bool { return true })
+		err = p.settleServerSpans(limited, func(time.Time, int64) bool { return true })
 	}
 	return errors.Join(err, p.store.Close(ctx))
 }

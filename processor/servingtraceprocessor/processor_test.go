@@ -20,13 +20,17 @@ import (
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 
 	"github.com/servingtrace/servingtrace/internal/event"
+	"github.com/servingtrace/servingtrace/internal/measure"
 	"github.com/servingtrace/servingtrace/internal/semconv"
 	"github.com/servingtrace/servingtrace/internal/testkit"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/instance"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/metadatatest"
 )
 
-var engine = &event.Process{Host: "pod", PID: 2, Parent: 1}
+var engine = &event.Process{
+	Host: "pod", PID: 2, Parent: 1,
+	Traits: event.Traits{StepEnd: event.EndsWithCallOrSampling, MemberCounts: event.Positions, ShortestPause: time.Second},
+}
 
 // fixture feeds a processor with events. Times are seconds after testkit.Epoch.
 type fixture struct {
@@ -103,13 +107,20 @@ func instant(kind event.Kind, seconds float64, id string) event.Event {
 
 func waiting(seconds, length float64) event.Event {
 	e := instant(event.Load, seconds, "")
-	e.Figures.Set(event.Waiting, length)
+	e.Values.Set(measure.Waiting, length)
 	return e
 }
 
-// step is the turn-th step, from 0, of a request with a prompt of one token.
+// listOf lists the turn-th step, from 0, of a request with a prompt of one token.
+func listOf(id string, turn int64) *event.Members {
+	m := event.Bare([]byte(id))
+	m.StepIndex, m.Computed = turn, turn
+	m.Scheduled, m.Prompt = 1, 1
+	return new(event.ListBuilder).List(m)
+}
+
 func step(start, end float64, id string, turn int64) []event.Event {
-	members := new(event.Roster).List(event.Member{ID: []byte(id), Turn: turn, Scheduled: 1, Prompt: 1, Computed: turn})
+	members := listOf(id, turn)
 	return []event.Event{
 		{Kind: event.Scheduled, Start: at(start), End: at(start + 0.001), Process: engine, Members: members},
 		{Kind: event.Executed, Start: at(start + 0.001), End: at(end), Process: engine, Members: members},
@@ -267,14 +278,14 @@ func TestAnInstanceIsAbandonedOnlyWhileOthersAreHeard(t *testing.T) {
 		f := newFixture(t).start()
 		f.send(0, instant(event.Queued, 0, "a"))
 		f.instance = "other"
-		time.Sleep(3 * abandonAfter)
+		time.Sleep(3 * instance.AbandonAfter)
 		for range 119 {
 			f.send(0)
-			time.Sleep(abandonAfter / 120)
+			time.Sleep(instance.AbandonAfter / 120)
 		}
 		assert.Zero(t, f.Count())
 		for range 3 {
-			time.Sleep(abandonAfter / 120)
+			time.Sleep(instance.AbandonAfter / 120)
 			f.send(0)
 		}
 		assert.Equal(t, semconv.Unfinished, f.Spans().Requests("a")[0].Attrs[semconv.Outcome])

@@ -33,32 +33,60 @@ func (r *reporter) publish(ctx context.Context, openRequests int) {
 	r.publishAnomalies(ctx)
 }
 
+// anomaly is one value of the metric's cause.
+type anomaly struct {
+	count   int64
+	cause   string
+	message string
+	// expected is whether a sound recording has some too.
+	expected bool
+}
+
+func anomaliesOf(t *instance.Tally) []anomaly {
+	return []anomaly{{
+		count: t.Late, cause: "late_event",
+		message: "Rows came later than the receiver's lateness; their requests are marked partial",
+	}, {
+		count: t.Evicted, cause: "evicted_request",
+		message: "More than max_open_requests were open; the oldest went out as unfinished",
+	}, {
+		count: t.MissedBatches, cause: "missed_batch",
+		message: "Event batches were lost on their way; open requests are marked partial",
+	}, {
+		count: t.UnknownEvents, cause: "unknown_event",
+		message: "A newer receiver sends kinds of event that this processor does not know; they are left out. Upgrade it",
+	}, {
+		count: t.UnseenWork, cause: "unseen_work",
+		message: "Some requests' steps or preemptions were not recorded; their figures are left out. " +
+			"Is a file missing, or a domain filter set?",
+	}, {
+		count: t.CutSteps, cause: "cut_step", expected: t.CutSteps < manyCutSteps,
+		message: "Steps whose start or result was not recorded are left out. Are the workers' files missing?",
+	}, {
+		count: t.UnmatchedProfiles, cause: "unmatched_profile",
+		message: "Steps of a profiler trace fit no single recorded step; their device times are left out",
+	}, {
+		count: t.UnpairedServerSpans, cause: "unpaired_native_span",
+		message: "Some llm_request spans get neither a link nor phases: their requests may have been recorded and forgotten",
+	}, {
+		count: t.Unmatched, cause: "unmatched_event", expected: true,
+		message: "Rows lie outside every request and step; they are left out",
+	}}
+}
+
 func (r *reporter) publishAnomalies(ctx context.Context) {
-	for _, anomaly := range []struct {
-		count          int64
-		cause, message string
-		expected       bool
-	}{
-		{r.tally.Late, "late_event", "Rows came later than the receiver's lateness; their requests are marked partial", false},
-		{r.tally.Evicted, "evicted_request", "More than max_open_requests were open; the oldest went out as unfinished", false},
-		{r.tally.MissedBatches, "missed_batch", "Event batches were lost on their way; open requests are marked partial", false},
-		{r.tally.Unseen, "unseen_work", "Some requests' steps or preemptions were not recorded; their figures are left out. Is a file missing, or a domain filter set?", false},
-		{r.tally.CutSteps, "cut_step", "Steps whose start or result was not recorded are left out. Are the workers' files missing?", r.tally.CutSteps < manyCutSteps},
-		{r.tally.UnmatchedProfiles, "unmatched_profile", "Steps of a profiler trace fit no single recorded step; their device times are left out", false},
-		{r.tally.UnpairedNatives, "unpaired_native_span", "Some llm_request spans get neither a link nor phases: their requests may have been recorded and forgotten", false},
-		{r.tally.Unmatched, "unmatched_event", "Rows lie outside every request and step; they are left out", true},
-	} {
-		if anomaly.count == 0 {
+	for _, a := range anomaliesOf(&r.tally) {
+		if a.count == 0 {
 			continue
 		}
-		r.count(ctx, anomaly.cause, anomaly.count)
+		r.count(ctx, a.cause, a.count)
 		level := zap.WarnLevel
-		if anomaly.expected {
+		if a.expected {
 			level = zap.InfoLevel
 		}
-		if key := anomaly.cause + level.String(); !r.logged[key] {
+		if key := a.cause + level.String(); !r.logged[key] {
 			r.logged[key] = true
-			r.logger.Log(level, anomaly.message)
+			r.logger.Log(level, a.message)
 		}
 	}
 	r.tally = instance.Tally{}

@@ -32,7 +32,7 @@ func NewJob(paths ...string) Job {
 	return Job{Receiver: config, Logger: zap.NewNop()}
 }
 
-// Run gives the derived spans to sink, which must not change them.
+// Run gives the derived spans to sink, which must not change them. The sink is not called after Run has returned.
 func (j Job) Run(ctx context.Context, sink consumer.ConsumeTracesFunc) (reading servingtracereceiver.Reading, err error) {
 	if err := confmap.Validate(j.Receiver); err != nil {
 		return reading, err
@@ -51,7 +51,11 @@ func (j Job) Run(ctx context.Context, sink consumer.ConsumeTracesFunc) (reading 
 	}
 	reading, err = servingtracereceiver.ReadOnce(ctx, receiver.Settings{ID: id, TelemetrySettings: telemetry}, j.Receiver, j.Once, deriver)
 	if err != nil {
-		// Without a shutdown: it would pass off the open requests as unfinished.
+		// With its context done, the shutdown only ends the send under way. A usual one
+		// would pass off the open requests as unfinished.
+		done, cancel := context.WithCancel(ctx)
+		cancel()
+		_ = deriver.Shutdown(done)
 		return reading, err
 	}
 	return reading, deriver.Shutdown(ctx)

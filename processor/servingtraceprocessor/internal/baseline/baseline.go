@@ -1,5 +1,4 @@
-// Package baseline learns how long one engine's steps of each shape take. It is
-// stored: see store.Version before changing its types.
+// Package baseline learns how long one scheduler's steps of each shape take.
 //
 // A step's time is taken to be a fixed cost plus costs that grow no faster than
 // its sizes. So a shape that is at most k times a known one in every size takes
@@ -20,7 +19,9 @@ const (
 	// leastExcess is one millisecond.
 	leastExcess = 1e6
 
-	window     = 32
+	// window is how many steps a cell remembers.
+	window = 32
+	// Nothing is claimed until a cell has seen warmCell steps, and the baseline warmEngine.
 	warmCell   = 8
 	warmEngine = 16
 	maxCells   = 64
@@ -33,24 +34,29 @@ const (
 	smallContext = 256
 )
 
-// Shape holds a step's sizes: its requests, its tokens, the sum of its requests'
+// Sizes is the shape of a step: its requests, its tokens, the sum of its requests'
 // contexts, and the pairs of tokens that attention covers.
-type Shape [4]float64
+type Sizes [4]float64
 
-// The indices of a Shape.
+// The indices of Sizes.
 const (
 	sizeRequests = iota
 	sizeTokens
 	sizeContext
 )
 
-// NewShape returns the shape of a step with at least one request.
-func NewShape(requests, tokens, context, attention int64) Shape {
-	return Shape{float64(requests), float64(max(tokens, 1)), float64(max(context, 0) + smallContext), float64(max(attention, 0) + smallContext)}
+// NewSizes returns the shape of a step with at least one request.
+func NewSizes(requests, tokens, context, attention int64) Sizes {
+	return Sizes{
+		float64(requests),
+		float64(max(tokens, 1)),
+		float64(max(context, 0) + smallContext),
+		float64(max(attention, 0) + smallContext),
+	}
 }
 
 // key groups shapes that differ by less than about 1.4 in every size.
-func (s Shape) key() (key [4]int16) {
+func (s Sizes) key() (key [4]int16) {
 	for i, size := range s {
 		fraction, exponent := math.Frexp(size)
 		key[i] = int16(2 * exponent)
@@ -76,23 +82,25 @@ type Expectation struct {
 
 // Baseline is ready for use as its zero value.
 type Baseline struct {
-	Cells []*cell
-	// Steps counts what it has learned from.
-	Steps int64
-	// Streak counts the recent slow steps, less the normal ones.
-	Streak int
+	cells []*cell
+	// steps counts what it has learned from.
+	steps int64
+	// slowStreak counts the recent slow steps, less the normal ones.
+	slowStreak int
 }
 
+// cell holds what is known of the shapes that share a key.
 type cell struct {
 	Key [4]int16
 	// Durations holds the latest normal ones, oldest first.
 	Durations      []float32
 	Median, Spread float64
-	// Shape and Stages are running means.
-	Shape   Shape
-	Stages  Stages
-	Updated int64
-	Streak  int
+	// Sizes and Stages are running means.
+	Sizes  [4]float64
+	Stages [5]float64
+	// Updated is the baseline's count of steps when it last learned.
+	Updated    int64
+	SlowStreak int
 	// Decodes is whether its latest step had no prefill.
 	Decodes bool
 	// Relearning cells take every step as normal until they are warm.
@@ -100,34 +108,34 @@ type cell struct {
 }
 
 // Expect returns what a shape should take. It claims nothing until it has seen enough.
-func (b *Baseline) Expect(shape Shape) (best Expectation, ok bool) {
-	if b.Steps < warmEngine {
+func (b *Baseline) Expect(sizes Sizes) (best Expectation, ok bool) {
+	if b.steps < warmEngine {
 		return best, false
 	}
-	own := b.find(shape.key())
+	own := b.find(sizes.key())
 	switch {
-	case own != nil && len(own.Durations) >= warmCell && b.Steps-own.Updated <= maxAge:
-		best = own.expect(shape)
+	case own != nil && len(own.Durations) >= warmCell && b.steps-own.Updated <= maxAge:
+		best = own.expect(sizes)
 		best.Duration, best.Close = own.Median, true
 		return best, true
 	case own != nil && own.Relearning:
 		return best, false
 	}
-	for _, c := range b.Cells {
-		if len(c.Durations) < warmCell || b.Steps-c.Updated > maxAge {
+	for _, c := range b.cells {
+		if len(c.Durations) < warmCell || b.steps-c.Updated > maxAge {
 			continue
 		}
-		if e := c.expect(shape); !ok || e.Duration < best.Duration {
+		if e := c.expect(sizes); !ok || e.Duration < best.Duration {
 			best, ok = e, true
 		}
 	}
 	return best, ok
 }
 
-func (c *cell) expect(shape Shape) Expectation {
+func (c *cell) expect(sizes Sizes) Expectation {
 	growth := 1.0
-	for i, size := range shape {
-		growth = max(growth, size/c.Shape[i])
+	for i, size := range sizes {
+		growth = max(growth, size/c.Sizes[i])
 	}
 	e := Expectation{Duration: c.Median * growth}
 	e.SlowAbove = max(slowFactor*c.Median, boundFactor*e.Duration, e.Duration+spreadFactor*c.Spread, e.Duration+leastExcess)
@@ -138,18 +146,19 @@ func (c *cell) expect(shape Shape) Expectation {
 }
 
 // Learn takes in a step that was not slow.
-func (b *Baseline) Learn(shape Shape, decodes bool, duration float64, stages Stages) {
-	b.Steps++
-	b.Streak = max(b.Streak-1, 0)
-	c := b.cellFor(shape)
-	if b.Steps-c.Updated > maxAge {
+func (b *Baseline) Learn(sizes Sizes, decodes bool, duration float64, stages Stages) {
+	b.steps++
+	b.slowStreak = max(b.slowStreak-1, 0)
+	c := b.cellFor(sizes)
+	if b.steps-c.Updated > maxAge {
 		c.Durations = nil
 	}
 	if len(c.Durations) == window {
 		c.Durations = slices.Delete(c.Durations, 0, 1)
 	}
 	c.Durations = append(c.Durations, float32(duration))
-	c.Updated, c.Streak, c.Decodes = b.Steps, max(c.Streak-1, 0), decodes
+	c.Updated, c.Decodes = b.steps, decodes
+	c.SlowStreak = max(c.SlowStreak-1, 0)
 	c.Relearning = c.Relearning && len(c.Durations) < warmCell
 
 	var scratch [window]float32
@@ -159,7 +168,7 @@ func (b *Baseline) Learn(shape Shape, decodes bool, duration float64, stages Sta
 	c.Median = float64(sorted[len(sorted)/2])
 	c.Spread = c.Median - float64(sorted[len(sorted)/4])
 	weight := 1 / float64(min(len(sorted), window/2))
-	blend(c.Shape[:], shape[:], weight)
+	blend(c.Sizes[:], sizes[:], weight)
 	blend(c.Stages[:], stages[:], weight)
 }
 
@@ -170,22 +179,22 @@ func blend(mean, sample []float64, weight float64) {
 	}
 }
 
-// Doubt takes in a slow step that nothing explains. It does not move the
+// RecordSlow takes in a slow step that nothing explains. It does not move the
 // baseline, until so many come that the engine, or this shape, has changed.
-func (b *Baseline) Doubt(shape Shape) {
-	c := b.cellFor(shape)
-	b.Streak++
-	c.Streak++
+func (b *Baseline) RecordSlow(sizes Sizes) {
+	c := b.cellFor(sizes)
+	b.slowStreak++
+	c.SlowStreak++
 	switch {
-	case b.Streak >= lastingChange:
+	case b.slowStreak >= lastingChange:
 		*b = Baseline{}
-	case c.Streak >= lastingChange:
-		*c = cell{Key: c.Key, Updated: b.Steps, Relearning: true}
+	case c.SlowStreak >= lastingChange:
+		*c = cell{Key: c.Key, Updated: b.steps, Relearning: true}
 	}
 }
 
 func (b *Baseline) find(key [4]int16) *cell {
-	for _, c := range b.Cells {
+	for _, c := range b.cells {
 		if c.Key == key {
 			return c
 		}
@@ -194,18 +203,18 @@ func (b *Baseline) find(key [4]int16) *cell {
 }
 
 // cellFor makes room by forgetting the cell that is least warm, and then least recent.
-func (b *Baseline) cellFor(shape Shape) *cell {
-	key := shape.key()
+func (b *Baseline) cellFor(sizes Sizes) *cell {
+	key := sizes.key()
 	if c := b.find(key); c != nil {
 		return c
 	}
-	if len(b.Cells) < maxCells {
-		b.Cells = append(b.Cells, &cell{Key: key, Updated: b.Steps})
-		return b.Cells[len(b.Cells)-1]
+	if len(b.cells) < maxCells {
+		b.cells = append(b.cells, &cell{Key: key, Updated: b.steps})
+		return b.cells[len(b.cells)-1]
 	}
 	// Each sample buys a cell time, so that a stream of one-off prefill shapes does not flush the rest.
 	worth := func(c *cell) int64 { return c.Updated + int64(min(len(c.Durations), warmCell))*maxAge/(2*warmCell) }
-	c := slices.MinFunc(b.Cells, func(x, y *cell) int { return int(worth(x) - worth(y)) })
-	*c = cell{Key: key, Updated: b.Steps}
+	c := slices.MinFunc(b.cells, func(x, y *cell) int { return int(worth(x) - worth(y)) })
+	*c = cell{Key: key, Updated: b.steps}
 	return c
 }

@@ -10,31 +10,31 @@ const usableCell = 3
 //
 // It goes from the nearest decode steps that it knows. What the step took beyond
 // those is shared out by tokens, between more decoding and the prefill.
-func (b *Baseline) WithoutPrefill(decode Shape, tokens, duration float64) (float64, bool) {
+func (b *Baseline) WithoutPrefill(decode Sizes, tokens, duration float64) (float64, bool) {
 	var nearest, smallest *cell
 	distance := func(c *cell) float64 {
-		apart := func(i int) float64 { return max(decode[i]/c.Shape[i], c.Shape[i]/decode[i]) }
+		apart := func(i int) float64 { return max(decode[i]/c.Sizes[i], c.Sizes[i]/decode[i]) }
 		return apart(sizeRequests) * apart(sizeContext)
 	}
-	for _, c := range b.Cells {
-		if len(c.Durations) < usableCell || b.Steps-c.Updated > maxAge {
+	for _, c := range b.cells {
+		if len(c.Durations) < usableCell || b.steps-c.Updated > maxAge {
 			continue
 		}
 		if c.Decodes && (nearest == nil || distance(c) < distance(nearest)) {
 			nearest = c
 		}
-		if smallest == nil || c.Shape[sizeTokens] < smallest.Shape[sizeTokens] {
+		if smallest == nil || c.Sizes[sizeTokens] < smallest.Sizes[sizeTokens] {
 			smallest = c
 		}
 	}
 	// An engine that always prefills something shows the cost of a token only across a wide range.
-	if nearest == nil && smallest != nil && tokens >= 2*smallest.Shape[sizeTokens] {
+	if nearest == nil && smallest != nil && tokens >= 2*smallest.Sizes[sizeTokens] {
 		nearest = smallest
 	}
 	if nearest == nil {
 		return 0, false
 	}
-	known := nearest.Shape[sizeTokens]
+	known := nearest.Sizes[sizeTokens]
 	if duration <= nearest.Median || tokens <= known || (nearest.Decodes && decode[sizeTokens] <= known) {
 		return math.Min(nearest.Median, duration), true
 	}

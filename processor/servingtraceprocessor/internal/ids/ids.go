@@ -3,15 +3,16 @@
 package ids
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/binary"
-	"encoding/hex"
 	"errors"
 	"regexp"
-	"strconv"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
+	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/trace"
 )
 
 // Ref names a span.
@@ -26,7 +27,7 @@ func (r Ref) SpanID() (id pcommon.SpanID) {
 	return id
 }
 
-// MarshalBinary spares gob an array, which it would store byte by byte.
+// MarshalBinary returns the form in which it is stored: the trace id, then the span id.
 func (r Ref) MarshalBinary() ([]byte, error) {
 	return binary.BigEndian.AppendUint64(append(make([]byte, 0, refSize), r.Trace[:]...), r.Span), nil
 }
@@ -83,8 +84,8 @@ func (s Source) LocalTrace(id, host string, began int64) pcommon.TraceID {
 }
 
 // Request returns the span of a request in a trace.
-func (s Source) Request(trace pcommon.TraceID, id, host string, began int64) Ref {
-	return Ref{Trace: trace, Span: s.hash("request", id, host, began, 0).Span}
+func (s Source) Request(in pcommon.TraceID, id, host string, began int64) Ref {
+	return Ref{Trace: in, Span: s.hash("request", id, host, began, 0).Span}
 }
 
 // Step returns the root of a step's trace.
@@ -104,16 +105,10 @@ func (s Source) hash(kind, id, host string, at, pid int64) Ref {
 	return Ref{Trace: pcommon.TraceID(sum[:16]), Span: binary.BigEndian.Uint64(sum[16:])}
 }
 
-var traceParent = regexp.MustCompile(`^[0-9a-f]{2}-([0-9a-f]{32})-([0-9a-f]{16})-[0-9a-f]{2}`)
-
 // ParseTraceParent returns the span that a W3C traceparent names.
 func ParseTraceParent(header string) (ref Ref, ok bool) {
-	match := traceParent.FindStringSubmatch(header)
-	if match == nil {
-		return ref, false
-	}
-	// The pattern lets only hex digits through.
-	_, _ = hex.Decode(ref.Trace[:], []byte(match[1]))
-	ref.Span, _ = strconv.ParseUint(match[2], 16, 64)
-	return ref, !ref.Trace.IsEmpty() && ref.Span != 0
+	carrier := propagation.MapCarrier{"traceparent": header}
+	parent := trace.SpanContextFromContext(propagation.TraceContext{}.Extract(context.Background(), carrier))
+	span := parent.SpanID()
+	return Ref{Trace: pcommon.TraceID(parent.TraceID()), Span: binary.BigEndian.Uint64(span[:])}, parent.IsValid()
 }

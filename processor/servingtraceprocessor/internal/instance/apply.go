@@ -2,172 +2,162 @@ package instance
 
 import (
 	"slices"
-	"time"
 
 	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/steps"
 )
 
-// sweepInterval is how often requests are checked for their timeout. Sweeps fall
-// on its multiples, so they do not depend on when the batches came.
-const sweepInterval = int64(5 * time.Second)
-
+// apply gives an event to the requests or to its scheduler, and moves the clock.
 func (in *Instance) apply(e *event.Event) {
+	if !in.dispatch(e) {
+		in.env.Tally.Unmatched++
+	}
+	if e.End < in.clock {
+		in.env.Tally.Late++
+		in.requests.MarkLate(e)
+	}
+	in.clock = max(in.clock, e.End)
+	in.planSweep(e.End)
+	if limit := in.env.MaxOpenRequests; in.requests.Count() > limit {
+		// A hundredth more, so that the search for the oldest is rare.
+		in.env.Tally.Evicted += int64(in.requests.Evict(limit - limit/100))
+	}
+}
+
+// dispatch reports false for an event that belongs to no request or scheduler.
+func (in *Instance) dispatch(e *event.Event) (matched bool) {
 	switch e.Kind {
 	case event.Arrived:
-		in.Requests.Arrive(e)
+		in.requests.Arrive(e)
 	case event.Noted:
-		in.Requests.Note(e)
+		in.requests.Note(e)
 	case event.Dispatched:
-		in.Requests.Dispatch(e)
+		in.requests.Dispatch(e)
 	case event.Queued:
-		in.Requests.Queue(e)
+		in.requests.Queue(e)
 	case event.Ready:
-		in.Requests.MakeReady(e)
+		in.requests.MakeReady(e)
+	case event.Admitted:
+		in.admit(e)
+	case event.Preempted:
+		in.requests.Preempt(e, in.writerOf(e).ID)
+	case event.Load:
+		in.writerOf(e).SetLoad(e.Values)
+	case event.Scheduled:
+		in.schedule(e)
+	case event.Executed, event.HandedOver:
+		in.execute(e)
+	case event.Stage:
+		return in.addStage(e)
+	case event.Profiled:
+		in.addProfile(e)
 	case event.Replied:
 		in.reply(e)
 	case event.Delivered:
 		in.deliver(e)
 	case event.LastDelivered:
-		in.Requests.DeliverLast(e)
-	case event.Ended:
-		if !in.Requests.End(e) {
-			in.tally.Unmatched++
-		}
-	case event.Responded:
-		if !in.Requests.Respond(e) {
-			in.tally.Unmatched++
-		}
-	case event.Profiled:
-		in.profile(e)
-	case event.Lost:
-		in.Requests.LastLoss = e.End
-	case event.Gap:
-		in.Requests.MarkGap(event.Unknown)
-		for _, engine := range in.Engines {
-			if engine.Wrote(e) {
-				engine.NoteGap()
-			}
-		}
-	case event.Stage:
-		if engine := in.engineOfWorker(e); engine != nil {
-			in.tally.Unmatched += int64(engine.AddStage(e, in.listing(e)))
-		} else {
-			in.tally.Unmatched++
-		}
-	default:
-		in.applyToScheduler(e, in.scheduler(e))
-	}
-	if e.End < in.Clock {
-		in.tally.Late++
-		in.Requests.MarkLate(e)
-	}
-	in.Clock = max(in.Clock, e.End)
-	if in.NextSweep == 0 {
-		in.NextSweep = (e.End/sweepInterval + 1) * sweepInterval
-	}
-	if limit := in.limits.MaxOpenRequests; in.Requests.Count() > limit {
-		// A hundredth more, so that the search for the oldest is rare.
-		in.tally.Evicted += int64(in.Requests.Evict(limit - limit/100))
-	}
-}
-
-func (in *Instance) applyToScheduler(e *event.Event, index int) {
-	engine := in.Engines[index]
-	idle := engine.Idle(e)
-	switch e.Kind {
-	case event.Admitted:
-		if e.Details != nil {
-			engine.Rank = e.Details.Rank
-		}
-		in.Requests.Admit(e, index)
-	case event.Preempted:
-		in.Requests.Preempt(e, index)
+		in.requests.DeliverLast(e)
 	case event.Released:
-		// No row gives the queues' lengths when a request ends.
-		if left, ok := in.Requests.Release(e); !ok {
-			engine.Load = nil
-		} else if length, known := engine.Load.Get(left); known {
-			engine.Load.Set(left, max(length-1, 0))
-		}
-	case event.Scheduled:
-		in.list(e, index, engine.Schedule(e, in.Source), idle)
-		in.Requests.NoteQueue(e, slices.ContainsFunc(in.Engines, func(other *steps.Engine) bool {
-			return other.Process.PID == engine.Process.PID && other.Backlog()
-		}))
-	case event.Executed:
-		if e.Members != nil {
-			in.list(e, index, engine.Execute(e, in.Source), idle)
-		} else if !engine.Return(e) {
-			in.tally.CutSteps++
-		}
-	case event.HandedOver:
-		in.list(e, index, engine.HandOver(e, in.Source), idle)
-	case event.Load:
-		for _, reading := range e.Figures {
-			engine.Load.Set(reading.Figure, reading.Value)
-		}
+		in.release(e)
+	case event.Ended:
+		return in.requests.End(e)
+	case event.Responded:
+		return in.respond(e)
+	case event.OutputLost:
+		in.requests.NoteOutputLoss(e)
+	case event.Gap:
+		in.noteGap(e)
 	default:
+		in.env.Tally.UnknownEvents++ // A later version stored it.
 	}
+	return true
 }
 
-// list gives a newly opened step, if there is one, its members.
-func (in *Instance) list(e *event.Event, index int, step *steps.Step, idle int64) {
-	if step != nil && in.Requests.Schedule(e, index, step, idle) {
-		// The last readings are from before the gap.
-		step.Load, in.Engines[index].Load = nil, nil
+func (in *Instance) admit(e *event.Event) {
+	s := in.writerOf(e)
+	if e.Details != nil {
+		s.Rank = e.Details.Rank
 	}
+	in.requests.Admit(e, s.ID)
 }
 
-// advance does what falls due up to a time, in the order of its deadlines.
-func (in *Instance) advance(until int64) {
-	for {
-		due, next := int64(event.EndOfTime), (*steps.Engine)(nil)
-		for _, engine := range in.Engines {
-			if deadline := engine.Deadline(int64(in.limits.RequestTimeout)); deadline < due {
-				due, next = deadline, engine
-			}
-		}
-		closing, sweep := in.Requests.Deadline(), in.NextSweep
-		if sweep == 0 {
-			sweep = event.EndOfTime
-		}
-		switch first := min(due, closing, sweep); {
-		case first > until || first == event.EndOfTime:
-			return
-		case first == due:
-			in.settle(next)
-		case first == closing:
-			in.Requests.CloseNext()
-		default:
-			in.Requests.Expire(sweep - int64(in.limits.RequestTimeout))
-			in.NextSweep += sweepInterval
-			if in.Requests.Count() == 0 {
-				in.NextSweep = 0
-			}
-		}
-	}
-}
-
-func (in *Instance) settle(engine *steps.Engine) {
-	step, outside := engine.Settle()
-	in.tally.Unmatched += int64(outside)
-	if step.Settled() {
-		holds := func(id string) bool { return slices.Contains(step.Members, in.Requests.SerialOf(id)) }
-		in.tally.Unmatched += int64(engine.ClaimRemote(step, holds))
-		engine.Judge(step)
-	}
-	in.Requests.Settle(step, slices.Index(in.Engines, engine), func() bool {
-		// Data-parallel ranks can wait for each other.
-		return engine.NextIsSlow() && !slices.ContainsFunc(in.Engines, func(other *steps.Engine) bool {
-			return other != engine && other.HeavyDuring(step)
-		})
+func (in *Instance) schedule(e *event.Event) {
+	s := in.writerOf(e)
+	idle := s.Idle(e)
+	in.addMembers(e, s, s.Schedule(e), idle)
+	// The schedulers of one process share what is known of its queue.
+	backlog := slices.ContainsFunc(in.schedulers.all, func(other *scheduler) bool {
+		return other.Process.PID == s.Process.PID && other.HasBacklog()
 	})
-	if step.Settled() {
-		engine.Learn(step)
-		in.output.Step(step, engine.Process)
-	} else {
-		in.tally.CutSteps++
+	in.requests.NoteQueue(e, backlog)
+}
+
+func (in *Instance) execute(e *event.Event) {
+	s := in.writerOf(e)
+	idle := s.Idle(e)
+	var opened *steps.Step
+	switch {
+	case e.Kind == event.HandedOver:
+		opened = s.HandOver(e)
+	case e.Members != nil:
+		opened = s.Execute(e)
+	case !s.Return(e):
+		in.env.Tally.CutSteps++
 	}
-	engine.Recycle(step)
+	if opened != nil {
+		in.addMembers(e, s, opened, idle)
+	}
+}
+
+// addMembers gives a newly opened step its members.
+func (in *Instance) addMembers(e *event.Event, s *scheduler, step *steps.Step, idle int64) {
+	sequence := in.requests.Schedule(e, s.ID, step, idle)
+	s.NoteNoStepMissed(sequence.CompleteSince, e.End)
+	if decodes := step.Shape.PrefillRequests < step.Shape.Requests; decodes || sequence.Doubtful {
+		s.AssumePause()
+	}
+	if sequence.StepsMissed {
+		// The last readings are from before the gap.
+		step.Load = nil
+		s.ForgetLoad()
+	}
+}
+
+func (in *Instance) addStage(e *event.Event) (matched bool) {
+	s := in.schedulerOfWorker(e)
+	if s != nil {
+		s.AddStage(e)
+	}
+	return s != nil
+}
+
+func (in *Instance) release(e *event.Event) {
+	s := in.writerOf(e)
+	if queue, known := in.requests.Release(e); known {
+		s.ShortenQueue(queue)
+	} else {
+		s.ForgetLoad()
+	}
+}
+
+// respond also explains a silence in a request's last step, which no further step may follow.
+func (in *Instance) respond(e *event.Event) (matched bool) {
+	if !in.requests.Respond(e) {
+		return false
+	}
+	if r, lastStep := in.requests.EndedWithLastStep(e.Name); r != nil {
+		if s := in.schedulers.withID(r.Scheduler); s != nil {
+			s.NoteNoStepMissed(lastStep, r.Released)
+		}
+	}
+	return true
+}
+
+func (in *Instance) noteGap(e *event.Event) {
+	in.requests.MarkGap(event.Unknown)
+	for _, s := range in.schedulers.all {
+		if s.Wrote(e) {
+			s.changing().NoteGap()
+		}
+	}
 }

@@ -4,11 +4,8 @@
 package instance
 
 import (
-	"cmp"
-	"slices"
 	"time"
 
-	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/servingtrace/servingtrace/internal/event"
@@ -19,11 +16,13 @@ import (
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/steps"
 )
 
-// Limits bounds what an instance holds, and for how long.
-type Limits struct {
+// Environment is what the instances of one processor share.
+type Environment struct {
 	RequestTimeout  time.Duration
 	MaxOpenRequests int
 	SenderWait      time.Duration
+	Tally           *Tally
+	ServerSpans     *serverspan.Matcher
 }
 
 // Tally counts what did not become a span as it should have.
@@ -32,185 +31,143 @@ type Tally struct {
 	Late int64
 	// Unmatched events belong to no request or step.
 	Unmatched int64
+	// UnknownEvents are of a kind that a later version added.
+	UnknownEvents int64
 	// UnmatchedProfiles are profiled steps that fit no recorded step, or several.
 	UnmatchedProfiles int64
 	// CutSteps have no recorded start or result.
 	CutSteps int64
 	// Evicted requests were closed to stay within MaxOpenRequests.
 	Evicted int64
-	// UnpairedNatives are native spans that got no phases, as their request may have been recorded.
-	UnpairedNatives int64
-	// Unseen requests did work, or were preempted, with no row to tell of it.
-	Unseen int64
+	// UnpairedServerSpans got no phases, as their request may have been recorded.
+	UnpairedServerSpans int64
+	// UnseenWork counts the requests that worked, or were preempted, with no row to tell of it.
+	UnseenWork int64
 	// MissedBatches never came.
 	MissedBatches int64
 }
 
-// Instance is the state of one engine instance. It is stored: see
-// store.Version before changing it. Call Attach before use.
+// Instance is the state of one engine instance.
 type Instance struct {
-	Source ids.Source
-	// Named is whether the configuration joined its processes, which then need not be kin.
-	Named   bool
-	Senders map[string]*sender
-	// Resources holds each host's resource attributes as OTLP.
-	Resources map[string][]byte
-	// Pending holds the events that are ahead of the watermark, in order.
-	Pending event.Queue
-	// Clock is the end of the latest event applied.
-	Clock int64
-	// NextSweep is when requests are next checked for their timeout.
-	NextSweep int64
-	// Gathering is how long it has waited for its senders to show up.
-	Gathering time.Duration
+	env Environment
+	ids ids.Source
+	// named is whether the configuration joined its processes, which then need not be related.
+	named bool
 
-	Engines []*steps.Engine
-	// Workers and ReplyThreads give the index of the engine that each belongs to, where an event showed it.
-	Workers      map[steps.Worker]int
-	ReplyThreads map[int64]int
-	Requests     requests.Tracker
+	senders   senders
+	resources resources
+	pending   pending
+	// clock is the end of the latest event applied.
+	clock int64
+	// nextSweep is when requests are next checked for their timeout, or zero.
+	nextSweep int64
 
-	limits    Limits
-	tally     *Tally
-	output    *render.Output
-	lastHeard time.Time
+	schedulers
+	requests *requests.Tracker
+
+	// output is set while events are applied.
+	output *render.Output
 	// lastEvents is when a batch last held any.
 	lastEvents time.Time
 }
 
-// Attach prepares a new or loaded instance.
-func (in *Instance) Attach(limits Limits, tally *Tally, natives *serverspan.Ledger) {
-	in.limits, in.tally, in.lastHeard = limits, tally, time.Now()
-	// A stored map that was empty comes back as nil.
-	in.Senders, in.Resources = orEmpty(in.Senders), orEmpty(in.Resources)
-	in.Workers, in.ReplyThreads = orEmpty(in.Workers), orEmpty(in.ReplyThreads)
-	natives.Forget(in.Clock)
-	in.Requests.Attach(in.Source, natives, func(r *requests.Request) {
-		in.tally.Unseen += in.Requests.TakeUnseen()
-		in.output.Request(r)
+// New returns the instance that a batch is the first of.
+func New(header event.Header, env Environment) *Instance {
+	return newInstance(header.Shift, header.Instance != header.Sender, env)
+}
+
+func newInstance(shift int64, named bool, env Environment) *Instance {
+	in := &Instance{env: env, ids: ids.Source{Shift: shift}, named: named}
+	in.senders = newSenders(env.SenderWait)
+	in.resources = resources{}
+	in.requests = requests.NewTracker(requests.Environment{
+		IDs:        in.ids,
+		Watcher:    env.ServerSpans,
+		Emit:       func(r *requests.Request) { in.output.Request(r) },
+		UnseenWork: &env.Tally.UnseenWork,
 	})
+	in.schedulers = newSchedulers(&steps.Environment{
+		IDs:             in.ids,
+		AwaitsRemote:    named,
+		SerialOf:        in.requests.SerialOf,
+		UnmatchedStages: &env.Tally.Unmatched,
+	})
+	return in
 }
 
-func orEmpty[K comparable, V any](m map[K]V) map[K]V {
-	if m == nil {
-		return map[K]V{}
-	}
-	return m
-}
-
-// Receive takes a batch and appends the spans that it completes to out. It
-// returns ErrAhead, and takes nothing, if the batch must come again later.
+// Receive takes a batch and appends the spans that it completes to out. It returns ErrAhead,
+// and takes nothing, if the batch must come again later. It keeps no reference to the batch's slice of events.
 func (in *Instance) Receive(batch *event.Batch, out ptrace.Traces) error {
-	fresh, err := in.admit(batch)
-	if fresh {
-		if err := in.noteResource(batch); err != nil {
-			return err
-		}
-		in.Pending = append(in.Pending, batch.Events...)
-		sortEvents(in.Pending)
-	}
+	err := in.take(batch)
+	defer in.pending.detach()
 	if len(batch.Events) > 0 {
 		in.lastEvents = time.Now()
 	}
-	if len(in.Senders) == 0 {
+	if in.Ended() {
 		in.End(out)
-	} else if watermark, ok := in.watermark(); ok {
-		in.output = render.NewOutput(out, in.resource)
+	} else if watermark, ok := in.senders.watermark(); ok {
+		in.output = render.NewOutput(out, in.resources.of)
 		in.applyThrough(watermark)
 		in.advance(watermark)
+		in.output = nil
 	}
-	in.output = nil
 	return err
+}
+
+// take adds a batch's events to those that are pending, unless it is a repeat.
+func (in *Instance) take(batch *event.Batch) error {
+	from := in.senders.hear(batch.Header)
+	if batch.Sequence <= from.Sequence {
+		return nil
+	}
+	if in.pending.count > maxPending && in.senders.isAhead(from) {
+		return ErrAhead
+	}
+	if err := in.resources.note(batch); err != nil {
+		return err
+	}
+	if missed := batch.Sequence - from.Sequence - 1; missed > 0 {
+		in.env.Tally.MissedBatches += missed
+		in.requests.MarkGap(event.Unknown)
+	}
+	in.env.Tally.UnknownEvents += batch.UnknownEvents
+	in.senders.accept(batch.Header)
+	in.pending.add(batch.Events)
+	return nil
 }
 
 // End applies what is pending and closes everything, as no more events will come.
 func (in *Instance) End(out ptrace.Traces) {
-	in.output = render.NewOutput(out, in.resource)
+	in.output = render.NewOutput(out, in.resources.of)
 	in.applyThrough(event.EndOfTime)
-	for _, engine := range in.Engines {
-		for len(engine.Open) > 0 {
-			in.settle(engine)
+	for _, s := range in.schedulers.all {
+		for s.HasOpenSteps() {
+			in.settle(s)
 		}
 	}
-	in.Requests.CloseAll()
-	clear(in.Senders)
-}
-
-// Ended reports whether nothing more is expected of it.
-func (in *Instance) Ended() bool { return len(in.Senders) == 0 }
-
-// Silence returns how long no sender has been heard, by the wall clock.
-func (in *Instance) Silence() time.Duration { return time.Since(in.lastHeard) }
-
-// Busy reports whether it holds events back, or was sent some within a time.
-func (in *Instance) Busy(within time.Duration) bool {
-	return len(in.Pending) > 0 || time.Since(in.lastEvents) < within
-}
-
-// sortEvents keeps one process's events with one time in the order of their rows.
-// It sorts small keys, since a stable sort moves the events themselves many times.
-func sortEvents(events []event.Event) {
-	type key struct {
-		end  int64
-		from int
-	}
-	keys := make([]key, len(events))
-	for i := range events {
-		keys[i] = key{events[i].End, i}
-	}
-	slices.SortFunc(keys, func(a, b key) int {
-		if a.end != b.end {
-			return cmp.Compare(a.end, b.end)
-		}
-		p, q := events[a.from].Process, events[b.from].Process
-		return cmp.Or(cmp.Compare(p.Host, q.Host), cmp.Compare(p.PID, q.PID), cmp.Compare(a.from, b.from))
-	})
-	// Each cycle of the permutation is walked once.
-	for start := range keys {
-		held, at := events[start], start
-		for keys[at].from != start {
-			next := keys[at].from
-			events[at], keys[at].from = events[next], at
-			at = next
-		}
-		events[at], keys[at].from = held, at
-	}
+	in.requests.CloseAll()
+	in.output = nil
+	clear(in.senders.byName)
 }
 
 func (in *Instance) applyThrough(watermark int64) {
-	count := 0
-	for ; count < len(in.Pending) && in.Pending[count].End <= watermark; count++ {
-		e := &in.Pending[count]
+	for e := in.pending.next(watermark); e != nil; e = in.pending.next(watermark) {
 		in.advance(e.End - 1)
 		in.apply(e)
 	}
-	in.Pending = slices.Delete(in.Pending, 0, count)
 }
 
-func (in *Instance) noteResource(batch *event.Batch) error {
-	var encoded []byte
-	var last *event.Process
-	for i := range batch.Events {
-		if batch.Events[i].Process == last {
-			continue
-		}
-		if last = batch.Events[i].Process; encoded == nil {
-			traces := ptrace.NewTraces()
-			batch.Resource.CopyTo(traces.ResourceSpans().AppendEmpty().Resource().Attributes())
-			var err error
-			if encoded, err = new(ptrace.ProtoMarshaler).MarshalTraces(traces); err != nil {
-				return err
-			}
-		}
-		in.Resources[last.Host] = encoded
-	}
-	return nil
-}
+// Ended reports whether nothing more is expected of it.
+func (in *Instance) Ended() bool { return len(in.senders.byName) == 0 }
 
-func (in *Instance) resource(host string) pcommon.Map {
-	traces, err := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(in.Resources[host])
-	if err != nil || traces.ResourceSpans().Len() == 0 {
-		return pcommon.NewMap()
-	}
-	return traces.ResourceSpans().At(0).Resource().Attributes()
+// OpenRequests returns how many requests it holds.
+func (in *Instance) OpenRequests() int { return in.requests.Count() }
+
+// Silence returns how long no sender has been heard, by the wall clock.
+func (in *Instance) Silence() time.Duration { return time.Since(in.senders.lastHeard) }
+
+// IsReadingUpTo reports whether its clock has yet to reach a time, and is moving:
+// it holds events back, or was sent some within a while.
+func (in *Instance) IsReadingUpTo(at int64, within time.Duration) bool {
+	return in.clock < at && (in.pending.count > 0 || time.Since(in.lastEvents) < within)
 }

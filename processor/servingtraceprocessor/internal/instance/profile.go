@@ -2,20 +2,23 @@ package instance
 
 import (
 	"slices"
+	"time"
 
 	"github.com/servingtrace/servingtrace/internal/event"
-	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/steps"
 )
 
-// profile adds a profiled step's figures to the recorded step. It becomes a step
+// recordingWithin is how recently a scheduler must have been heard for its steps to count as being recorded.
+const recordingWithin = int64(900 * time.Millisecond)
+
+// addProfile adds a profiled step's figures to the recorded step. It becomes a step
 // of its own only where nothing is being recorded, so that none counts twice.
-func (in *Instance) profile(e *event.Event) {
-	if engine := in.engineOfWorker(e); engine != nil && engine.AddProfile(e) {
+func (in *Instance) addProfile(e *event.Event) {
+	if s := in.schedulerOfWorker(e); s != nil && s.AddProfile(e) {
 		return
 	}
-	if slices.ContainsFunc(in.Engines, func(g *steps.Engine) bool { return g.Idle(e) < steps.ShortestHole }) {
-		in.tally.UnmatchedProfiles++
+	if slices.ContainsFunc(in.schedulers.all, func(s *scheduler) bool { return s.Idle(e) < recordingWithin }) {
+		in.env.Tally.UnmatchedProfiles++
 		return
 	}
-	in.output.ProfiledStep(in.Source.Step(e.Process.Host, e.Process.PID, e.End), e)
+	in.output.ProfiledStep(in.ids.Step(e.Process.Host, e.Process.PID, e.End), e)
 }

@@ -1,111 +1,103 @@
 package instance
 
 import (
-	"slices"
-
 	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/steps"
 )
 
-// notAStep marks a thread whose replies are about something other than steps.
+// This file finds the scheduler of an event that the scheduler did not record itself.
+
+// notAStep stands in for the scheduler of a thread whose replies are about something other than steps.
 const notAStep = -2
 
-// scheduler returns the index of the engine that an event of a scheduler is from.
-func (in *Instance) scheduler(e *event.Event) int {
-	for i, engine := range in.Engines {
-		if engine.Wrote(e) {
-			return i
-		}
+// schedulerOfWorker returns the scheduler that an event's process is or works for, or nil.
+func (in *Instance) schedulerOfWorker(e *event.Event) *scheduler {
+	worker := steps.WorkerOf(e)
+	if id := in.schedulerNamedBy(e); id != event.Unknown {
+		in.workers[worker] = id
 	}
-	in.Engines = append(in.Engines, &steps.Engine{Process: *e.Process, Thread: e.Thread, AwaitsRemote: in.Named})
-	return len(in.Engines) - 1
+	if id, known := in.workers[worker]; known {
+		return in.schedulers.withID(id)
+	}
+	return in.schedulerByProcess(e.Process).changing()
 }
 
-// engineOfWorker returns the engine that a stage's process is or works for, or nil.
-func (in *Instance) engineOfWorker(e *event.Event) *steps.Engine {
-	worker := steps.Worker{Host: e.Process.Host, PID: e.Process.PID}
-	if index, ok := in.namedBy(e); ok {
-		in.Workers[worker] = index
-	}
-	if index, ok := in.Workers[worker]; ok {
-		return in.Engines[index]
-	}
-	var kin, sameRank []*steps.Engine
-	for _, engine := range in.Engines {
-		scheduler := engine.Process
-		switch local := scheduler.Host == worker.Host; {
-		case local && (scheduler.PID == worker.PID || scheduler.PID == e.Process.Parent):
-			kin = append(kin, engine)
-		case local && scheduler.Parent == worker.PID:
-			return nil // The front end.
-		case !in.Named && e.Process.Parent != 0:
-			// Its own scheduler has not been seen yet.
-		case len(in.Engines) == 1 || (e.Process.Rank != "" && scheduler.Rank == e.Process.Rank):
-			sameRank = append(sameRank, engine)
-		}
-	}
-	if len(kin) == 0 {
-		kin = sameRank
-	}
-	if len(kin) == 1 {
-		return kin[0]
-	}
-	return nil
-}
-
-// namedBy returns the engine that a forward pass names by its rank or a request.
-// Only so can the schedulers of one process be told apart.
-func (in *Instance) namedBy(e *event.Event) (int, bool) {
+// schedulerNamedBy returns the id of the scheduler that a forward pass names by its rank or by
+// a request, or event.Unknown. Only so can the schedulers of one process be told apart.
+func (in *Instance) schedulerNamedBy(e *event.Event) int {
 	if e.Details != nil && e.Details.Rank != "" {
-		for i, engine := range in.Engines {
-			if engine.Rank == e.Details.Rank && engine.Process.Host == e.Process.Host && engine.Process.PID == e.Process.Parent {
-				return i, true
+		for _, s := range in.schedulers.all {
+			if s.Rank == e.Details.Rank && s.Process.Host == e.Process.Host && s.Process.PID == e.Process.Parent {
+				return s.ID
 			}
 		}
 	}
 	if e.Members == nil {
-		return 0, false
+		return event.Unknown
 	}
-	index := in.Requests.EngineOf(string(e.Members.First().ID))
-	return index, index != event.Unknown
+	return in.requests.SchedulerOf(string(e.Members.First().ID))
 }
 
-// listing returns a test for the steps that a forward pass can be of, where its
-// time cannot tell: the next step is scheduled before such a pass begins.
-func (in *Instance) listing(e *event.Event) func(*steps.Step) bool {
-	// The scheduler's rows cut an id to this length, and the workers' do not.
-	const longestID = 127
-	lead := e.Members.First().ID
-	if e.Role != event.ForwardAhead || lead == nil || len(lead) > longestID {
+// schedulerByProcess returns the one scheduler that is the worker or its parent, or else the one with its rank.
+func (in *Instance) schedulerByProcess(worker *event.Process) *scheduler {
+	var related, sameRank candidates
+	for _, s := range in.schedulers.all {
+		switch local := s.Process.Host == worker.Host; {
+		case local && (s.Process.PID == worker.PID || s.Process.PID == worker.Parent):
+			related.add(s)
+		case local && s.Process.Parent == worker.PID:
+			return nil // It is the front end.
+		case !in.named && worker.Parent != 0:
+			// Its own scheduler has not been seen yet.
+		case len(in.schedulers.all) == 1 || (worker.Rank != "" && s.Process.Rank == worker.Rank):
+			sameRank.add(s)
+		}
+	}
+	if related.count > 0 {
+		return related.only()
+	}
+	return sameRank.only()
+}
+
+type candidates struct {
+	last  *scheduler
+	count int
+}
+
+func (c *candidates) add(s *scheduler) { c.last, c.count = s, c.count+1 }
+
+func (c *candidates) only() *scheduler {
+	if c.count != 1 {
 		return nil
 	}
-	serial := in.Requests.SerialOf(string(lead))
-	return func(step *steps.Step) bool { return slices.Contains(step.Members, serial) }
+	return c.last
 }
 
 // deliver also learns whose output a thread hands out.
 func (in *Instance) deliver(e *event.Event) {
-	scheduledAgain := in.Requests.Deliver(e)
+	scheduledAgain := in.requests.Deliver(e)
 	if e.Thread == 0 {
 		return
 	}
-	if index := in.Requests.EngineOf(e.Name); index != event.Unknown {
-		in.ReplyThreads[e.Thread] = index
+	if s := in.schedulers.withID(in.requests.SchedulerOf(e.Name)); s != nil {
+		in.replyThreads[e.Thread] = s.ID
 		if scheduledAgain {
-			in.Engines[index].NoteLateOutput()
+			s.NoteLateOutput()
 		}
-	} else if _, known := in.ReplyThreads[e.Thread]; !known && in.Requests.AwaitsFirstStep(e.Name) {
-		in.ReplyThreads[e.Thread] = notAStep // It tells of KV transfers.
+	} else if _, known := in.replyThreads[e.Thread]; !known && in.requests.AwaitsFirstStep(e.Name) {
+		in.replyThreads[e.Thread] = notAStep // It tells of KV transfers.
 	}
 }
 
 func (in *Instance) reply(e *event.Event) {
-	in.Requests.OutputThreads[e.Thread] = true
-	index, known := in.ReplyThreads[e.Thread]
-	if !known && len(in.Engines) != 1 {
-		return
+	in.requests.NoteOutputThread(e.Thread)
+	var s *scheduler
+	if id, known := in.replyThreads[e.Thread]; known {
+		s = in.schedulers.withID(id)
+	} else if len(in.schedulers.all) == 1 {
+		s = in.schedulers.all[0].changing()
 	}
-	if index != notAStep {
-		in.Engines[index].Reply(e)
+	if s != nil {
+		s.Reply(e)
 	}
 }

@@ -11,12 +11,25 @@ import (
 var ErrAhead = errors.New("this sender is far ahead of the instance's other senders")
 
 const (
+	// AbandonAfter is the silence after which a sender is taken to have vanished. It is
+	// long, because an outage between sidecar and gateway looks the same.
+	AbandonAfter = time.Hour
 	// maxPending bounds the events that wait for a slower sender.
 	maxPending = 100_000
 	// longestStride is the most silence that one batch can charge to the other
 	// senders. While the pipeline is blocked nobody is heard, and nobody is to blame.
 	longestStride = 2 * time.Second
 )
+
+// senders holds how far each of an instance's receivers has come.
+type senders struct {
+	byName map[string]*sender
+	// wait is how long the others wait for one, at the start or when it falls silent.
+	wait time.Duration
+	// gathering is how much of the wait at the start has passed.
+	gathering time.Duration
+	lastHeard time.Time
+}
 
 type sender struct {
 	Sequence  int64
@@ -26,48 +39,55 @@ type sender struct {
 	Silence time.Duration
 }
 
-// admit books a batch, and reports whether its events are new.
-func (in *Instance) admit(batch *event.Batch) (fresh bool, err error) {
-	stride := min(in.Silence(), longestStride)
-	in.lastHeard = time.Now()
-	in.Gathering = min(in.Gathering+stride, in.limits.SenderWait)
-	for _, other := range in.Senders {
-		other.Silence += stride
-	}
-	from := in.Senders[batch.Sender]
+func newSenders(wait time.Duration) senders {
+	return senders{byName: map[string]*sender{}, wait: wait, lastHeard: time.Now()}
+}
+
+// hear is told of every batch, also of a repeated one. It returns the batch's sender.
+func (s *senders) hear(header event.Header) *sender {
+	stride := min(time.Since(s.lastHeard), longestStride)
+	s.lastHeard = time.Now()
+	s.gathering = min(s.gathering+stride, s.wait)
+	from := s.byName[header.Sender]
 	if from == nil {
-		from = &sender{Sequence: batch.Sequence - 1, Shared: batch.Shared}
-		in.Senders[batch.Sender] = from
+		from = &sender{Sequence: header.Sequence - 1, Shared: header.Shared}
+		s.byName[header.Sender] = from
+	}
+	for name, other := range s.byName {
+		other.Silence += stride
+		if other != from && other.Silence > max(AbandonAfter, s.wait) {
+			delete(s.byName, name)
+		}
 	}
 	from.Silence = 0
+	return from
+}
 
-	if batch.Sequence <= from.Sequence {
-		return false, nil
+// accept moves a sender on to a batch that hear was told of.
+func (s *senders) accept(header event.Header) {
+	from := s.byName[header.Sender]
+	from.Sequence, from.Watermark = header.Sequence, header.Watermark
+	if header.Watermark == event.EndOfTime {
+		delete(s.byName, header.Sender)
 	}
-	if watermark, ok := in.watermark(); len(in.Pending) > maxPending && (!ok || from.Watermark > watermark) {
-		return false, ErrAhead
-	}
-	if missed := batch.Sequence - from.Sequence - 1; missed > 0 {
-		in.tally.MissedBatches += missed
-		in.Requests.MarkGap(event.Unknown)
-	}
-	from.Sequence, from.Watermark = batch.Sequence, batch.Watermark
-	if batch.Watermark == event.EndOfTime {
-		delete(in.Senders, batch.Sender)
-	}
-	return true, nil
+}
+
+// isAhead reports whether others hold the watermark back.
+func (s *senders) isAhead(from *sender) bool {
+	watermark, ok := s.watermark()
+	return !ok || from.Watermark > watermark
 }
 
 // watermark returns the least of the senders' watermarks. It leaves out a sender
-// that has been silent for SenderWait, and at first waits that long for more to appear.
-func (in *Instance) watermark() (watermark int64, ok bool) {
+// that has been silent for too long, and at first waits for more to appear.
+func (s *senders) watermark() (watermark int64, ok bool) {
 	watermark = event.EndOfTime
-	for _, s := range in.Senders {
-		if s.Shared && in.Gathering < in.limits.SenderWait {
+	for _, each := range s.byName {
+		if each.Shared && s.gathering < s.wait {
 			return 0, false
 		}
-		if s.Silence <= in.limits.SenderWait {
-			watermark = min(watermark, s.Watermark)
+		if each.Silence <= s.wait {
+			watermark = min(watermark, each.Watermark)
 		}
 	}
 	return watermark, watermark != event.EndOfTime

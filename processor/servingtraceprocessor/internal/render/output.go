@@ -5,6 +5,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
+	"github.com/servingtrace/servingtrace/internal/measure"
 	"github.com/servingtrace/servingtrace/internal/semconv"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/ids"
 )
@@ -12,9 +13,11 @@ import (
 // Output collects spans, under one resource for each host.
 type Output struct {
 	traces ptrace.Traces
-	// resource returns the attributes, in OTLP, that a host's spans inherit.
+	// resource returns the attributes that a host's spans inherit.
 	resource func(host string) pcommon.Map
 	hosts    map[string]ptrace.SpanSlice
+	// values is reused from span to span.
+	values measure.Values
 }
 
 // NewOutput returns an Output that appends to traces.
@@ -37,6 +40,11 @@ func (o *Output) spans(host string) ptrace.SpanSlice {
 		o.hosts[host] = spans
 	}
 	return spans
+}
+
+func (o *Output) emptyValues() *measure.Values {
+	o.values = o.values[:0]
+	return &o.values
 }
 
 // tree adds the spans of one root.
@@ -69,7 +77,8 @@ func (t *tree) add(ref ids.Ref, name string, start, end int64, attributes int) p
 	return span
 }
 
-func link(span ptrace.Span, to ids.Ref) ptrace.SpanLink {
+// Link adds a link from one span to another.
+func Link(span ptrace.Span, to ids.Ref) ptrace.SpanLink {
 	l := span.Links().AppendEmpty()
 	l.SetTraceID(to.Trace)
 	l.SetSpanID(to.SpanID())
@@ -78,7 +87,27 @@ func link(span ptrace.Span, to ids.Ref) ptrace.SpanLink {
 
 // linkStep marks the link, so that it can be stripped along with the steps.
 func linkStep(span ptrace.Span, to ids.Ref) {
-	link(span, to).Attributes().PutStr(semconv.LinkTarget, semconv.Step)
+	Link(span, to).Attributes().PutStr(semconv.LinkTarget, semconv.Step)
+}
+
+// putText leaves out an empty text.
+func putText(attrs pcommon.Map, key, text string) {
+	if text != "" {
+		attrs.PutStr(key, text)
+	}
+}
+
+// putFlag leaves out a flag that is not set.
+func putFlag(attrs pcommon.Map, key string, set bool) {
+	if set {
+		attrs.PutBool(key, true)
+	}
+}
+
+func putNonZero(attrs pcommon.Map, key string, number int64) {
+	if number != 0 {
+		attrs.PutInt(key, number)
+	}
 }
 
 func putSeconds(attrs pcommon.Map, key string, nanoseconds int64) {

@@ -1,60 +1,52 @@
 package render
 
 import (
+	"cmp"
+
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
 	"github.com/servingtrace/servingtrace/internal/event"
+	"github.com/servingtrace/servingtrace/internal/measure"
 	"github.com/servingtrace/servingtrace/internal/semconv"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/ids"
 )
 
 // ProfiledStep adds the trace of a step of which only an event.Profiled tells.
 func (o *Output) ProfiledStep(ref ids.Ref, e *event.Event) {
+	details := cmp.Or(e.Details, &event.Details{})
+	p := &details.Profile
+	notable := p.Phase == semconv.Prefill || p.Phase == semconv.Mixed
+	values := o.emptyValues()
+	for _, id := range [...]measure.ID{measure.BatchRequests, measure.BatchTokens, measure.BatchPrefillTokens} {
+		values.SetCount(id, e.Count(id))
+	}
+	if p.ExecuteStart > 0 {
+		values.SetNanoseconds(measure.InFlightTime, p.ExecuteEnd)
+	}
+
 	t := &tree{spans: o.spans(e.Process.Host), root: ref}
-	at := func(figure event.Figure) int64 {
-		offset, _ := e.Figures.Get(figure)
-		return e.End + int64(offset)
-	}
-	notable := e.Name == semconv.Prefill || e.Name == semconv.Mixed
-	root := t.addRoot(semconv.Step, at(event.ScheduleBegunAfter), max(at(event.DoneAfter), at(event.SampleDoneAfter)), 28)
-	putProfile(root.Attributes(), e, notable)
-	root.Attributes().PutInt(semconv.ProcessID, e.Process.PID)
-	putFigure(root.Attributes(), semconv.StepContextTokens, e, event.BatchContext)
-	if e.Process.Rank != "" {
-		root.Attributes().PutStr(semconv.DataParallelRank, e.Process.Rank)
-	}
-	stage := func(name string, begun, done event.Figure) {
-		if _, known := e.Figures.Get(done); known {
-			t.addChild(root, name, at(begun), at(done), 1).Attributes().PutBool(semconv.StepNotable, notable)
+	root := t.addRoot(semconv.Step, e.End+p.ScheduleStart, e.End+max(p.ExecuteEnd, p.SampleEnd), 28)
+	execute := t.addChild(root, semconv.ExecuteModel, e.End+p.ExecuteStart, e.End+p.ExecuteEnd, 26)
+	putProfile(execute.Attributes(), details, *values, notable)
+
+	values.SetCount(measure.BatchContext, e.Count(measure.BatchContext))
+	values.Absorb(measure.OfStep, e.Values)
+	putProfile(root.Attributes(), details, *values, notable)
+	putScheduler(root.Attributes(), e.Process.PID, e.Process.Rank)
+
+	addIfSeen := func(name string, start, end int64) {
+		if start != 0 || end != 0 {
+			t.addChild(root, name, e.End+start, e.End+end, 1).Attributes().PutBool(semconv.StepNotable, notable)
 		}
 	}
-	putProfile(t.addChild(root, semconv.ExecuteModel, at(event.BegunAfter), at(event.DoneAfter), 26).Attributes(), e, notable)
-	stage(semconv.Schedule, event.ScheduleBegunAfter, event.ScheduleDoneAfter)
-	stage(semconv.Sample, event.SampleBegunAfter, event.SampleDoneAfter)
+	addIfSeen(semconv.Schedule, p.ScheduleStart, p.ScheduleEnd)
+	addIfSeen(semconv.Sample, p.SampleStart, p.SampleEnd)
 }
 
-func putProfile(attrs pcommon.Map, e *event.Event, notable bool) {
-	if e.Name != "" {
-		attrs.PutStr(semconv.StepPhase, e.Name)
-	}
-	if _, inferred := e.Figures.Get(event.PhaseInferred); inferred {
-		attrs.PutBool(semconv.StepPhaseInferred, true)
-	}
-	putFigure(attrs, semconv.StepRequests, e, event.BatchRequests)
-	putFigure(attrs, semconv.StepTokens, e, event.BatchTokens)
-	putFigure(attrs, semconv.StepPrefillTokens, e, event.BatchPrefillTokens)
+func putProfile(attrs pcommon.Map, details *event.Details, values measure.Values, notable bool) {
+	putText(attrs, semconv.StepPhase, details.Profile.Phase)
+	putFlag(attrs, semconv.StepPhaseInferred, details.Profile.PhaseInferred)
 	attrs.PutBool(semconv.StepNotable, notable)
-	if _, overlapped := e.Figures.Get(event.BegunAfter); overlapped {
-		done, _ := e.Figures.Get(event.DoneAfter)
-		putSeconds(attrs, semconv.StepInFlight, int64(done))
-	}
-	if e.Details != nil {
-		event.PutAttributes(attrs, e.Details.Attributes)
-	}
-}
-
-func putFigure(attrs pcommon.Map, key string, e *event.Event, figure event.Figure) {
-	if value, known := e.Figures.Get(figure); known {
-		attrs.PutInt(key, int64(value))
-	}
+	values.Put(attrs)
+	event.PutAttributes(attrs, details.Attributes)
 }

@@ -7,6 +7,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/servingtrace/servingtrace/internal/event"
+	"github.com/servingtrace/servingtrace/internal/measure"
 	"github.com/servingtrace/servingtrace/internal/semconv"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/ids"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/requests"
@@ -17,75 +18,92 @@ func (o *Output) Request(r *requests.Request) {
 	t := &tree{spans: o.spans(r.Host), root: r.Ref}
 	root := t.addRoot(semconv.Request, r.Began, r.End(), 28)
 	root.SetKind(ptrace.SpanKindServer)
-	if r.Caller != 0 {
-		root.SetParentSpanID(ids.Ref{Span: r.Caller}.SpanID())
+	if r.ParentSpan != 0 {
+		root.SetParentSpanID(ids.Ref{Span: r.ParentSpan}.SpanID())
 	}
-	event.PutAttributes(root.Attributes(), r.Attributes)
-	putIdentity(root.Attributes(), r)
+	attrs := root.Attributes()
+	event.PutAttributes(attrs, r.Attributes)
+	putIdentity(attrs, r.ID, r.ResponseID, r.Outcome)
+	putFlag(attrs, semconv.Partial, r.Missed.Anything)
 	if r.Side == semconv.Dispatch {
 		root.SetName(semconv.Dispatch)
 		return
 	}
-	if r.Side != "" {
-		root.Attributes().PutStr(semconv.Role, r.Side)
-	}
-	phases, tiled := r.Phases()
-	putCounts(root.Attributes(), r)
-	putLatencies(root.Attributes(), r, phases)
+	putText(attrs, semconv.Role, r.Side)
+	putText(attrs, semconv.BlamedID, r.Blamed())
+	putNonZero(attrs, semconv.OmittedSpans, r.OmittedSubspans)
 
+	phases, tiled := r.Phases()
+	values := o.emptyValues()
+	setCounts(values, r)
+	setLatencies(values, r, phases)
+	values.Put(attrs)
+	r.Measured.Put(attrs)
 	if !tiled {
 		phases = nil
 	}
-	putBudget(root.Attributes(), r, phases)
+	putBudget(attrs, r.Budget(phases))
+	addPhases(t, root, r, phases)
+}
+
+func addPhases(t *tree, root ptrace.Span, r *requests.Request, phases []requests.Phase) {
 	spans := make([]ptrace.Span, len(phases))
 	for i, phase := range phases {
 		spans[i] = t.addChild(root, phase.Name, phase.Start, phase.End, 0)
-		if !phase.Whole {
-			spans[i].Attributes().PutBool(semconv.Partial, true)
-		}
-		if phase.Name == semconv.Decode && r.Counted() && r.TokenGaps.Longest > 0 {
-			putSeconds(spans[i].Attributes(), semconv.MedianTokenGap, r.TokenGaps.Median())
-			putSeconds(spans[i].Attributes(), semconv.LongestTokenGap, r.TokenGaps.Longest)
+		attrs := spans[i].Attributes()
+		putFlag(attrs, semconv.Partial, !phase.Whole)
+		if phase.Name == semconv.Decode && r.StepsCounted() && r.TokenGaps.Longest > 0 {
+			putSeconds(attrs, semconv.MedianTokenGap, r.TokenGaps.Median())
+			putSeconds(attrs, semconv.LongestTokenGap, r.TokenGaps.Longest)
 		}
 	}
-	for _, detail := range r.Details {
-		parent := root
+	for i := range r.Subspans {
+		subspan, parent := &r.Subspans[i], root
 		for i, phase := range phases {
-			if phase.Start < detail.End {
+			if phase.Start < subspan.End {
 				parent = spans[i]
 			}
 		}
-		addDetail(t, parent, detail)
+		addSubspan(t, parent, subspan)
 	}
 }
 
-func addDetail(t *tree, parent ptrace.Span, detail requests.Detail) {
+func addSubspan(t *tree, parent ptrace.Span, s *requests.Subspan) {
 	// A scheduler that runs ahead preempts a request while its step is in flight.
-	end := min(detail.End, int64(parent.EndTimestamp()))
-	start := min(max(detail.Start, int64(parent.StartTimestamp())), end)
-	switch detail.Kind {
+	end := min(s.End, int64(parent.EndTimestamp()))
+	start := min(max(s.Start, int64(parent.StartTimestamp())), end)
+	switch s.Kind {
 	case requests.PrefillStep:
 		span := t.addChild(parent, semconv.PrefillStep, start, end, 1)
-		span.Attributes().PutInt(semconv.ChunkTokens, detail.Tokens)
-		linkStep(span, detail.Step)
+		if s.Tokens != event.Unknown {
+			span.Attributes().PutInt(semconv.ChunkTokens, s.Tokens)
+		}
+		linkStep(span, s.Step)
 	case requests.Preemption:
 		t.addChild(parent, semconv.Preempted, start, end, 0)
 	case requests.Stall:
 		span := t.addChild(parent, semconv.Stall, start, end, 4)
-		span.Attributes().PutStr(semconv.StallCause, detail.Cause)
-		span.Attributes().PutInt(semconv.StallSteps, detail.Steps)
-		putSeconds(span.Attributes(), semconv.StallDelay, detail.Delay)
-		linkStep(span, detail.Step)
-		if detail.Culprit.Serial != 0 {
-			span.Attributes().PutStr(semconv.BlamedID, detail.Culprit.ID)
-			link(span, detail.Culprit.Ref)
+		span.Attributes().PutStr(semconv.StallCause, s.Cause)
+		span.Attributes().PutInt(semconv.StallSteps, s.Steps)
+		putSeconds(span.Attributes(), semconv.StallDelay, s.Delay)
+		linkStep(span, s.Step)
+		if s.Culprit.Serial != 0 {
+			span.Attributes().PutStr(semconv.BlamedID, s.Culprit.ID)
+			Link(span, s.Culprit.Ref)
 		}
 	}
 }
 
-func putBudget(attrs pcommon.Map, r *requests.Request, phases []requests.Phase) {
-	var largest requests.Part
-	for _, part := range r.Budget(phases) {
+func putIdentity(attrs pcommon.Map, id, responseID, outcome string) {
+	attrs.PutStr(semconv.RequestID, id)
+	putText(attrs, semconv.ResponseID, responseID)
+	putText(attrs, semconv.Outcome, outcome)
+}
+
+// putBudget also names the largest part as the bottleneck, unless that was not recorded.
+func putBudget(attrs pcommon.Map, parts []requests.BudgetPart) {
+	var largest requests.BudgetPart
+	for _, part := range parts {
 		if part.Nanoseconds > 0 {
 			putSeconds(attrs, semconv.BudgetPrefix+part.Name, part.Nanoseconds)
 		}
@@ -93,69 +111,51 @@ func putBudget(attrs pcommon.Map, r *requests.Request, phases []requests.Phase) 
 			largest = part
 		}
 	}
-	if largest.Name != "" && largest.Name != semconv.Unrecorded {
-		attrs.PutStr(semconv.Bottleneck, largest.Name)
-	}
-	if blamed := r.Blamed(); blamed != "" {
-		attrs.PutStr(semconv.BlamedID, blamed)
-	}
-	if r.CostToOthers > 0 {
-		putSeconds(attrs, semconv.CostToOthers, r.CostToOthers)
+	if largest.Name != semconv.Unrecorded {
+		putText(attrs, semconv.Bottleneck, largest.Name)
 	}
 }
 
-func putIdentity(attrs pcommon.Map, r *requests.Request) {
-	attrs.PutStr(semconv.RequestID, r.ID)
-	if r.ResponseID != "" {
-		attrs.PutStr(semconv.ResponseID, r.ResponseID)
-	}
-	if r.Outcome != "" {
-		attrs.PutStr(semconv.Outcome, r.Outcome)
-	}
-	if r.Partial() {
-		attrs.PutBool(semconv.Partial, true)
-	}
-}
-
-func putCounts(attrs pcommon.Map, r *requests.Request) {
-	putKnown := func(key string, count int64) {
-		if count != event.Unknown {
-			attrs.PutInt(key, count)
-		}
-	}
+func setCounts(values *measure.Values, r *requests.Request) {
 	least, most := r.OutputTokens()
-	putKnown(semconv.InputTokens, r.InputTokens)
-	putKnown(semconv.CachedTokens, r.CachedTokens)
-	putKnown(semconv.OutputTokens, least)
+	values.SetCount(measure.InputTokens, r.InputTokens)
+	values.SetCount(measure.CachedTokens, r.CachedTokens)
+	values.SetCount(measure.OutputTokens, least)
 	if most > least {
-		attrs.PutInt(semconv.MaxOutputTokens, most)
+		values.SetCount(measure.MaxOutputTokens, most)
 	}
-	if r.Counted() {
-		attrs.PutInt(semconv.Steps, r.Steps)
-		attrs.PutInt(semconv.Preemptions, r.Preemptions)
-	}
-	if r.Omitted > 0 {
-		attrs.PutInt(semconv.OmittedSpans, r.Omitted)
+	if r.StepsCounted() {
+		values.SetCount(measure.Steps, r.Steps)
+		values.SetCount(measure.Preemptions, r.Preemptions)
 	}
 }
 
-func putLatencies(attrs pcommon.Map, r *requests.Request, phases []requests.Phase) {
+func setLatencies(values *measure.Values, r *requests.Request, phases []requests.Phase) {
 	if queue, ok := requests.Latency(phases, semconv.Queue); ok {
-		putSeconds(attrs, semconv.TimeInQueue, queue)
+		values.SetNanoseconds(measure.TimeInQueue, queue)
 	}
 	if prefill, ok := requests.Latency(phases, semconv.Prefill); ok {
-		putSeconds(attrs, semconv.TimeInPrefill, prefill)
+		values.SetNanoseconds(measure.TimeInPrefill, prefill)
 	}
 	if decode, ok := requests.Latency(phases, semconv.Decode); ok {
-		putSeconds(attrs, semconv.TimeInDecode, decode)
-		if tokens, _ := r.OutputTokens(); tokens > 1 {
-			attrs.PutDouble(semconv.TimePerOutputToken, float64(decode)/1e9/float64(tokens-1))
-		}
+		tokens, _ := r.OutputTokens()
+		setDecode(values, decode, tokens)
 	}
 	if r.Arrival != 0 && r.FirstToken != 0 {
-		putSeconds(attrs, semconv.TimeToFirstToken, r.FirstToken-r.Arrival)
+		values.SetNanoseconds(measure.TimeToFirstToken, r.FirstToken-r.Arrival)
 	}
-	if r.Arrival != 0 && r.Outcome != semconv.Unfinished && r.Outcome != "" && !r.Gaps.Response {
-		putSeconds(attrs, semconv.EndToEnd, cmp.Or(r.Responded, r.End())-r.Arrival)
+	if over := r.Outcome != semconv.Unfinished && r.Outcome != ""; over && r.Arrival != 0 && !r.Missed.Response {
+		values.SetNanoseconds(measure.EndToEnd, cmp.Or(r.Responded, r.End())-r.Arrival)
+	}
+	if r.CostToOthers > 0 {
+		values.SetNanoseconds(measure.CostToOthers, r.CostToOthers)
+	}
+}
+
+// setDecode gives the length of the phase, and the time that it took for each token after the first.
+func setDecode(values *measure.Values, nanoseconds, outputTokens int64) {
+	values.SetNanoseconds(measure.TimeInDecode, nanoseconds)
+	if outputTokens > 1 {
+		values.Set(measure.TimePerOutputToken, float64(nanoseconds)/1e9/float64(outputTokens-1))
 	}
 }

@@ -11,152 +11,166 @@ import (
 // maxCulprits bounds the other requests that are kept in mind for the blame.
 const maxCulprits = 4
 
-// account sums up, in nanoseconds, how a request's prefill and decode were spent.
+// account says how a request's prefill and decode were spent, and because of whom.
 type account struct {
-	Prefill, Decode, Shared, Recompute, Interference, Slow, Preempted, Unrecorded int64
-	Culprits                                                                      []culprit
-	// Stall is the run of delayed steps that the last one belongs to.
-	Stall *Detail
+	timeSpent
+	culprits []culprit
+	// stall is the run of delayed steps that the last one belongs to, or nil.
+	stall *Subspan
+}
+
+// timeSpent holds nanoseconds for each part of the budget that lies in prefill and decode.
+type timeSpent struct {
+	Prefill, Decode       int64
+	Shared, Recompute     int64
+	Interference, Slow    int64
+	Preempted, Unrecorded int64
 }
 
 type culprit struct {
-	steps.Party
-	Amount int64
+	steps.RequestRef
+	amount int64
 }
 
-// book adds a step, and the time since the one before it, to the account.
-func (r *Request) book(l listing) {
-	a, d := &r.Account, cmp.Or(l.Delay, &delay{})
-	from := cmp.Or(r.LastWork, l.Began)
-	wait := max(l.Start-from, 0)
-	take := func(part *int64, of *int64, amount int64) int64 {
-		amount = min(max(amount, 0), *of)
-		*part, *of = *part+amount, *of-amount
-		return amount
-	}
-	var interference, slow int64
-	if l.AfterGap && r.LastWork != 0 {
-		take(&a.Unrecorded, &wait, wait)
-	}
-	if l.PreemptedAt != 0 {
-		take(&a.Preempted, &wait, l.Began-max(l.PreemptedAt, from))
-	}
-	interference += take(&a.Interference, &wait, d.SatOut)
-	slow += take(&a.Slow, &wait, d.SlowSchedule)
+// undivided is a stretch of time that is being shared out among the parts of the budget.
+type undivided int64
 
-	own := l.End - l.Start
-	slow += take(&a.Slow, &own, d.Slow)
-	interference += take(&a.Interference, &own, d.Prefill)
+// take removes up to an amount from it, and returns how much that was.
+func (u *undivided) take(amount int64) int64 {
+	amount = min(max(amount, 0), int64(*u))
+	*u -= undivided(amount)
+	return amount
+}
+
+// addToBudget shares out a step, and the wait since the one before it.
+func (r *Request) addToBudget(entry *stepEntry) {
+	a, d := &r.account, entry.delay
+	if d == nil {
+		d = &delay{}
+	}
+	waitStart := cmp.Or(r.LastWork, entry.Began)
+	wait := undivided(max(entry.Start-waitStart, 0))
+	if entry.AfterGap && r.LastWork != 0 {
+		a.Unrecorded += wait.take(int64(wait))
+	}
+	if entry.PreemptedAt != 0 {
+		a.Preempted += wait.take(entry.Began - max(entry.PreemptedAt, waitStart))
+	}
+	interference := wait.take(d.paused)
+	slow := wait.take(d.slowSchedule)
+
+	work := undivided(entry.End - entry.Start)
+	slow += work.take(d.slow)
+	interference += work.take(d.prefill)
+	a.Interference += interference
+	a.Slow += slow
 	switch {
-	case l.Prefill:
-		take(&a.Recompute, &own, int64(float64(own)*float64(l.Redone)/float64(max(l.Scheduled, 1))))
-		a.Prefill += own
-	case l.Unsplit:
-		a.Shared += own
+	case entry.Prefill:
+		a.Recompute += work.take(int64(float64(work) * float64(entry.Redone) / float64(max(entry.Scheduled, 1))))
+		a.Prefill += int64(work)
+	case entry.Shared:
+		a.Shared += int64(work)
 	default:
-		a.Decode += own
+		a.Decode += int64(work)
 	}
-	a.charge(d.Culprit, min(d.Blame, interference+slow))
-	r.noteStall(l, d, interference, slow, own)
+	a.charge(d.culprit, min(d.blamed, interference+slow))
+	r.noteStall(entry, d, interference, slow, int64(work))
 }
 
-func (a *account) charge(party steps.Party, amount int64) {
-	if party.Serial == 0 || amount == 0 {
+func (a *account) charge(other steps.RequestRef, amount int64) {
+	if other.Serial == 0 || amount == 0 {
 		return
 	}
-	if at := slices.IndexFunc(a.Culprits, func(c culprit) bool { return c.Serial == party.Serial }); at >= 0 {
-		a.Culprits[at].Amount += amount
+	if at := slices.IndexFunc(a.culprits, func(c culprit) bool { return c.Serial == other.Serial }); at >= 0 {
+		a.culprits[at].amount += amount
 		return
 	}
-	if len(a.Culprits) == maxCulprits {
+	if len(a.culprits) == maxCulprits {
 		// The newest always gets a place, since its cost may go on growing.
-		least := slices.MinFunc(a.Culprits, byAmount)
-		a.Culprits = slices.DeleteFunc(a.Culprits, func(c culprit) bool { return c == least })
+		least := slices.MinFunc(a.culprits, byAmount)
+		a.culprits = slices.DeleteFunc(a.culprits, func(c culprit) bool { return c.Serial == least.Serial })
 	}
-	a.Culprits = append(a.Culprits, culprit{party, amount})
+	a.culprits = append(a.culprits, culprit{other, amount})
 }
 
-func byAmount(a, b culprit) int { return cmp.Compare(a.Amount, b.Amount) }
+func byAmount(a, b culprit) int { return cmp.Compare(a.amount, b.amount) }
 
 // noteStall extends or ends the run of delayed decode steps. A step belongs to
 // one if it was slow, or if others' prefill made it take half as long again.
-func (r *Request) noteStall(l listing, d *delay, interference, slow, own int64) {
+func (r *Request) noteStall(entry *stepEntry, d *delay, interference, slow, ownWork int64) {
+	if entry.Prefill || (slow == 0 && 2*interference <= ownWork) {
+		r.endStall()
+		return
+	}
 	cause := semconv.Prefill
 	if slow > interference {
 		cause = semconv.SlowStep
 	}
-	stalled := !l.Prefill && (slow > 0 || 2*interference > own)
-	open := r.Account.Stall
-	if open != nil && (!stalled || open.Cause != cause || open.Culprit.Serial != d.Culprit.Serial || l.PreemptedAt != 0 || l.AfterGap) {
-		r.endStall()
-	}
-	if !stalled {
-		return
-	}
-	if r.Account.Stall == nil {
-		start := l.Start
-		if d.SatOut+d.SlowSchedule > 0 {
-			start = cmp.Or(r.LastWork, l.Began)
+	if open := r.account.stall; open != nil {
+		interrupted := entry.PreemptedAt != 0 || entry.AfterGap
+		if interrupted || open.Cause != cause || open.Culprit.Serial != d.culprit.Serial {
+			r.endStall()
 		}
-		r.Account.Stall = &Detail{Kind: Stall, Start: start, Step: d.Where, Cause: cause, Culprit: d.Culprit}
 	}
-	stall := r.Account.Stall
-	stall.End, stall.Steps, stall.Delay = l.End, stall.Steps+1, stall.Delay+interference+slow
+	if r.account.stall == nil {
+		start := entry.Start
+		if d.paused+d.slowSchedule > 0 {
+			start = cmp.Or(r.LastWork, entry.Began)
+		}
+		r.account.stall = &Subspan{Kind: Stall, Start: start, Step: d.step, Cause: cause, Culprit: d.culprit}
+	}
+	stall := r.account.stall
+	stall.End = entry.End
+	stall.Steps++
+	stall.Delay += interference + slow
 }
 
 func (r *Request) endStall() {
-	if r.Account.Stall != nil {
-		r.addDetail(*r.Account.Stall)
-		r.Account.Stall = nil
+	if r.account.stall != nil {
+		r.addSubspan(*r.account.stall)
+		r.account.stall = nil
 	}
 }
 
 // Blamed returns the id of the other request that cost it most, or "".
 func (r *Request) Blamed() string {
-	if len(r.Account.Culprits) == 0 {
+	if len(r.account.culprits) == 0 {
 		return ""
 	}
-	return slices.MaxFunc(r.Account.Culprits, byAmount).ID
+	return slices.MaxFunc(r.account.culprits, byAmount).ID
 }
 
-// Part is one of the disjoint parts of a request's time.
-type Part struct {
+// BudgetPart is one of the disjoint parts of a request's time.
+type BudgetPart struct {
 	Name        string
 	Nanoseconds int64
 }
 
 // Budget returns parts that add up to a closed request's length, given the
 // phases that tile it, or none if they do not.
-func (r *Request) Budget(phases []Phase) []Part {
+func (r *Request) Budget(phases []Phase) []BudgetPart {
 	length := func(name string) int64 {
 		total, _ := Latency(phases, name)
 		return total
 	}
-	parts := make([]Part, 0, len(semconv.BudgetParts))
-	unrecorded := r.End() - r.Began
+	parts := make([]BudgetPart, 0, len(semconv.BudgetParts))
+	working := length(semconv.Prefill) + length(semconv.Decode)
+	inNoPhase := r.End() - r.Began - working
 	for _, name := range [...]string{semconv.Ingress, semconv.Queue, semconv.KVTransfer, semconv.Egress} {
-		parts = append(parts, Part{name, length(name)})
-		unrecorded -= length(name)
+		parts = append(parts, BudgetPart{name, length(name)})
+		inNoPhase -= length(name)
 	}
-	a, working := &r.Account, length(semconv.Prefill)+length(semconv.Decode)
-	unrecorded -= working
-	// Its own work comes last, and so takes up the microseconds by which two threads' rows can disagree.
-	for _, part := range [...]Part{
-		{semconv.Unrecorded, a.Unrecorded},
-		{semconv.Preempted, a.Preempted},
-		{semconv.Interference, a.Interference},
-		{semconv.SlowSteps, a.Slow},
-		{semconv.Recompute, a.Recompute},
-		{semconv.SharedSteps, a.Shared},
-		{semconv.Prefill, a.Prefill},
-		{semconv.Decode, a.Decode},
-	} {
-		part.Nanoseconds = min(part.Nanoseconds, working)
-		working -= part.Nanoseconds
-		if part.Name == semconv.Unrecorded {
-			part.Nanoseconds += unrecorded
-		}
-		parts = append(parts, part)
-	}
-	return append(parts, Part{semconv.BetweenSteps, working})
+	// Prefill and decode are taken last, so that they absorb the jitter between two threads' rows and the parts add up.
+	a, rest := &r.account, undivided(working)
+	return append(parts,
+		BudgetPart{semconv.Unrecorded, inNoPhase + rest.take(a.Unrecorded)},
+		BudgetPart{semconv.Preempted, rest.take(a.Preempted)},
+		BudgetPart{semconv.Interference, rest.take(a.Interference)},
+		BudgetPart{semconv.SlowSteps, rest.take(a.Slow)},
+		BudgetPart{semconv.Recompute, rest.take(a.Recompute)},
+		BudgetPart{semconv.SharedSteps, rest.take(a.Shared)},
+		BudgetPart{semconv.Prefill, rest.take(a.Prefill)},
+		BudgetPart{semconv.Decode, rest.take(a.Decode)},
+		BudgetPart{semconv.BetweenSteps, rest.take(working)},
+	)
 }

@@ -4,82 +4,87 @@ import (
 	"cmp"
 
 	"github.com/servingtrace/servingtrace/internal/event"
+	"github.com/servingtrace/servingtrace/internal/measure"
 	"github.com/servingtrace/servingtrace/internal/semconv"
-	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/steps"
 )
 
 // Release notes that the engine freed a request, and returns which of its
 // queues lost one. It reports false for a request that it does not know.
-func (t *Tracker) Release(e *event.Event) (left event.Figure, ok bool) {
-	r := t.byID[e.Name]
+func (t *Tracker) Release(e *event.Event) (queue measure.ID, ok bool) {
+	r := t.withID(e.Name)
 	if r == nil || r.Released != 0 {
 		return 0, false
 	}
-	r.Released, r.Seen = e.End, max(r.Seen, e.End)
-	t.armEnded(r, e.End)
-	if r.Steps == 0 || r.Progress.PreemptedAt != 0 {
-		return event.Waiting, true
+	r.Released = e.End
+	t.noteEnd(r, e)
+	if r.waiting() {
+		return measure.Waiting, true
 	}
-	return event.Running, true
+	return measure.Running, true
 }
 
 // End notes the engine's own word that a request is over. It reports false for
 // one of which nothing else was recorded.
 func (t *Tracker) End(e *event.Event) bool {
-	r := t.byID[e.Name]
+	r := t.withID(e.Name)
 	if r == nil {
 		return false
 	}
 	if r.Final {
 		return true
 	}
-	r.ReportedTokens = max(r.ReportedTokens, count(e, event.OutputTokens))
+	r.takeTokenCounts(e)
 	if e.Details != nil {
-		r.Outcome, r.Attributes = cmp.Or(r.Outcome, e.Details.Outcome), append(r.Attributes, e.Details.Attributes...)
+		r.Outcome = cmp.Or(r.Outcome, e.Details.Outcome)
+		r.Attributes = append(r.Attributes, e.Details.Attributes...)
 	}
-	t.end(r, e.End)
+	r.Released, r.Final = e.End, true
+	t.noteEnd(r, e)
 	return true
 }
 
-func (t *Tracker) end(r *Request, at int64) {
-	r.Released, r.Final, r.Seen = at, true, max(r.Seen, at)
-	t.armEnded(r, at)
-}
+// NoteOutputThread notes that the engine hands out results on a thread.
+func (t *Tracker) NoteOutputThread(thread int64) { t.outputThreads[thread] = true }
+
+// ForgetOutputThread is for a thread of a scheduler that has gone.
+func (t *Tracker) ForgetOutputThread(thread int64) { delete(t.outputThreads, thread) }
+
+// NoteOutputLoss notes that a row of the front end's output may have been lost.
+func (t *Tracker) NoteOutputLoss(e *event.Event) { t.LastOutputLoss = e.End }
 
 // Deliver notes that the front end got one step's output. For an event about
 // one request, it reports whether that request has since been scheduled again.
 func (t *Tracker) Deliver(e *event.Event) (scheduledAgain bool) {
 	t.LastOutput = e.End
 	if e.Thread != 0 {
-		t.OutputThreads[e.Thread] = true
+		t.NoteOutputThread(e.Thread)
 	}
 	for m := range e.Members.All() {
-		t.member(m.ID).deliver(e.End)
+		if r := t.withMemberID(m.ID); r != nil {
+			r.deliver(e.End)
+		}
 	}
-	if e.Name == "" {
+	r := t.withID(e.Name)
+	if e.Name == "" || r == nil {
 		return false
 	}
-	r := t.byID[e.Name]
 	r.deliver(e.End)
-	return r != nil && !r.Gaps.Steps && r.Progress.Deliveries > 0 && r.Progress.Yields > r.Progress.Deliveries
+	r.Measured.Absorb(measure.OfRequest, e.Values)
+	return !r.Missed.Steps && r.progress.Deliveries > 0 && r.progress.Yields > r.progress.Deliveries
 }
 
 func (r *Request) deliver(at int64) {
-	// Before its first step it has no output: this is of an earlier request with
-	// its id, or tells that its KV cache has come.
-	if r == nil {
-		return
-	}
-	p := &r.Progress
+	p := &r.progress
 	if r.Steps == 0 {
+		// This is of an earlier request with its id, or tells that its KV cache has come.
 		p.EarlyDeliveries++
 		return
 	}
 	if p.Deliveries >= p.Yields {
-		if last := r.Recent[len(r.Recent)-1]; last.End != 0 && at-last.End >= steps.ShortestHole {
+		if last := r.lastEntry(); last.End != 0 && r.traits.MayHavePaused(at-last.End) {
 			r.missSteps() // It is the output of a later step than the last one recorded.
 		}
-		r.confirmChunk()
+		r.confirmLastChunk()
 	}
 	// A prefill instance answers once more, to say that the KV cache is ready.
 	if r.Side != semconv.Prefill || p.Deliveries < p.Yields {
@@ -91,39 +96,55 @@ func (r *Request) deliver(at int64) {
 // from one of the engine's own threads.
 func (t *Tracker) DeliverLast(e *event.Event) {
 	t.LastOutput = e.End
-	r := t.byID[e.Name]
+	r := t.withID(e.Name)
 	if r == nil || r.Final {
 		return
 	}
-	if t.OutputThreads[e.Thread] || (len(t.OutputThreads) == 0 && r.Steps > 0) {
+	if t.outputThreads[e.Thread] || (len(t.outputThreads) == 0 && r.Steps > 0) {
 		r.deliver(e.End)
 	} else {
 		r.Outcome = semconv.Aborted
 	}
-	t.end(r, e.End)
+	r.Released, r.Final = e.End, true
+	t.noteEnd(r, e)
 }
 
 // Respond notes that the front end finished a request. It reports false for one
 // of which nothing else was recorded.
 func (t *Tracker) Respond(e *event.Event) bool {
 	t.LastOutput = e.End
-	r := t.byID[e.Name]
+	r := t.withID(e.Name)
 	if r == nil || (r.Responded != 0 && !r.Final) {
 		c := t.claim(e.Name, true)
 		if c == nil {
 			return false
 		}
-		r = t.create(e.Name, c, c.Host, event.Unknown)
-		t.put(r)
+		r = t.create(e.Name, c, c.Host)
+		t.byID[r.ID] = r
 	}
-	if r.Outcome == "" && r.Progress.Yields == 0 {
-		r.confirmChunk()
+	if r.Outcome == "" && r.progress.Yields == 0 {
+		r.confirmLastChunk()
 	}
-	r.Responded, r.Seen = e.End, max(r.Seen, e.End)
-	r.ReportedTokens, r.MinTokens = max(r.ReportedTokens, count(e, event.OutputTokens)), count(e, event.MinOutputTokens)
-	if r.InputTokens == event.Unknown {
-		r.InputTokens = count(e, event.InputTokens)
-	}
-	t.armEnded(r, e.End)
+	r.Responded, r.MinTokens = e.End, e.Count(measure.MinOutputTokens)
+	r.takeTokenCounts(e)
+	t.noteEnd(r, e)
 	return true
+}
+
+func (r *Request) takeTokenCounts(e *event.Event) {
+	r.ReportedTokens = max(r.ReportedTokens, e.Count(measure.OutputTokens))
+	if r.InputTokens == event.Unknown {
+		r.InputTokens = e.Count(measure.InputTokens)
+	}
+}
+
+// noteEnd is told of each event by which the engine or the front end ends a request.
+func (t *Tracker) noteEnd(r *Request, e *event.Event) {
+	r.see(e.End)
+	r.Measured.Absorb(measure.OfRequest, e.Values)
+	if r.Released != 0 && r.Responded != 0 {
+		t.closeAt(r, e.End+shortWait)
+	} else {
+		t.closeAt(r, e.End+partnerWait)
+	}
 }

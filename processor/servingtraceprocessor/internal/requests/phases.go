@@ -22,66 +22,78 @@ func (r *Request) End() int64 {
 	if r.Released != 0 {
 		return max(r.Released, r.LastWork)
 	}
-	return max(r.Seen, r.LastWork)
+	return max(r.LastSeen, r.LastWork)
 }
 
 // Phases returns the phases of a closed request that the recording shows, and
 // whether they tile it. They do not if a boundary fell into a gap.
 func (r *Request) Phases() (phases []Phase, tiled bool) {
-	end, finished := r.End(), r.ended() && !r.Gaps.Tail
-	at := r.Began
-	tiled = true
-	add := func(name string, from, to int64, whole bool) {
-		if from == 0 || to == 0 {
-			return
-		}
-		// Two threads' rows can be out of order by microseconds.
-		from = min(max(from, at), end)
-		tiled = tiled && from == at
-		at = min(max(to, from), end)
-		phases = append(phases, Phase{Name: name, Start: from, End: at, Whole: whole})
-	}
-
-	add(semconv.Ingress, r.Arrival, r.Queued, true)
+	l := phaseList{at: r.Began, end: r.End()}
+	l.add(semconv.Ingress, r.Arrival, r.Queued, true)
 	waitsFrom := r.Queued
 	if r.Ready != 0 && r.Queued != 0 {
 		// The scheduler allocates the cache and has it pulled. Old engines do not record when.
-		add(semconv.Queue, r.Queued, r.Admitted, r.Scheduled != 0)
-		add(semconv.KVTransfer, cmp.Or(r.Admitted, r.Queued), r.Ready, true)
+		l.add(semconv.Queue, r.Queued, r.Admitted, r.Scheduled != 0)
+		l.add(semconv.KVTransfer, cmp.Or(r.Admitted, r.Queued), r.Ready, true)
 		waitsFrom = r.Ready
 	}
-	if r.Steps == 0 {
-		if !r.Gaps.Tail {
-			add(semconv.Queue, waitsFrom, end, finished)
-		}
-		return phases, tiled && at == end
+	switch {
+	case r.Steps > 0:
+		l.add(semconv.Queue, waitsFrom, r.Scheduled, true)
+		r.addWorkPhases(&l)
+	case !r.Missed.LastSteps:
+		l.add(semconv.Queue, waitsFrom, l.end, r.ended())
 	}
-	add(semconv.Queue, waitsFrom, r.Scheduled, true)
-	from := r.Scheduled
+	return l.phases, !l.hasHole && l.at == l.end
+}
+
+// addWorkPhases adds prefill, decode and egress.
+func (r *Request) addWorkPhases(l *phaseList) {
+	from, startKnown := r.Scheduled, r.Scheduled != 0
 	if from == 0 && r.Arrival == 0 && r.Queued == 0 {
 		from = r.Began
 	}
-	workEnd := func(last int64) int64 {
-		if r.ended() {
-			return last
-		}
-		return end
+	// The last phase of a request that has not ended runs to the end of its span.
+	lastToken, lastWork := l.end, l.end
+	if r.ended() {
+		lastToken, lastWork = r.LastToken, r.LastWork
 	}
+	endKnown := r.ended() && !r.Missed.LastSteps
 	switch {
-	case r.Progress.BeganDecoding:
-		add(semconv.Decode, from, workEnd(r.LastToken), finished && r.Ready != 0 && r.Scheduled != 0)
+	case r.progress.BeganDecoding:
+		l.add(semconv.Decode, from, lastToken, startKnown && endKnown && r.Ready != 0)
 	case r.FirstToken != 0:
-		add(semconv.Prefill, from, r.FirstToken, r.Scheduled != 0)
-		if last := workEnd(r.LastToken); last > r.FirstToken {
-			add(semconv.Decode, r.FirstToken, last, finished)
+		l.add(semconv.Prefill, from, r.FirstToken, startKnown)
+		if lastToken > r.FirstToken {
+			l.add(semconv.Decode, r.FirstToken, lastToken, endKnown)
 		}
 	case r.LastToken == 0:
-		add(semconv.Prefill, from, workEnd(r.LastWork), finished && r.Scheduled != 0)
+		l.add(semconv.Prefill, from, lastWork, startKnown && endKnown)
 	}
-	if finished && at < end && len(phases) > 0 && (at == r.LastToken || at == r.LastWork) {
-		add(semconv.Egress, at, end, !r.Gaps.Response)
+	reachedLastStep := len(l.phases) > 0 && (l.at == r.LastToken || l.at == r.LastWork)
+	if endKnown && reachedLastStep && l.at < l.end {
+		l.add(semconv.Egress, l.at, l.end, !r.Missed.Response)
 	}
-	return phases, tiled && at == end
+}
+
+// phaseList lays phases end to end.
+type phaseList struct {
+	phases []Phase
+	// at is the end of the last phase, and end that of the request.
+	at, end int64
+	hasHole bool
+}
+
+// add leaves out a phase of which an end is not known.
+func (l *phaseList) add(name string, from, to int64, whole bool) {
+	if from == 0 || to == 0 {
+		return
+	}
+	// Two threads' rows can be out of order by microseconds.
+	from = min(max(from, l.at), l.end)
+	l.hasHole = l.hasHole || from != l.at
+	l.at = min(max(to, from), l.end)
+	l.phases = append(l.phases, Phase{Name: name, Start: from, End: l.at, Whole: whole})
 }
 
 // Latency returns the nanoseconds spent in a phase, if it was recorded whole.

@@ -4,61 +4,78 @@ import (
 	"cmp"
 
 	"github.com/servingtrace/servingtrace/internal/event"
+	"github.com/servingtrace/servingtrace/internal/measure"
 	"github.com/servingtrace/servingtrace/internal/semconv"
 )
 
-// Queue notes that a request entered an engine's queue.
+// Queue notes that a request entered a scheduler's queue.
 func (t *Tracker) Queue(e *event.Event) {
-	t.begin(e.Name, e, event.Unknown).Queued = e.End
+	t.begin(e.Name, e).Queued = e.End
 }
 
 // Dispatch notes that a coordinator sent a request on.
 func (t *Tracker) Dispatch(e *event.Event) {
 	dispatch := *e
-	dispatch.Details = &event.Details{Side: semconv.Dispatch, Attributes: cmp.Or(e.Details, &event.Details{}).Attributes}
-	t.begin(e.Name, &dispatch, event.Unknown)
+	dispatch.Details = &event.Details{Side: semconv.Dispatch}
+	if e.Details != nil {
+		dispatch.Details.Attributes = e.Details.Attributes
+	}
+	t.begin(e.Name, &dispatch)
 }
 
 // Note adds details to a request, or to its arrival if it has not been queued yet.
 func (t *Tracker) Note(e *event.Event) {
-	if waiting := t.Arrivals[e.Name]; len(waiting) > 0 {
-		waiting[len(waiting)-1].note(e)
-	} else if r := t.byID[e.Name]; r != nil && e.Details != nil && e.Details.Outcome != "" {
-		r.Outcome = e.Details.Outcome // The front end knows better than the engine why it ended.
-	} else if r != nil && !r.ended() {
-		r.Seen = max(r.Seen, e.End)
-		r.Side = cmp.Or(cmp.Or(e.Details, &event.Details{}).Side, r.Side)
+	if c := t.lastArrival(e.Name); c != nil {
+		c.note(e)
+		c.measured.Absorb(measure.OfRequest, e.Values)
+		return
+	}
+	r := t.withID(e.Name)
+	if r == nil {
+		return
+	}
+	r.Measured.Absorb(measure.OfRequest, e.Values)
+	switch details := cmp.Or(e.Details, &event.Details{}); {
+	case details.Outcome != "":
+		r.Outcome = details.Outcome // The front end knows better than the engine why it ended.
+	case !r.ended():
+		r.see(e.End)
+		r.Side = cmp.Or(details.Side, r.Side)
 	}
 }
 
 // MakeReady notes that a request needs no prefill here.
 func (t *Tracker) MakeReady(e *event.Event) {
-	r := t.byID[e.Name]
+	r := t.withID(e.Name)
 	if r == nil || r.ended() {
-		r = t.begin(e.Name, e, event.Unknown)
+		r = t.begin(e.Name, e)
+	} else {
+		r.Measured.Absorb(measure.OfRequest, e.Values)
 	}
 	if r.Steps == 0 {
-		r.Ready, r.Seen = e.End, max(r.Seen, e.End)
+		r.Ready = e.End
+		r.see(e.End)
 	}
 }
 
 // Admit notes that requests left the queue.
-func (t *Tracker) Admit(e *event.Event, engine int) {
+func (t *Tracker) Admit(e *event.Event, scheduler int) {
 	for m := range e.Members.All() {
-		r := t.find(m.ID, e, engine)
-		if n := len(r.Recent); n > 0 && r.Progress.PreemptedAt == 0 {
+		r := t.listed(m.ID, e, scheduler)
+		if last := r.lastEntry(); last != nil && r.progress.PreemptedAt == 0 {
 			// No row said that it was put back in the queue.
-			r.preempt(max(r.Released, r.Recent[n-1].Began))
+			r.preempt(max(r.Released, last.Began))
 		}
-		r.Progress.Admitted, r.Admitted = e.End, cmp.Or(r.Admitted, e.End)
+		r.progress.Admitted = e.End
+		r.Admitted = cmp.Or(r.Admitted, e.End)
 	}
 }
 
 // Preempt notes that requests were put back in the queue. It may be reported twice.
-func (t *Tracker) Preempt(e *event.Event, engine int) {
-	t.SeenPreemption, t.HiddenPreemptions = true, false
+func (t *Tracker) Preempt(e *event.Event, scheduler int) {
+	t.SeenPreemption, t.UnrecordedPreemptions = true, false
 	for m := range e.Members.All() {
-		if r := t.find(m.ID, e, engine); r.Progress.PreemptedAt == 0 {
+		if r := t.listed(m.ID, e, scheduler); r.progress.PreemptedAt == 0 {
 			r.preempt(e.End)
 		}
 	}
@@ -66,7 +83,7 @@ func (t *Tracker) Preempt(e *event.Event, engine int) {
 
 func (r *Request) preempt(at int64) {
 	r.Preemptions++
-	r.Progress.PreemptedAt, r.Progress.Recomputing = at, true
+	r.progress.PreemptedAt, r.progress.Recomputing = at, true
 	r.revive()
 }
 
@@ -75,4 +92,27 @@ func (r *Request) revive() {
 	if r.Responded == 0 && !r.Final {
 		r.Released, r.Deadline = 0, 0
 	}
+}
+
+// queueState holds the last times at which a process's queue was not empty, and was.
+type queueState struct{ Backlog, Empty int64 }
+
+// NoteQueue is told at each scheduling pass whether its process has requests that do not run.
+func (t *Tracker) NoteQueue(e *event.Event, backlog bool) {
+	state := t.queues[e.Process.PID]
+	if backlog {
+		state.Backlog = e.End
+	} else {
+		state.Empty = e.Start
+	}
+	t.queues[e.Process.PID] = state
+}
+
+// waitedUntil returns the last time at which a request is known to have been waiting, or zero.
+// If the queue has been empty since it was last seen, it is not in it.
+func (t *Tracker) waitedUntil(r *Request) int64 {
+	if state := t.queues[r.PID]; state.Empty <= r.LastSeen && (r.Queued != 0 || r.Steps > 0) {
+		return state.Backlog
+	}
+	return 0
 }

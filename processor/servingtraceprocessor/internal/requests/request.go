@@ -1,157 +1,193 @@
-// Package requests follows each request from its arrival to its end. Its types
-// are stored: see store.Version before changing them.
+// Package requests follows each request from its arrival to its end, and works out
+// how its time was spent and which other requests delayed it.
 package requests
 
 import (
 	"slices"
 
 	"github.com/servingtrace/servingtrace/internal/event"
+	"github.com/servingtrace/servingtrace/internal/measure"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/ids"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/steps"
 )
 
-// maxDetails leaves room for the request and its phases in a trace of 100 spans.
-const maxDetails = 90
+// maxSubspans leaves room for the request and its phases in a trace of 100 spans.
+const maxSubspans = 90
 
-// Request is what is known of one request. Times that are not known are zero,
-// and counts event.Unknown.
+// Request is what is known of one request.
 type Request struct {
+	Identity
+	Timeline
+	Counts
+	Ending
+	Missed     Missed
+	Attributes []event.Attribute
+	// Measured holds the numbers that its own events carried.
+	Measured  measure.Values
+	TokenGaps TokenGaps
+	// Subspans are the spans under its phases.
+	Subspans []Subspan
+
+	// traits are those of the source that recorded its steps.
+	traits   event.Traits
+	progress progress
+	// recent holds its last few steps. They are not in the totals yet, since they may prove to be surplus.
+	recent []stepEntry
+	// pause is what others' prefill steps have cost it since its last step, or nil.
+	pause   *delay
+	account account
+	// changedIn is the tracker's count of saves when it last changed.
+	changedIn uint64
+}
+
+// Identity says which request it is, and where it runs.
+type Identity struct {
+	// Serial numbers an instance's requests from 1. Unlike an id it never recurs.
 	Serial         uint64
 	Ref            ids.Ref
 	ID, ResponseID string
 	Host           string
 	// PID is the process that queued it.
 	PID int64
-	// Engine is the index of the scheduler that serves it, or event.Unknown.
-	Engine int
+	// Scheduler is the id of the scheduler that serves it, or event.Unknown.
+	Scheduler int
 	// ExpectsArrival is whether its id shows that a front end received it.
 	ExpectsArrival bool
-	// MayBeProbe is whether it is the engine's own unless it proves otherwise.
+	// MayBeProbe is whether it is the engine's own health probe unless it proves otherwise.
 	MayBeProbe bool
 	// Side is its role in a disaggregated engine, or semconv.Dispatch on the coordinator.
 	Side string
-	// Caller is the span that it is a child of, or zero.
-	Caller     uint64
-	Attributes []event.Attribute
+	// ParentSpan is the span that it is a child of, or zero.
+	ParentSpan uint64
+}
 
-	// Began is its first event and Seen its last.
-	Began, Seen int64
-	Arrival     int64
-	Queued      int64
+// Timeline holds a request's moments. Those that are not known are zero.
+type Timeline struct {
+	// Began is its first event and LastSeen its last.
+	Began, LastSeen int64
+	Arrival         int64
+	Queued          int64
 	// Admitted is when it was first given KV cache, and Ready when that had been filled from another instance.
 	Admitted, Ready int64
 	// Scheduled is the start of the first pass that took it.
 	Scheduled int64
 	// FirstToken and LastToken are ends of steps, and LastWork that of its last step.
 	FirstToken, LastToken, LastWork int64
-	Released, Responded             int64
-	// Final is whether Released is known to be its end, and not a preemption.
-	Final bool
+	// Released is when the engine freed it, and Responded when the front end finished it.
+	Released, Responded int64
+}
 
+// Counts holds a request's numbers. Those that are not known are event.Unknown.
+type Counts struct {
 	InputTokens, CachedTokens int64
 	// Tokens counts the output by its steps. Speculation can add up to ExtraTokens.
 	Tokens, ExtraTokens int64
-	// ReportedTokens and MinTokens are the front end's counts of the output.
+	// ReportedTokens and MinTokens are the source's own counts of the output.
 	ReportedTokens, MinTokens int64
 	Steps, Preemptions        int64
-
-	Progress  progress
-	Gaps      gaps
-	Account   account
-	TokenGaps TokenGaps
 	// CostToOthers is the nanoseconds that it added to other requests, summed over them.
-	CostToOthers int64
-	// Recent holds its last few steps, which may yet prove to be surplus.
-	Recent []listing
-	// Details are the spans under its phases, and Omitted counts those left out.
-	Details []Detail
-	Omitted int64
+	CostToOthers    int64
+	OmittedSubspans int64
+}
 
+// Ending says how far a request is from going out.
+type Ending struct {
+	// Final is whether Released is known to be its end, and not a preemption.
+	Final bool
 	// Deadline is when it is next considered for closing, or zero.
 	Deadline int64
 	// Outcome is the source's own word until it closes, and then stays empty only if the files cannot tell.
 	Outcome string
-
-	place indexed
 }
 
-// gaps says what the recording missed of a request.
-type gaps struct {
-	// Partial is whether it missed anything.
-	Partial bool
-	// Steps is whether it missed steps, so that counts over them would be wrong.
+// Missed says what the recording missed of a request.
+type Missed struct {
+	// Anything makes the request partial.
+	Anything bool
+	// Steps means that counts over its steps would be wrong.
 	Steps bool
-	// Tail is whether it may have missed the last ones.
-	Tail bool
-	// LastCut is whether the last step that was folded has no times.
-	LastCut bool
-	// Response is whether it missed the front end's answer.
+	// LastSteps is whether it may have run on after the last step that was recorded.
+	LastSteps bool
+	// LastStepTimes is whether the last step in its totals had no result.
+	LastStepTimes bool
+	// Response is whether the front end's answer is missing.
 	Response bool
 }
 
-// DetailKind says what a Detail shows.
-type DetailKind uint8
+// SubspanKind says what a Subspan shows.
+type SubspanKind uint8
 
-// The kinds of Detail.
+// The values are stored: add new kinds at the end.
 const (
-	PrefillStep DetailKind = iota
+	PrefillStep SubspanKind = iota
 	Preemption
 	Stall
 )
 
-// Detail is a span under one of a request's phases.
-type Detail struct {
-	Kind       DetailKind
+// Subspan is a span under one of a request's phases.
+type Subspan struct {
+	Kind       SubspanKind
 	Start, End int64
 	Step       ids.Ref
-	Tokens     int64
+	// Tokens is the size of a PrefillStep's chunk, or event.Unknown.
+	Tokens int64
 	// The rest is of a Stall: how many steps it holds, and by how much they were delayed.
 	Cause        string
-	Culprit      steps.Party
+	Culprit      steps.RequestRef
 	Steps, Delay int64
 }
 
-// Partial reports whether the recording missed its beginning or a stretch of it.
-func (r *Request) Partial() bool { return r.Gaps.Partial }
-
-// Counted reports whether Steps and Preemptions are complete.
-func (r *Request) Counted() bool { return !r.Gaps.Steps && !r.Gaps.Tail }
+// StepsCounted reports whether Steps and Preemptions are complete.
+func (r *Request) StepsCounted() bool { return !r.Missed.Steps && !r.Missed.LastSteps }
 
 // OutputTokens returns the least and the most that it generated, or event.Unknown.
 func (r *Request) OutputTokens() (least, most int64) {
 	switch {
 	case r.ReportedTokens != event.Unknown:
 		return r.ReportedTokens, r.ReportedTokens
-	case r.Gaps.Tail || r.Tokens == event.Unknown:
-		if r.Progress.Drafted || r.Gaps.Tail {
-			return event.Unknown, event.Unknown
-		}
+	case r.Missed.LastSteps, r.Tokens == event.Unknown && r.progress.Drafted:
+		return event.Unknown, event.Unknown
+	case r.Tokens == event.Unknown:
 		return r.MinTokens, r.MinTokens
-	case r.Progress.Drafted && r.MinTokens != event.Unknown:
+	case r.progress.Drafted && r.MinTokens != event.Unknown:
 		// An asynchronous scheduler counts drafts that are yet to be rejected.
 		return r.MinTokens, r.MinTokens + r.ExtraTokens
 	}
 	return r.Tokens, r.Tokens + r.ExtraTokens
 }
 
+// tokensBySource returns the least output that the source's own counts allow, or event.Unknown.
+func (r *Request) tokensBySource() int64 { return max(r.MinTokens, r.ReportedTokens) }
+
 func (r *Request) ended() bool { return r.Released != 0 || r.Responded != 0 }
 
-func (r *Request) missSteps() { r.Gaps.Partial, r.Gaps.Steps = true, true }
+// waiting reports whether it has yet to run, or was put back in the queue.
+func (r *Request) waiting() bool { return r.Steps == 0 || r.progress.PreemptedAt != 0 }
 
-func (r *Request) missTail() { r.Gaps.Partial, r.Gaps.Tail = true, true }
+func (r *Request) see(at int64) { r.LastSeen = max(r.LastSeen, at) }
 
-// addDetail keeps the longest details.
-func (r *Request) addDetail(detail Detail) {
-	r.Details = append(r.Details, detail)
-	if len(r.Details) <= maxDetails {
+func (r *Request) missSteps() { r.Missed.Anything, r.Missed.Steps = true, true }
+
+func (r *Request) missLastSteps() { r.Missed.Anything, r.Missed.LastSteps = true, true }
+
+func (r *Request) ref() steps.RequestRef {
+	return steps.RequestRef{Serial: r.Serial, ID: r.ID, Ref: r.Ref}
+}
+
+// addSubspan keeps the longest subspans.
+func (r *Request) addSubspan(added Subspan) {
+	r.Subspans = append(r.Subspans, added)
+	if len(r.Subspans) <= maxSubspans {
 		return
 	}
 	shortest := 0
-	for i, d := range r.Details {
-		if d.End-d.Start < r.Details[shortest].End-r.Details[shortest].Start {
+	for i := range r.Subspans {
+		if r.Subspans[i].length() < r.Subspans[shortest].length() {
 			shortest = i
 		}
 	}
-	r.Details = slices.Delete(r.Details, shortest, shortest+1)
-	r.Omitted++
+	r.Subspans = slices.Delete(r.Subspans, shortest, shortest+1)
+	r.OmittedSubspans++
 }
+
+func (s *Subspan) length() int64 { return s.End - s.Start }

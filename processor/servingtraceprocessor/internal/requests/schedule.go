@@ -2,99 +2,126 @@ package requests
 
 import (
 	"github.com/servingtrace/servingtrace/internal/event"
+	"github.com/servingtrace/servingtrace/internal/measure"
 	"github.com/servingtrace/servingtrace/internal/semconv"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/steps"
 )
 
-// Schedule adds a step's members to it and fills in its shape. The engine was
-// idle for so long before. It reports whether earlier steps were not recorded.
-func (t *Tracker) Schedule(e *event.Event, engine int, step *steps.Step, idle int64) (gap bool) {
-	continued, jumped := false, false
-	t.members = t.members[:0]
-	for m := range e.Members.All() {
-		r := t.find(m.ID, e, engine)
-		sequel := r.sequelTo(m, step, idle)
-		continued, jumped = continued || sequel == follows, jumped || sequel == jumps
-		t.members = append(t.members, member{m, r, sequel})
-	}
-	// One member that jumps while another goes on says nothing of the engine.
-	if gap = jumped && !continued; gap {
-		t.MarkGap(engine)
-	}
-	step.Members = make([]uint64, 0, len(t.members))
-	for _, m := range t.members {
-		r := m.request
-		if began := step.Began(); began != 0 {
-			r.Began = min(r.Began, began)
-		}
-		afterGap := m.sequel == jumps || m.sequel == unknown || (m.sequel == plausible && r.Gaps.Tail)
-		switch {
-		case afterGap:
-			r.missSteps()
-			r.Progress.Recomputing, r.Progress.PreemptedAt = r.Progress.Admitted != 0, 0
-		case r.Steps == 0:
-			r.Scheduled, r.CachedTokens = step.ScheduleStart, m.Computed
-			r.Gaps.Partial = r.Gaps.Partial || r.Scheduled == 0
-		}
-		r.revive()
-		r.join(step, r.list(m.Member, step, afterGap))
-	}
-	if swapped, _ := step.Load.Get(event.Swapped); swapped > 0 && !t.SeenPreemption && !t.HiddenPreemptions {
-		t.HiddenPreemptions = true
-		t.unseen++
-	}
-	clear(t.members)
-	return gap
-}
-
+// member is a member of the step that is being scheduled.
 type member struct {
 	event.Member
-	request *Request
-	sequel  sequel
+	request    *Request
+	continuity continuity
 }
 
-func (r *Request) join(step *steps.Step, l listing) {
-	step.Members = append(step.Members, r.Serial)
-	shape, context := &step.Shape, r.Progress.Position
-	shape.Requests++
-	shape.Tokens += l.Scheduled
-	if r.Progress.Computed == event.Unknown {
-		unknown := r.InputTokens == event.Unknown
-		shape.ContextUnknown = shape.ContextUnknown || unknown || r.Gaps.Steps || r.Progress.Drafted
-		shape.Stranger = shape.Stranger || (unknown && r.Steps == 1)
+// Sequence says what a step's members show of the steps before it. Often they show neither.
+type Sequence struct {
+	// StepsMissed is whether earlier steps were certainly not recorded.
+	StepsMissed bool
+	// Doubtful is whether some may not have been.
+	Doubtful bool
+	// CompleteSince is a time since which all certainly were, or event.EndOfTime.
+	CompleteSince int64
+}
+
+// Schedule adds a step's members to it and fills in its shape. The scheduler was silent for idle before it.
+func (t *Tracker) Schedule(e *event.Event, scheduler int, step *steps.Step, idle int64) Sequence {
+	t.members = t.members[:0]
+	for m := range e.Members.All() {
+		r := t.listed(m.ID, e, scheduler)
+		r.traits = e.Process.Traits
+		t.members = append(t.members, member{Member: m, request: r})
 	}
-	if !l.Prefill {
+	sequence := judgeSequence(t.members, step, e.Process.Traits.MayHavePaused(idle))
+	if sequence.StepsMissed {
+		t.MarkGap(scheduler)
+	}
+	step.Members = make([]uint64, 0, len(t.members))
+	for i := range t.members {
+		t.members[i].join(step)
+	}
+	clear(t.members)
+
+	if swapped, _ := step.Load.Get(measure.Swapped); swapped > 0 && !t.SeenPreemption && !t.UnrecordedPreemptions {
+		t.UnrecordedPreemptions = true
+		*t.env.UnseenWork++
+	}
+	return sequence
+}
+
+// judgeSequence sets each member's continuity. silent is whether the recording may have been paused just before.
+func judgeSequence(members []member, step *steps.Step, silent bool) Sequence {
+	since := int64(event.EndOfTime)
+	for i := range members {
+		if r := members[i].request; r.advancesByOne(&members[i].Member) {
+			since = min(since, r.lastEntry().Began)
+		}
+	}
+	silent = silent && since == event.EndOfTime
+	var found [continuityCount]bool
+	for i := range members {
+		m := &members[i]
+		m.continuity = m.request.continuityOf(&m.Member, step, silent)
+		found[m.continuity] = true
+	}
+	// A member can sit out the steps that prefill others. Those others then give the missed steps away.
+	if found[jumps] || found[doubtful] {
+		// One member that jumps while another goes on says nothing certain of the scheduler.
+		return Sequence{StepsMissed: found[jumps] && !found[follows], Doubtful: true, CompleteSince: event.EndOfTime}
+	}
+	return Sequence{CompleteSince: since}
+}
+
+func (m *member) join(step *steps.Step) {
+	r := m.request
+	if began := step.Began(); began != 0 {
+		r.Began = min(r.Began, began)
+	}
+	afterGap := m.continuity == jumps || m.continuity == doubtful || (m.continuity == plausible && r.Missed.LastSteps)
+	switch {
+	case afterGap:
+		r.missSteps()
+		r.progress.Recomputing = r.progress.Admitted != 0
+		r.progress.PreemptedAt = 0
+	case r.Steps == 0:
+		r.Scheduled, r.CachedTokens = step.ScheduleStart, m.Computed
+		r.Missed.Anything = r.Missed.Anything || r.Scheduled == 0
+	}
+	r.revive()
+	entry := r.addEntry(&m.Member, step, afterGap)
+
+	step.Members = append(step.Members, r.Serial)
+	r.addToShape(&step.Shape, entry)
+	if entry.Prefill {
+		r.linkFrom(step)
+	}
+}
+
+func (r *Request) addToShape(shape *steps.Shape, entry *stepEntry) {
+	shape.Requests++
+	shape.Tokens = event.AddCounts(shape.Tokens, entry.Scheduled)
+	if r.progress.Computed == event.Unknown {
+		// Its length is worked out from its prompt and its steps.
+		noPrompt := r.InputTokens == event.Unknown
+		noChunk := entry.Prefill && entry.Yield == 0 && entry.Scheduled == event.Unknown
+		shape.ContextUnknown = shape.ContextUnknown || noPrompt || noChunk || r.Missed.Steps || r.progress.Drafted
+		shape.HasUnknownJoiner = shape.HasUnknownJoiner || (noPrompt && r.Steps == 1)
+	}
+	context := max(r.progress.Position, 0)
+	if !entry.Prefill {
 		shape.DecodeContext += context
 		return
 	}
 	shape.PrefillRequests++
-	shape.PrefillTokens += l.Scheduled
+	shape.PrefillTokens = event.AddCounts(shape.PrefillTokens, entry.Scheduled)
 	shape.PrefillContext += context
-	shape.PrefillAttention += l.Scheduled * (context - l.Scheduled/2)
+	if entry.Scheduled != event.Unknown {
+		shape.PrefillAttention += entry.Scheduled * (context - entry.Scheduled/2)
+	}
+}
+
+func (r *Request) linkFrom(step *steps.Step) {
 	if len(step.Linked) < semconv.MaxLinks && !r.MayBeProbe {
 		step.Linked = append(step.Linked, r.Ref)
 	}
-}
-
-// NoteQueue is told at each scheduling pass whether its process has requests that do not run.
-func (t *Tracker) NoteQueue(e *event.Event, backlog bool) {
-	state := t.Queues[e.Process.PID]
-	if backlog {
-		state.Backlog = e.End
-	} else {
-		state.Empty = e.Start
-	}
-	t.Queues[e.Process.PID] = state
-}
-
-// queueState holds the last times at which a process's queue was not empty, and was.
-type queueState struct{ Backlog, Empty int64 }
-
-// waitedUntil returns how long a request is known to have been waiting, or zero.
-// If the queue has been empty since it was last seen, it is not in it.
-func (t *Tracker) waitedUntil(r *Request) int64 {
-	if state := t.Queues[r.PID]; state.Empty <= r.Seen && (r.Queued != 0 || r.Steps > 0) {
-		return state.Backlog
-	}
-	return 0
 }

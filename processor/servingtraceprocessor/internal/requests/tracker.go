@@ -5,141 +5,155 @@ import (
 	"slices"
 
 	"github.com/servingtrace/servingtrace/internal/event"
+	"github.com/servingtrace/servingtrace/internal/measure"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/ids"
 )
 
-// Tracker holds the open requests of one instance. Call Attach before use, and
-// again after loading it.
+// Tracker holds the open requests of one instance.
+//
+// Whatever may change a request gets it from withID or withSerial, which note that it must be saved.
 type Tracker struct {
-	Open       map[uint64]*Request
-	LastSerial uint64
-	// Arrivals holds the calls that no engine has queued, by the front end's id.
-	Arrivals map[string][]*call
-	// Families holds the recent calls with several choices.
-	Families map[string]*call
-	// Closing lists the requests that have ended, soonest deadline first.
-	Closing []closing
-	// Engines holds what is kept for the blame, by the engine's index.
-	Engines []engineBlame
-	// Queues holds what is known of each scheduling process's queue.
-	Queues map[int64]queueState
-	// SeenArrival is whether a front end records arrivals at all.
-	SeenArrival bool
-	// LastOutput is when the front end last recorded output, or zero.
-	LastOutput int64
-	// OutputThreads holds the threads on which an engine hands out results.
-	OutputThreads map[int64]bool
-	// SeenPreemption is whether any row has told of one, and HiddenPreemptions whether requests were swapped out all the same.
-	SeenPreemption, HiddenPreemptions bool
-	// LastLoss is when a row of output may have been lost.
-	LastLoss int64
+	open map[uint64]*Request
+	// byID holds the latest request with each id.
+	byID map[string]*Request
+	calls
+	// closing lists the requests that have ended, soonest deadline first.
+	closing []closing
+	// blame holds what is kept of each scheduler's recent steps, by its id.
+	blame map[int]*schedulerBlame
+	// queues holds what is known of each scheduling process's queue, by its pid.
+	queues map[int64]queueState
+	// outputThreads holds the threads on which the engine hands out results.
+	outputThreads map[int64]bool
+	history
+	changes
 
-	source  ids.Source
-	emit    func(*Request)
-	watcher Watcher
-	index
-	arrivals int
-	unseen   int64
+	env Environment
 	// members and settling are reused from step to step.
 	members  []member
 	settling []*Request
 }
 
-// Watcher hears of every request, also of one that was loaded or is not emitted.
+// history is what a tracker remembers of the requests before.
+type history struct {
+	LastSerial uint64
+	// SeenArrival is whether a front end records arrivals at all.
+	SeenArrival bool
+	// LastOutput is when the front end last recorded output, or zero.
+	LastOutput int64
+	// LastOutputLoss is when a row of output may have been lost.
+	LastOutputLoss int64
+	// SeenPreemption is whether any row has told of one.
+	SeenPreemption bool
+	// UnrecordedPreemptions is whether requests were swapped out although none has.
+	UnrecordedPreemptions bool
+}
+
+// Environment is what a tracker needs of its instance.
+type Environment struct {
+	IDs     ids.Source
+	Watcher Watcher
+	// Emit is given each request that closes, but for the engine's own probes.
+	Emit func(*Request)
+	// UnseenWork counts the requests that showed work of which no row tells.
+	UnseenWork *int64
+}
+
+// Watcher hears of every request, also of one that was restored or is not emitted.
 type Watcher interface {
-	// Opened may give the request another trace and caller.
+	// Opened may give the request another trace and parent.
 	Opened(*Request)
 	Closed(*Request)
 }
 
-// Attach prepares the tracker. It hands each request that it closes to emit.
-func (t *Tracker) Attach(source ids.Source, watcher Watcher, emit func(*Request)) {
-	t.watcher = watcher
-	t.source, t.emit, t.index, t.arrivals = source, emit, index{byID: map[string]*Request{}}, 0
-	if t.Open == nil {
-		t.Open = map[uint64]*Request{}
-	}
-	if t.Arrivals == nil {
-		t.Arrivals = map[string][]*call{}
-	}
-	if t.Families == nil {
-		t.Families = map[string]*call{}
-	}
-	if t.Queues == nil {
-		t.Queues = map[int64]queueState{}
-	}
-	if t.OutputThreads == nil {
-		t.OutputThreads = map[int64]bool{}
-	}
-	for _, r := range t.Open {
-		watcher.Opened(r)
-		if other := t.byID[r.ID]; other == nil || other.Serial < r.Serial {
-			t.put(r)
-		}
-	}
-	for _, waiting := range t.Arrivals {
-		t.arrivals += len(waiting)
+// NewTracker returns a tracker without requests.
+func NewTracker(env Environment) *Tracker {
+	return &Tracker{
+		open:          map[uint64]*Request{},
+		byID:          map[string]*Request{},
+		calls:         newCalls(),
+		blame:         map[int]*schedulerBlame{},
+		queues:        map[int64]queueState{},
+		outputThreads: map[int64]bool{},
+		changes:       newChanges(),
+		env:           env,
 	}
 }
 
-// TakeUnseen returns how many requests, since the last call, showed work that no row tells of.
-func (t *Tracker) TakeUnseen() (count int64) {
-	count, t.unseen = t.unseen, 0
-	return count
-}
+// Count returns the number of open requests, with those that no scheduler has queued yet.
+func (t *Tracker) Count() int { return len(t.open) + t.arrivalCount }
 
-// Count returns the number of open requests.
-func (t *Tracker) Count() int { return len(t.Open) + t.arrivals }
+func (t *Tracker) withID(id string) *Request { return t.changing(t.byID[id]) }
 
-func (t *Tracker) create(id string, c *call, host string, engine int) *Request {
+// withMemberID is withID without the cost of making a string.
+func (t *Tracker) withMemberID(id []byte) *Request { return t.changing(t.byID[string(id)]) }
+
+func (t *Tracker) withSerial(serial uint64) *Request { return t.changing(t.open[serial]) }
+
+// create opens a request of a call. Nothing finds it by its id yet.
+func (t *Tracker) create(id string, c *call, host string) *Request {
 	t.LastSerial++
-	trace, caller := c.trace(t.source)
+	trace, parent := c.trace(t.env.IDs)
 	r := &Request{
-		Serial: t.LastSerial, ID: id, ResponseID: c.ResponseID, Host: host, Engine: engine, Side: c.Side, Outcome: c.Outcome,
-		Ref: t.source.Request(trace, id, host, c.Began), Caller: caller, Attributes: slices.Clone(c.Attributes),
-		Began: c.Began, Seen: c.Began, Arrival: c.Arrival, InputTokens: c.InputTokens,
-		CachedTokens: event.Unknown, ReportedTokens: event.Unknown, MinTokens: event.Unknown,
+		Identity: Identity{
+			Serial: t.LastSerial, ID: id, ResponseID: c.ResponseID, Host: host, Side: c.Side,
+			Ref: t.env.IDs.Request(trace, id, host, c.Began), ParentSpan: parent, Scheduler: event.Unknown,
+		},
+		Timeline: Timeline{Began: c.Began, LastSeen: c.Began, Arrival: c.Arrival},
+		Counts: Counts{
+			InputTokens: c.InputTokens, CachedTokens: event.Unknown,
+			ReportedTokens: event.Unknown, MinTokens: event.Unknown,
+		},
+		Ending:     Ending{Outcome: c.Outcome},
+		Attributes: slices.Clone(c.attributes),
+		Measured:   slices.Clone(c.measured),
 	}
-	t.Open[r.Serial] = r
-	t.watcher.Opened(r)
+	t.open[r.Serial] = t.changing(r)
+	t.env.Watcher.Opened(r)
 	return r
 }
 
-// begin opens a request at the first event that an engine recorded of it.
-func (t *Tracker) begin(id string, e *event.Event, engine int) *Request {
-	if earlier := t.byID[id]; earlier != nil && !earlier.ended() {
+// begin opens a request at the first event that a scheduler recorded of it.
+func (t *Tracker) begin(id string, e *event.Event) *Request {
+	if earlier := t.withID(id); earlier != nil && !earlier.ended() {
 		// An engine runs one request under an id at a time, so this one's end was missed.
-		earlier.missTail()
-		t.arm(earlier, e.End)
+		earlier.missLastSteps()
+		t.closeAt(earlier, e.End)
 	}
-	r := t.create(id, t.callOf(id, e), e.Process.Host, engine)
-	r.Seen, r.PID = e.End, e.Process.PID
+	r := t.create(id, t.callOf(id, e), e.Process.Host)
+	r.LastSeen, r.PID = e.End, e.Process.PID
 	if r.Arrival == 0 {
 		r.Began = cmp.Or(e.Start, e.End)
 	}
 	if e.Details != nil {
-		r.ExpectsArrival, r.MayBeProbe = e.Details.Served, e.Details.MayBeProbe && r.Arrival == 0
+		r.ExpectsArrival = e.Details.ViaFrontEnd
+		r.MayBeProbe = e.Details.MayBeProbe && r.Arrival == 0
 		r.Attributes = append(r.Attributes, e.Details.Attributes...)
 	}
-	t.put(r)
+	r.Measured.Absorb(measure.OfRequest, e.Values)
+	t.byID[id] = r
 	return r
 }
 
-// find returns the request with an id, which may be one whose beginning was missed.
-func (t *Tracker) find(id []byte, e *event.Event, engine int) *Request {
-	r := t.member(id)
-	if r == nil || (r.Responded != 0 && r.Released != 0 && !r.Final && e.Kind != event.Executed) {
-		r = t.begin(string(id), e, engine)
-		r.Gaps.Partial = true
+// listed returns the request that a scheduler lists. It opens one whose beginning was missed.
+func (t *Tracker) listed(id []byte, e *event.Event, scheduler int) *Request {
+	r := t.withMemberID(id)
+	// Once engine and front end are both done with a request, only a step that was
+	// in flight can still name it. Anything else is of a new request with its id.
+	done := r != nil && r.Responded != 0 && r.Released != 0 && !r.Final
+	if r == nil || (done && e.Kind != event.Executed) {
+		r = t.begin(string(id), e)
+		r.Missed.Anything = true
 	}
-	r.Engine, r.Seen = engine, max(r.Seen, e.End)
+	r.Scheduler = scheduler
+	r.see(e.End)
 	return r
 }
 
-// EngineOf returns the index of the scheduler that runs a request, or event.Unknown.
-func (t *Tracker) EngineOf(id string) int {
+// SchedulerOf returns the id of the scheduler that has run a request, or event.Unknown.
+func (t *Tracker) SchedulerOf(id string) int {
 	if r := t.byID[id]; r != nil && r.Steps > 0 {
-		return r.Engine
+		return r.Scheduler
 	}
 	return event.Unknown
 }
@@ -158,24 +172,47 @@ func (t *Tracker) AwaitsFirstStep(id string) bool {
 	return r != nil && r.Steps == 0
 }
 
+// InUse returns the schedulers and the hosts that open requests refer to.
+func (t *Tracker) InUse() (schedulers map[int]bool, hosts map[string]bool) {
+	schedulers, hosts = map[int]bool{}, map[string]bool{}
+	for _, r := range t.open {
+		schedulers[r.Scheduler], hosts[r.Host] = true, true
+	}
+	for _, c := range t.callsBySerial {
+		hosts[c.Host] = true
+	}
+	return schedulers, hosts
+}
+
+// ForgetScheduler drops what is kept of a scheduler that has gone.
+func (t *Tracker) ForgetScheduler(id int) { delete(t.blame, id) }
+
+// ForgetProcess drops what is kept of a process whose schedulers have all gone.
+func (t *Tracker) ForgetProcess(pid int64) { delete(t.queues, pid) }
+
 // MarkLate marks the requests of an event that came after later ones were applied.
 func (t *Tracker) MarkLate(e *event.Event) {
-	if r := t.byID[e.Name]; r != nil && e.Kind != event.Stage {
-		r.Gaps.Partial = true
+	if e.Kind == event.Stage {
+		return
+	}
+	if r := t.withID(e.Name); r != nil {
+		r.Missed.Anything = true
 	}
 	for m := range e.Members.All() {
-		if r := t.byID[string(m.ID)]; r != nil && e.Kind != event.Stage {
-			r.Gaps.Partial = true
+		if r := t.withMemberID(m.ID); r != nil {
+			r.Missed.Anything = true
 		}
 	}
 }
 
-// MarkGap notes that the recording missed a stretch of one engine's events, or
-// of all if engine is event.Unknown.
-func (t *Tracker) MarkGap(engine int) {
-	for _, r := range t.Open {
-		if (engine == event.Unknown || r.Engine == engine || r.Steps == 0) && !r.Final && (r.Released == 0 || r.Responded == 0 || r.MinTokens == event.Unknown) {
-			r.missTail()
+// MarkGap notes that the recording missed a stretch of one scheduler's events, or
+// of all if scheduler is event.Unknown.
+func (t *Tracker) MarkGap(scheduler int) {
+	for _, r := range t.open {
+		concerned := scheduler == event.Unknown || r.Scheduler == scheduler || r.Steps == 0
+		accountedFor := r.Final || (r.Released != 0 && r.Responded != 0 && r.MinTokens != event.Unknown)
+		if concerned && !accountedFor && !r.Missed.LastSteps {
+			t.changing(r).missLastSteps()
 		}
 	}
 }

@@ -1,14 +1,14 @@
-// Package serverspan deals with the llm_request spans that a server sends itself. It
-// pairs each with the recorded request, or else derives the phases from it.
 package serverspan
 
 import (
+	"iter"
 	"math"
 	"time"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
+	"github.com/servingtrace/servingtrace/internal/engine"
 	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/internal/semconv"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/ids"
@@ -22,26 +22,57 @@ const (
 	keyOutputTokens = "gen_ai.usage.completion_tokens"
 )
 
-// span is what is kept of an llm_request. Durations that it lacks are event.Unknown.
+// span is what is kept of a server's span. Figures that it lacks are event.Unknown.
 type span struct {
+	engine     *engine.Engine
 	ref        ids.Ref
 	id         string
 	start, end int64
-	resource   pcommon.Map
-	came       time.Time
+	// resource is that of the spans that are derived from it.
+	resource pcommon.Map
+	came     time.Time
 
-	queue, prefill, decode, firstToken, endToEnd int64
-	inputTokens, outputTokens                    int64
+	queue, prefill, decode    int64
+	firstToken, endToEnd      int64
+	inputTokens, outputTokens int64
 	// paired is set once its request has been found.
 	paired bool
 }
 
-func isNative(s ptrace.Span) bool {
-	return s.Name() == semconv.NativeRequest && semconv.Text(s.Attributes(), keyID) != "" && !semconv.Flag(s.Attributes(), semconv.NativeSeen) &&
-		s.StartTimestamp() > 0 && s.StartTimestamp() <= s.EndTimestamp() && s.EndTimestamp() <= event.LatestTime
+// serverSpans yields those that no processor has seen yet.
+func serverSpans(traces ptrace.Traces) iter.Seq2[pcommon.Resource, ptrace.Span] {
+	return func(yield func(pcommon.Resource, ptrace.Span) bool) {
+		for _, rs := range traces.ResourceSpans().All() {
+			for _, scope := range rs.ScopeSpans().All() {
+				for _, s := range scope.Spans().All() {
+					if isServerSpan(s) && !yield(rs.Resource(), s) {
+						return
+					}
+				}
+			}
+		}
+	}
 }
 
-func newSpan(s ptrace.Span, resource pcommon.Map) *span {
+func isServerSpan(s ptrace.Span) bool {
+	if engineOf(s) == nil || semconv.Flag(s.Attributes(), semconv.NativeSeen) {
+		return false
+	}
+	timely := s.StartTimestamp() > 0 && s.StartTimestamp() <= s.EndTimestamp() && s.EndTimestamp() <= event.LatestTime
+	return timely && semconv.Text(s.Attributes(), keyID) != ""
+}
+
+// engineOf returns the engine that gives its requests' spans this name, or nil.
+func engineOf(s ptrace.Span) *engine.Engine {
+	for _, e := range engine.All {
+		if e.RequestSpan != "" && e.RequestSpan == s.Name() {
+			return e
+		}
+	}
+	return nil
+}
+
+func newSpan(s ptrace.Span) *span {
 	scaled := func(key string, scale float64) int64 {
 		value, ok := semconv.Number(s.Attributes(), key)
 		if value *= scale; ok && value >= 0 && value < event.LatestTime/8 {
@@ -50,34 +81,56 @@ func newSpan(s ptrace.Span, resource pcommon.Map) *span {
 		return event.Unknown
 	}
 	return &span{
-		ref: ids.Of(s), id: semconv.Text(s.Attributes(), keyID), resource: resource, came: time.Now(),
-		start: int64(s.StartTimestamp()), end: int64(s.EndTimestamp()),
-		queue: scaled(semconv.TimeInQueue, 1e9), prefill: scaled(semconv.TimeInPrefill, 1e9), decode: scaled(semconv.TimeInDecode, 1e9),
-		firstToken: scaled(semconv.TimeToFirstToken, 1e9), endToEnd: scaled(semconv.EndToEnd, 1e9),
-		inputTokens: scaled(keyInputTokens, 1), outputTokens: scaled(keyOutputTokens, 1),
+		engine:       engineOf(s),
+		ref:          ids.Of(s),
+		id:           semconv.Text(s.Attributes(), keyID),
+		start:        int64(s.StartTimestamp()),
+		end:          int64(s.EndTimestamp()),
+		came:         time.Now(),
+		queue:        scaled(semconv.TimeInQueue, 1e9),
+		prefill:      scaled(semconv.TimeInPrefill, 1e9),
+		decode:       scaled(semconv.TimeInDecode, 1e9),
+		firstToken:   scaled(semconv.TimeToFirstToken, 1e9),
+		endToEnd:     scaled(semconv.EndToEnd, 1e9),
+		inputTokens:  scaled(keyInputTokens, 1),
+		outputTokens: scaled(keyOutputTokens, 1),
 	}
 }
 
-// reported returns the request as the span tells of it.
-func (s *span) reported() render.Reported {
-	r := render.Reported{
-		Parent: s.ref, ID: s.id, Start: s.start, End: s.end, InputTokens: s.inputTokens, OutputTokens: s.outputTokens,
+func inheritedResource(resource pcommon.Resource, sender *engine.Engine) pcommon.Map {
+	attrs := pcommon.NewMap()
+	resource.Attributes().CopyTo(attrs)
+	for _, key := range [...]string{semconv.ServiceName, semconv.Engine} {
+		if _, set := attrs.Get(key); !set {
+			attrs.PutStr(key, sender.Name)
+		}
+	}
+	return attrs
+}
+
+// request returns the request as the span tells of it.
+func (s *span) request() *render.ServerRequest {
+	r := &render.ServerRequest{
+		Parent: s.ref, Source: s.engine.RequestSpan, Start: s.start, End: s.end,
+		ID: s.id, ResponseID: s.engine.ResponseID(s.engine.ParseID(s.id).FrontEndIDs[0]),
+		InputTokens: s.inputTokens, OutputTokens: s.outputTokens,
 		Queue: s.queue, Prefill: s.prefill, Decode: s.decode, FirstToken: s.firstToken, EndToEnd: s.endToEnd,
 	}
-	if s.prefill == event.Unknown && s.decode == event.Unknown && 0 <= s.queue && s.queue <= s.firstToken && s.firstToken <= s.endToEnd {
-		// The V0 engine counts the queue from the arrival, and gives no later phase.
+	onlyQueue := s.prefill == event.Unknown && s.decode == event.Unknown
+	if onlyQueue && 0 <= s.queue && s.queue <= s.firstToken && s.firstToken <= s.endToEnd {
+		// A server that gives no later phase counts the queue from the arrival.
 		r.Prefill, r.Decode = s.firstToken-s.queue, s.endToEnd-s.firstToken
 	}
 	if s.outputTokens == 1 {
 		r.Decode = 0
 	}
-	r.Phases = place(r)
+	r.Phases = layOutPhases(r)
 	return r
 }
 
-// place lays the phases out backwards from the first token. It returns none if
-// a figure is missing, or if they do not fit.
-func place(r render.Reported) (phases []requests.Phase) {
+// layOutPhases works backwards from the first token. It returns none if a figure is
+// missing, or if they do not fit.
+func layOutPhases(r *render.ServerRequest) (phases []requests.Phase) {
 	if min(r.Queue, r.Prefill, r.Decode, r.FirstToken) < 0 {
 		return nil
 	}

@@ -1,18 +1,21 @@
 package steps
 
-import "github.com/servingtrace/servingtrace/internal/event"
+import (
+	"github.com/servingtrace/servingtrace/internal/event"
+	"github.com/servingtrace/servingtrace/internal/measure"
+)
 
-// AddProfile gives a profiler's figures to the step that they are of. It reports
+// AddProfile gives what a profiler measured to the step that it is of. It reports
 // false if there is none, or if more than one fits.
-func (g *Engine) AddProfile(e *event.Event) bool {
-	open := g.Open
-	if e.Process.PID == g.Process.PID && len(open) > 0 {
+func (s *Scheduler) AddProfile(e *event.Event) bool {
+	candidates := s.open
+	if e.Process.PID == s.Process.PID && len(candidates) > 0 {
 		// A scheduler that runs the model itself does so right after its pass.
-		open = open[len(open)-1:]
+		candidates = candidates[len(candidates)-1:]
 	}
 	var found *Step
-	for _, step := range open {
-		if step.Profile != nil || g.finished(step) != 0 || !step.Shape.fits(e.Figures) {
+	for _, step := range candidates {
+		if step.Profile != nil || s.finished(step) != 0 || !step.Shape.fits(e) {
 			continue
 		}
 		if found != nil {
@@ -20,14 +23,17 @@ func (g *Engine) AddProfile(e *event.Event) bool {
 		}
 		found = step
 	}
-	if found != nil && e.Details != nil {
+	if found == nil {
+		return false
+	}
+	found.Measured.Absorb(measure.OfStep, e.Values)
+	if e.Details != nil {
 		found.Profile = e.Details.Attributes
 	}
-	return found != nil
+	return true
 }
 
-func (s Shape) fits(figures event.Figures) bool {
-	requests, hasRequests := figures.Get(event.BatchRequests)
-	tokens, hasTokens := figures.Get(event.BatchTokens)
-	return (!hasRequests || int64(requests) == s.Requests) && (!hasTokens || int64(tokens) == s.Tokens)
+func (s Shape) fits(e *event.Event) bool {
+	agree := func(a, b int64) bool { return a == b || a == event.Unknown || b == event.Unknown }
+	return agree(e.Count(measure.BatchRequests), s.Requests) && agree(e.Count(measure.BatchTokens), s.Tokens)
 }

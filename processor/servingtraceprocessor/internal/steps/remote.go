@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/servingtrace/servingtrace/internal/event"
+	"github.com/servingtrace/servingtrace/internal/measure"
 )
 
 // maxSkew is how far another host's clock may be off for its stages to find their steps.
@@ -14,67 +15,75 @@ const maxSkew = int64(300 * time.Millisecond)
 // their end. Its clock cannot place them, so they are paired with the steps by
 // order and members when those settle.
 type remoteWorker struct {
-	Worker Worker
-	Stages []remoteStage
+	worker Worker
+	stages []remoteStage
 }
 
 type remoteStage struct {
 	Stage
-	// Lead is one of a forward pass's requests, and Requests their number or zero.
-	Lead     string
-	Requests int64
+	// firstID is one of a forward pass's requests, or empty.
+	firstID string
+	// requests is their number, or zero.
+	requests int64
 }
 
-func (s remoteStage) isForward() bool { return s.Role == event.Forward || s.Role == event.ForwardAhead }
-
-func (g *Engine) addRemote(stage Stage, e *event.Event) (outside int) {
-	at := slices.IndexFunc(g.Remote, func(w remoteWorker) bool { return w.Worker == stage.Worker })
+func (s *Scheduler) addRemote(e *event.Event) {
+	if e.Role == event.Report {
+		return
+	}
+	stage := remoteStage{Stage: stageOf(e), firstID: string(e.Members.First().ID)}
+	stage.requests = max(e.Count(measure.BatchRequests), 0)
+	at := slices.IndexFunc(s.remote, func(w remoteWorker) bool { return w.worker == stage.Worker })
 	if at < 0 {
-		at, g.Remote = len(g.Remote), append(g.Remote, remoteWorker{Worker: stage.Worker})
+		at = len(s.remote)
+		s.remote = append(s.remote, remoteWorker{worker: stage.Worker})
 	}
-	w := &g.Remote[at]
-	if len(w.Stages) >= maxLoose {
-		outside = maxLoose / 2
-		w.Stages = slices.Delete(w.Stages, 0, outside)
-	}
-	requests, _ := e.Figures.Get(event.Running)
-	w.Stages = append(w.Stages, remoteStage{stage, string(e.Members.First().ID), int64(requests)})
-	return outside
+	w := &s.remote[at]
+	w.stages = append(makeRoom(w.stages, s.env), stage)
 }
 
-// ClaimRemote gives a settled step each remote worker's oldest run that has its
-// members, and returns how many older stages lie in no step.
-func (g *Engine) ClaimRemote(step *Step, holds func(id string) bool) (outside int) {
-	for i := range g.Remote {
-		w := &g.Remote[i]
-		forward := slices.IndexFunc(w.Stages, func(s remoteStage) bool {
-			sameMembers := (s.Requests == 0 || s.Requests == step.Shape.Requests) && (s.Lead == "" || holds(s.Lead))
-			return s.isForward() && sameMembers && s.Start > step.Began()-maxSkew && s.End < step.Activity+maxSkew
-		})
+// claimRemote gives a settled step each remote worker's oldest run that has its
+// members, and lets go of that worker's older stages.
+func (s *Scheduler) claimRemote(step *Step) {
+	for i := range s.remote {
+		w := &s.remote[i]
+		forward := slices.IndexFunc(w.stages, func(stage remoteStage) bool { return s.isForwardOf(step, stage) })
 		if forward < 0 {
 			continue
 		}
 		from, to := w.runAround(forward)
-		for _, stage := range w.Stages[from:to] {
+		for _, stage := range w.stages[from:to] {
 			step.attach(stage.Stage)
 		}
-		outside += from
-		w.Stages = slices.Delete(w.Stages, 0, to)
+		*s.env.UnmatchedStages += int64(from)
+		w.stages = slices.Delete(w.stages, 0, to)
 	}
-	return outside
+}
+
+func (s *Scheduler) isForwardOf(step *Step, stage remoteStage) bool {
+	switch {
+	case !stage.Role.IsForward():
+		return false
+	case stage.Start <= step.Began()-maxSkew || stage.End >= step.LastEvent+maxSkew:
+		return false
+	case stage.requests != 0 && stage.requests != step.Shape.Requests:
+		return false
+	}
+	return stage.firstID == "" || slices.Contains(step.Members, s.env.SerialOf(stage.firstID))
 }
 
 // runAround returns the range of stages that lead up to a forward pass, lie in it, or follow it.
 func (w *remoteWorker) runAround(forward int) (from, to int) {
-	pass := w.Stages[forward]
+	pass := w.stages[forward]
 	for from = forward; from > 0; from-- {
-		if s := w.Stages[from-1]; s.Role != event.Before && s.Start < pass.Start {
+		if stage := w.stages[from-1]; stage.Role != event.Before && stage.Start < pass.Start {
 			break
 		}
 	}
-	for to = forward + 1; to < len(w.Stages); to++ {
-		s := w.Stages[to]
-		if s.isForward() || s.Role == event.Before || (s.Role == event.Anywhere && s.Start > pass.Start) {
+	for to = forward + 1; to < len(w.stages); to++ {
+		stage := w.stages[to]
+		beginsNextRun := stage.Role.IsForward() || stage.Role == event.Before
+		if beginsNextRun || (stage.Role == event.Anywhere && stage.Start > pass.Start) {
 			break
 		}
 	}

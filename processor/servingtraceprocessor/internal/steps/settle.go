@@ -16,109 +16,67 @@ const (
 
 // Deadline returns when the oldest open step settles if no further event comes,
 // or event.EndOfTime. A step still without a result is given up after patience.
-func (g *Engine) Deadline(patience int64) int64 {
-	if len(g.Open) == 0 {
+func (s *Scheduler) Deadline(patience int64) int64 {
+	if len(s.open) == 0 {
 		return event.EndOfTime
 	}
-	step := g.Open[0]
-	if len(g.Open) > maxOpen {
-		return step.Activity
+	return min(s.resultDeadline(patience), s.silenceDeadline())
+}
+
+func (s *Scheduler) resultDeadline(patience int64) int64 {
+	oldest := s.open[0]
+	if len(s.open) > maxOpen {
+		return oldest.LastEvent
 	}
-	// Whether a reply is the result shows only in the output that follows the next one.
-	byReplies := g.HandsOver && !g.HasWorkers
-	for _, later := range g.Open[1:] {
-		// Workers take steps in order: once a later one is done, so is this one.
-		if at := g.finished(later); at != 0 && (byReplies || g.AwaitsRemote) {
+	provisional := s.ending().provisional(s)
+	// Workers take steps in order: once a later one is done, so is this one.
+	for _, later := range s.open[1:] {
+		switch at := s.finished(later); {
+		case at == 0:
+		case provisional || s.env.AwaitsRemote:
 			return at + stragglerWait
-		} else if at != 0 {
+		default:
 			return at
 		}
 	}
-	if g.finished(step) != 0 && (!byReplies || len(g.Open) == 1) {
-		return step.Activity + stragglerWait
+	if s.finished(oldest) != 0 && (!provisional || len(s.open) == 1) {
+		return oldest.LastEvent + stragglerWait
 	}
-	return step.Activity + patience
+	return oldest.LastEvent + patience
 }
 
-// finished returns when a step was seen to have its result, or zero if more is expected.
-func (g *Engine) finished(step *Step) int64 {
-	switch {
-	case g.HandsOver && g.HasWorkers:
-		return step.Sampled
-	case g.HandsOver:
-		return step.Replied
+// Settle closes the oldest open step and returns it. If it has a result, it also has
+// all of its stages and, but for a suspect, its verdict. Pass it to Finish afterwards.
+func (s *Scheduler) Settle() *Step {
+	step := s.open[0]
+	if step.PausedAt != 0 || s.silenceDeadline() != event.EndOfTime {
+		s.AssumePause()
 	}
-	// Newer engines sample in a call of their own, which waits for the device.
-	// The executor's call is then a mere launch.
-	expectsSampling := g.Samples || (g.LastEnd == 0 && len(step.Runs) > 0)
-	if expectsSampling && step.Sampled == 0 {
-		return 0
-	}
-	return step.Returned
-}
+	s.open = slices.Delete(s.open, 0, 1)
+	s.ending().learn(s, step)
+	end := s.ending().result(s, step)
 
-// output returns the run whose tokens the engine waits for, or nil if none has
-// sampled. Unless the worker is known, it is the one started first.
-func (g *Engine) output(step *Step) (found *Run) {
-	for i := range step.Runs {
-		switch run := &step.Runs[i]; {
-		case run.SampleStart == 0:
-		case run.Worker == g.Reporter:
-			return run
-		case found == nil || run.Worker.PID < found.Worker.PID:
-			found = run
-		}
-	}
-	return found
-}
-
-// result returns the end of a step's execute_model, or zero if it was not recorded.
-func (g *Engine) result(step *Step) int64 {
-	run := g.output(step)
-	switch {
-	case g.HandsOver && run != nil:
-		return run.Done
-	case g.HandsOver && !g.RepliesEarly:
-		return step.Replied
-	case step.Returned == 0:
-		return 0
-	case run == nil && g.SamplesApart > 0:
-		return 0 // The call was a mere launch.
-	case run == nil:
-		return step.Returned
-	case run.SampleStart < step.Returned:
-		g.SamplesApart--
-		return step.Returned
-	}
-	// In an engine that samples within the call, this is a straggler. A step whose
-	// beginning was missed cannot tell: the other ranks' sampling may be missing too.
-	if step.ScheduleEnd != 0 {
-		g.SamplesApart++
-	}
-	if g.SamplesApart > 0 {
-		return run.Done
-	}
-	return step.Returned
-}
-
-// Settle closes the oldest open step and returns it, with the number of stages
-// that turned out to lie in no step.
-func (g *Engine) Settle() (step *Step, outside int) {
-	step = g.Open[0]
-	g.Open = slices.Delete(g.Open, 0, 1)
-	end, previous := g.result(step), max(g.LastEnd, step.NotBefore)
 	// A step that was handed over early starts when the one before it ends.
-	startLost := step.HandOver == 0 || (g.LastCut && step.NotBefore == 0 && (step.Overlapped || g.RepliesEarly))
-	g.LastEnd, g.LastCut = max(g.LastEnd, end), end == 0
-	if end == 0 || startLost {
-		return step, len(step.Stages)
+	previousEnd := max(s.LastEnd, step.NotBefore)
+	previousEndUnknown := s.LastEndUnknown && step.NotBefore == 0
+	startUnknown := step.HandOver == 0 || (previousEndUnknown && (step.Overlapped || s.RepliesEarly))
+	s.LastEnd, s.LastEndUnknown = max(s.LastEnd, end), end == 0
+	if end == 0 || startUnknown {
+		*s.env.UnmatchedStages += int64(len(step.Stages))
+		return step
 	}
-	step.Start, step.End = min(max(step.HandOver, previous), end), end
+	step.Start, step.End = min(max(step.HandOver, previousEnd), end), end
 	step.Overlapped = step.Overlapped || step.Start > step.HandOver
-	return step, g.claimLoose(step)
+	s.claimUnplaced(step)
+	s.claimRemote(step)
+	s.judge(step)
+	return step
 }
 
-// Recycle takes back the memory of a settled step that is no longer used.
-func (g *Engine) Recycle(step *Step) {
-	g.spareStages = step.Stages[:0]
+// Finish learns from a settled step, and takes back its memory. The step must not be used again.
+func (s *Scheduler) Finish(step *Step) {
+	if step.HasResult() {
+		s.learnDuration(step)
+	}
+	s.spareStages = step.Stages[:0]
 }

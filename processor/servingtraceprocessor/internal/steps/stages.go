@@ -5,82 +5,112 @@ import (
 	"slices"
 
 	"github.com/servingtrace/servingtrace/internal/event"
+	"github.com/servingtrace/servingtrace/internal/measure"
 )
 
-// maxLoose bounds the stages that wait for a step while the engine is idle.
-const maxLoose = 4 * maxStages
+// maxUnplaced bounds the stages that wait for a step while the engine is idle.
+const maxUnplaced = 4 * maxStages
 
-// AddStage gives a stage to its step, and returns how many stages were let go
-// for lying in none.
+// AddStage gives a stage to its step.
 //
 // Time alone cannot place a stage: a slow rank is still sampling when the next
 // step begins, and with asynchronous scheduling a worker starts on a step before
-// the engine has the last one's result. So each worker's forward passes are
+// the scheduler has the last one's result. So each worker's forward passes are
 // paired with the steps in order, and its other stages go with the forward pass
-// that they lead up to or follow. If lists is not nil, it says which steps a
-// forward pass can be of.
-func (g *Engine) AddStage(e *event.Event, lists func(*Step) bool) (outside int) {
-	stage := Stage{Name: e.Name, Role: e.Role, Start: e.Start, End: e.End, Worker: Worker{PID: e.Process.PID, Host: e.Process.Host}}
+// that they lead up to or follow.
+func (s *Scheduler) AddStage(e *event.Event) {
+	if e.Process.Host != s.Process.Host {
+		s.addRemote(e)
+		return
+	}
+	s.hear(e)
+	s.HasWorkers = s.HasWorkers || e.Role != event.Anywhere
+	s.RepliesEarly = s.RepliesEarly || e.Role == event.ForwardAhead
+	if e.Role == event.Report {
+		s.reporter = WorkerOf(e)
+	} else if !s.hold(e) {
+		s.placeStage(e)
+	}
+}
+
+// WorkerOf returns the process that recorded a stage.
+func WorkerOf(e *event.Event) Worker { return Worker{PID: e.Process.PID, Host: e.Process.Host} }
+
+func stageOf(e *event.Event) Stage {
+	stage := Stage{Name: e.Name, Role: e.Role, Start: e.Start, End: e.End, Worker: WorkerOf(e)}
 	if e.Details != nil {
 		stage.Attributes = e.Details.Attributes
 	}
-	if stage.Worker.Host != g.Process.Host {
-		if e.Role == event.Report {
-			return 0
-		}
-		return g.addRemote(stage, e)
-	}
-	g.hear(e)
+	return stage
+}
+
+func (s *Scheduler) placeStage(e *event.Event) {
+	stage := stageOf(e)
 	var step *Step
-	g.HasWorkers = g.HasWorkers || e.Role != event.Anywhere
 	switch e.Role {
-	case event.Report:
-		g.Reporter = stage.Worker
-		return 0
 	case event.Forward, event.ForwardAhead:
-		g.RepliesEarly = g.RepliesEarly || e.Role == event.ForwardAhead
-		step = g.beginRun(stage, e.Thread, lists)
+		step = s.beginRun(stage, e)
 	case event.Sample, event.After:
-		step = g.continueRun(stage, e.Thread)
+		step = s.continueRun(stage, e.Thread)
 	case event.Anywhere:
-		step = g.enclosedRun(stage)
-	case event.Before:
+		step = s.stepWrappedBy(stage)
+	default: // It waits for the forward pass that it leads up to.
 	}
-	if step != nil {
-		step.attach(stage)
-		step.Rank = cmp.Or(step.Rank, e.Process.Rank)
-		return 0
+	if step == nil {
+		s.unplaced = append(makeRoom(s.unplaced, s.env), stage)
+		return
 	}
-	if len(g.Loose) >= maxLoose {
-		outside = maxLoose / 2
-		g.Loose = slices.Delete(g.Loose, 0, outside)
+	step.attach(stage)
+	step.Rank = cmp.Or(step.Rank, e.Process.Rank)
+	step.Measured.Absorb(measure.OfStep, e.Values)
+}
+
+// makeRoom lets go of the older half of the stages that wait, if there are too many.
+func makeRoom[T any](waiting []T, env *Environment) []T {
+	if len(waiting) < maxUnplaced {
+		return waiting
 	}
-	g.Loose = append(g.Loose, stage)
-	return outside
+	*env.UnmatchedStages += maxUnplaced / 2
+	return slices.Delete(waiting, 0, maxUnplaced/2)
 }
 
 // beginRun pairs a forward pass with the oldest step that it can belong to. The
 // check of times keeps a warm-up pass or a dropped row from shifting later pairs.
-func (g *Engine) beginRun(forward Stage, thread int64, lists func(*Step) bool) *Step {
-	for i, step := range g.Open {
-		if step.run(forward.Worker) != nil || g.overBy(i, forward.Start) || step.interruptedBefore(forward.Start) || step.dispatched() > forward.Start {
+func (s *Scheduler) beginRun(forward Stage, e *event.Event) *Step {
+	member, named := s.memberNamedBy(e)
+	for i, step := range s.open {
+		if step.runOf(forward.Worker) != nil || !step.precedes(forward.Start) || s.overBy(i, forward.Start) {
 			continue
 		}
-		if lists != nil && !lists(step) {
+		if named && !slices.Contains(step.Members, member) {
 			continue
 		}
-		step.Runs = append(step.Runs, Run{Worker: forward.Worker, Thread: thread, ForwardStart: forward.Start, ForwardEnd: forward.End})
-		g.claimLeading(step, &forward)
+		run := workerRun{worker: forward.Worker, thread: e.Thread, forwardStart: forward.Start, forwardEnd: forward.End}
+		step.runs = append(step.runs, run)
+		s.claimLeading(step, &forward)
 		return step
 	}
 	return nil
 }
 
-// claimLeading gives a step the loose stages that lead up to a worker's forward pass, or lie in it.
-func (g *Engine) claimLeading(step *Step, forward *Stage) {
+// memberNamedBy returns a request that the step of a forward pass must hold. It is needed
+// where time cannot tell, because the next step is scheduled before the pass begins.
+func (s *Scheduler) memberNamedBy(forward *event.Event) (serial uint64, named bool) {
+	if forward.Role != event.ForwardAhead || forward.Members == nil {
+		return 0, false
+	}
+	id := forward.Members.First().ID
+	if limit := s.Process.Traits.MaxListedIDLength; limit > 0 && len(id) > limit {
+		return 0, false // The scheduler knows it by a shorter id.
+	}
+	return s.env.SerialOf(string(id)), true
+}
+
+// claimLeading gives a step the unplaced stages that lead up to a worker's forward pass, or lie in it.
+func (s *Scheduler) claimLeading(step *Step, forward *Stage) {
 	// Every worker has stages here, so the others' are not copied.
-	for i := 0; i < len(g.Loose); i++ {
-		stage := &g.Loose[i]
+	for i := 0; i < len(s.unplaced); i++ {
+		stage := &s.unplaced[i]
 		if stage.Worker != forward.Worker {
 			continue
 		}
@@ -88,124 +118,133 @@ func (g *Engine) claimLeading(step *Step, forward *Stage) {
 		leads := stage.Role == event.Before && stage.Start >= step.dispatched() && stage.End <= forward.Start
 		if inside || leads {
 			step.attach(*stage)
-			g.Loose = slices.Delete(g.Loose, i, i+1)
+			s.unplaced = slices.Delete(s.unplaced, i, i+1)
 			i--
 		}
 	}
 }
 
 // overBy reports whether the scheduler had the i-th open step's result by a time.
-func (g *Engine) overBy(i int, at int64) bool {
-	answered := g.Open[i].Returned
-	if g.RepliesEarly {
-		// The next step's answer carries this one's result.
-		i++
+func (s *Scheduler) overBy(i int, at int64) bool {
+	answered := s.open[i].Returned
+	if s.RepliesEarly {
+		i++ // The next step's answer carries this one's result.
 	}
-	if answered == 0 && i < len(g.Open) {
-		answered = g.Open[i].Replied
+	if answered == 0 && i < len(s.open) {
+		answered = s.open[i].Replied
 	}
 	return answered != 0 && answered < at
 }
 
-func (g *Engine) lastRun(worker Worker) (*Step, *Run) {
-	for _, step := range slices.Backward(g.Open) {
-		if run := step.run(worker); run != nil {
+func (s *Scheduler) lastRun(worker Worker) (*Step, *workerRun) {
+	for _, step := range slices.Backward(s.open) {
+		if run := step.runOf(worker); run != nil {
 			return step, run
 		}
 	}
 	return nil, nil
 }
 
-func (g *Engine) continueRun(stage Stage, thread int64) *Step {
-	step, run := g.lastRun(stage.Worker)
-	// A second sampling, or a stage after the next step was prepared, is of a
-	// run whose forward pass was not recorded.
-	if run == nil || (run.SampleStart != 0 && stage.Role == event.Sample) || g.movedOn(stage, run) || step.interruptedBefore(stage.Start) {
-		if stage.Role != event.Sample {
-			return nil
-		}
-		if step = g.latestBefore(stage); step == nil || g.followsUnpaired(stage) {
-			g.noteUnrecordedStep(stage)
-			return nil
-		}
-		step.Runs = append(step.Runs, Run{Worker: stage.Worker, Thread: thread})
-		run = &step.Runs[len(step.Runs)-1]
+// continueRun places a stage that follows a forward pass.
+func (s *Scheduler) continueRun(stage Stage, thread int64) *Step {
+	step, run := s.lastRun(stage.Worker)
+	if run == nil || step.pausedBefore(stage.Start) || s.isOfLaterRun(stage, run) {
+		step, run = s.runWithoutForward(stage, thread)
 	}
-	if run.Thread != thread {
+	if run == nil || run.thread != thread {
 		return nil
 	}
-	run.Done = stage.End
+	run.done = stage.End
 	if stage.Role == event.Sample {
-		run.SampleStart = stage.Start
-		g.Samples, step.Sampled = true, cmp.Or(step.Sampled, stage.End)
+		run.sampleStart = stage.Start
+		step.Sampled = cmp.Or(step.Sampled, stage.End)
+		s.WorkersSample = true
 	}
 	return step
 }
 
-// followsUnpaired reports whether a worker that runs ahead is sampling for a
-// forward pass that belongs to no recorded step.
-func (g *Engine) followsUnpaired(sampling Stage) bool {
-	return slices.ContainsFunc(g.Loose, func(loose Stage) bool {
-		return loose.Role == event.ForwardAhead && loose.Worker == sampling.Worker && loose.End > g.LastEnd
-	})
-}
-
-// noteUnrecordedStep is told of sampling that belongs to no open step. The steps
-// that were handed over meanwhile had to wait for it.
-func (g *Engine) noteUnrecordedStep(sampling Stage) {
-	for _, step := range g.Open {
-		if g.HandsOver && len(step.Runs) == 0 {
-			step.NotBefore = sampling.End
-		}
+// isOfLaterRun reports whether a worker that has sampled samples again, or has since prepared another step.
+func (s *Scheduler) isOfLaterRun(stage Stage, run *workerRun) bool {
+	if run.sampleStart == 0 {
+		return false
 	}
-}
-
-// movedOn reports whether a worker that has sampled has since prepared another step.
-func (g *Engine) movedOn(stage Stage, run *Run) bool {
-	return run.SampleStart != 0 && slices.ContainsFunc(g.Loose, func(loose Stage) bool {
-		return loose.Worker == stage.Worker && loose.Role == event.Before && loose.Start >= run.Done
+	return stage.Role == event.Sample || slices.ContainsFunc(s.unplaced, func(other Stage) bool {
+		return other.Worker == stage.Worker && other.Role == event.Before && other.Start >= run.done
 	})
 }
 
-// latestBefore returns the step that a worker's sampling is of when no forward
-// pass tells: the oldest that still runs, or else the last that returned.
-func (g *Engine) latestBefore(stage Stage) (found *Step) {
-	for i, step := range g.Open {
-		if step.run(stage.Worker) != nil || step.dispatched() > stage.Start || step.interruptedBefore(stage.Start) {
+// runWithoutForward begins a run at its sampling, where its forward pass was not recorded.
+func (s *Scheduler) runWithoutForward(stage Stage, thread int64) (*Step, *workerRun) {
+	if stage.Role != event.Sample {
+		return nil, nil
+	}
+	step := s.stepSampledBy(stage)
+	if step == nil || s.followsUnplacedForward(stage) {
+		s.noteUnrecordedStep(stage)
+		return nil, nil
+	}
+	step.runs = append(step.runs, workerRun{worker: stage.Worker, thread: thread})
+	return step, &step.runs[len(step.runs)-1]
+}
+
+// stepSampledBy returns the oldest step that still runs, or else the last that returned.
+func (s *Scheduler) stepSampledBy(sampling Stage) (found *Step) {
+	for i, step := range s.open {
+		if step.runOf(sampling.Worker) != nil || !step.precedes(sampling.Start) {
 			continue
 		}
 		found = step
-		if step.Returned == 0 && !g.overBy(i, stage.Start) {
+		if step.Returned == 0 && !s.overBy(i, sampling.Start) {
 			break
 		}
 	}
 	return found
 }
 
-// enclosedRun returns the step whose forward pass a stage wraps.
-func (g *Engine) enclosedRun(stage Stage) *Step {
-	step, run := g.lastRun(stage.Worker)
-	if run == nil || run.ForwardStart < stage.Start || stage.Start < step.dispatched() || step.interruptedBefore(stage.Start) {
+// followsUnplacedForward reports whether a worker that runs ahead is sampling for a
+// forward pass that belongs to no recorded step.
+func (s *Scheduler) followsUnplacedForward(sampling Stage) bool {
+	return slices.ContainsFunc(s.unplaced, func(other Stage) bool {
+		return other.Role == event.ForwardAhead && other.Worker == sampling.Worker && other.End > s.LastEnd
+	})
+}
+
+// noteUnrecordedStep is told of sampling that belongs to no open step. The steps
+// that were handed over meanwhile had to wait for it.
+func (s *Scheduler) noteUnrecordedStep(sampling Stage) {
+	if s.Process.Traits.StepEnd != event.EndsOnWorkers {
+		return // The call of that step tells when it ended.
+	}
+	for _, step := range s.open {
+		if len(step.runs) == 0 && step.dispatched() <= sampling.End {
+			step.NotBefore = sampling.End
+		}
+	}
+}
+
+// stepWrappedBy returns the step whose forward pass lies within a stage, or nil.
+func (s *Scheduler) stepWrappedBy(stage Stage) *Step {
+	step, run := s.lastRun(stage.Worker)
+	if run == nil || run.forwardStart < stage.Start || !step.precedes(stage.Start) {
 		return nil
 	}
 	return step
 }
 
-// claimLoose gives a settled step the loose stages that lie within it, and lets
-// go of older ones.
-func (g *Engine) claimLoose(step *Step) (outside int) {
-	g.Loose = slices.DeleteFunc(g.Loose, func(stage Stage) bool {
-		run := step.run(stage.Worker)
-		paired := run != nil && run.ForwardEnd != 0 && stage.Role != event.Anywhere
+// claimUnplaced gives a settled step the unplaced stages that lie within it, and lets go of older ones.
+func (s *Scheduler) claimUnplaced(step *Step) {
+	s.unplaced = slices.DeleteFunc(s.unplaced, func(stage Stage) bool {
+		run := step.runOf(stage.Worker)
+		// A worker with a forward pass in this step has had its stages placed by their roles.
+		ofOtherRun := run != nil && run.forwardEnd != 0 && stage.Role != event.Anywhere
 		switch {
 		case stage.Start < step.Began():
-			outside++
-		case stage.End <= step.End && !paired:
+			*s.env.UnmatchedStages++
+		case stage.End <= step.End && !ofOtherRun:
 			step.attach(stage)
 		default:
 			return false
 		}
 		return true
 	})
-	return outside
 }

@@ -4,22 +4,10 @@ import (
 	"slices"
 
 	"github.com/servingtrace/servingtrace/internal/event"
-	"github.com/servingtrace/servingtrace/internal/semconv"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/baseline"
 )
 
-// The order of baseline.Stages.
-const (
-	stageSchedule = iota
-	stagePrepare
-	stageForward
-	stageSample
-	stageOther
-)
-
-var stageNames = [...]string{semconv.Schedule, "prepare", "forward", "sample", "other"}
-
-// Verdict says how a step compares with the engine's others. Times are nanoseconds.
+// Verdict says how a step compares with its scheduler's others. Times are nanoseconds.
 type Verdict struct {
 	// Judged is whether the baseline had anything to say of its shape.
 	Judged bool
@@ -31,135 +19,111 @@ type Verdict struct {
 	// SlowStage is the stage that grew most, if known, and SlowWorker the pid of a straggling rank.
 	SlowStage  string
 	SlowWorker int64
-	// PrefillCost is what the step's prefill work added to it, unless it is Unsplit.
-	PrefillCost int64
-	Unsplit     bool
+	// PrefillCost is what the step's prefill work added to it, unless PrefillCostUnknown.
+	PrefillCost        int64
+	PrefillCostUnknown bool
 	// Suspect is the request whose joining began this run of slow steps.
-	Suspect Party
+	Suspect RequestRef
 }
 
-func (s Shape) whole() baseline.Shape {
-	return baseline.NewShape(s.Requests, s.Tokens, s.DecodeContext+s.PrefillContext, s.DecodeContext+s.PrefillAttention)
-}
+// comparable reports whether enough is known of the batch to hold it against others.
+// A prefill of unknown length can rightly take any time.
+func (s Shape) comparable() bool { return s.PrefillTokens != event.Unknown }
 
-// withoutPrefill is the shape of its decode work, or of the least step if it has none.
-func (s Shape) withoutPrefill() baseline.Shape {
-	return baseline.NewShape(max(s.Requests-s.PrefillRequests, 1), s.Tokens-s.PrefillTokens, s.DecodeContext, s.DecodeContext)
-}
-
-// Judge fills in a settled step's verdict, apart from its suspect.
-func (g *Engine) Judge(step *Step) {
-	v, duration := &step.Verdict, float64(step.End-step.Start)
-	expected, judged := g.Baseline.Expect(step.Shape.whole())
-	stages := g.stagesOf(step)
-	excess, scheduleExcess := max(duration-expected.Duration, 0), max(stages[stageSchedule]-expected.Stages[stageSchedule], 0)
-	slow := judged && duration+scheduleExcess > expected.SlowAbove
-	if slow && step.Shape.Stranger {
-		// The newcomer's context may explain it, and the steps to come.
-		g.Baseline, judged, slow = baseline.Baseline{}, false, false
+// leastTokens takes one token for each decoding member where their counts are unknown.
+func (s Shape) leastTokens() int64 {
+	if s.Tokens != event.Unknown {
+		return s.Tokens
 	}
-	v.Judged, v.Slow = judged, slow
-	if slow {
-		v.Excess, v.ScheduleExcess = int64(excess), int64(scheduleExcess)
-		g.findSlowStage(step, stages, expected.Stages)
-	}
-	if slow || (judged && expected.Close) {
-		v.Expected = int64(expected.Duration)
+	return s.PrefillTokens + s.Requests - s.PrefillRequests
+}
+
+func (s Shape) sizes() baseline.Sizes {
+	context, attention := s.DecodeContext+s.PrefillContext, s.DecodeContext+s.PrefillAttention
+	return baseline.NewSizes(s.Requests, s.leastTokens(), context, attention)
+}
+
+// decodeSizes is the sizes of its decode work, or of the least step if it has none.
+func (s Shape) decodeSizes() baseline.Sizes {
+	requests, tokens := max(s.Requests-s.PrefillRequests, 1), s.leastTokens()-s.PrefillTokens
+	return baseline.NewSizes(requests, tokens, s.DecodeContext, s.DecodeContext)
+}
+
+// judge fills in a step's verdict, apart from its suspect.
+func (s *Scheduler) judge(step *Step) {
+	if step.Shape.comparable() {
+		s.judgeDuration(step)
 	}
 	if step.Shape.PrefillRequests > 0 && step.Shape.Requests > 1 {
-		usual := duration - float64(v.Excess)
-		alone, ok := g.Baseline.WithoutPrefill(step.Shape.withoutPrefill(), float64(step.Shape.Tokens), usual)
-		if ok {
-			v.PrefillCost = int64(usual - alone)
-		}
-		v.Unsplit = !ok
+		cost, known := s.prefillCost(step)
+		step.Verdict.PrefillCost, step.Verdict.PrefillCostUnknown = cost, !known
 	}
-	if step.Shape.PrefillRequests > 0 || slow {
-		g.LastHeavyEnd = step.End
+	if step.Shape.PrefillRequests > 0 || step.Verdict.Slow {
+		s.LastHeavyEnd = step.End
 	}
 }
 
-// HeavyDuring reports whether the engine prefilled, or was slow, during another engine's step.
-func (g *Engine) HeavyDuring(other *Step) bool {
-	return g.LastHeavyEnd > other.Start || slices.ContainsFunc(g.Open, func(s *Step) bool {
-		return s.Shape.PrefillRequests > 0 && s.Began() < other.End
+func (s *Scheduler) judgeDuration(step *Step) {
+	expected, ok := s.baseline.Expect(step.Shape.sizes())
+	if !ok {
+		return
+	}
+	duration, stages := float64(step.End-step.Start), s.stageTimes(step)
+	scheduleExcess := max(stages[stageSchedule]-expected.Stages[stageSchedule], 0)
+	slow := duration+scheduleExcess > expected.SlowAbove
+	if slow && step.Shape.HasUnknownJoiner {
+		// The newcomer's context may explain it, and the steps to come.
+		s.baseline = baseline.Baseline{}
+		return
+	}
+	v := &step.Verdict
+	v.Judged, v.Slow = true, slow
+	if slow || expected.Close {
+		v.Expected = int64(expected.Duration)
+	}
+	if slow {
+		v.Excess, v.ScheduleExcess = int64(max(duration-expected.Duration, 0)), int64(scheduleExcess)
+		findSlowStage(step, stages, expected.Stages)
+	}
+}
+
+func (s *Scheduler) prefillCost(step *Step) (cost int64, known bool) {
+	if !step.Shape.comparable() {
+		return 0, false
+	}
+	usual := float64(step.End-step.Start) - float64(step.Verdict.Excess)
+	decodeAlone, known := s.baseline.WithoutPrefill(step.Shape.decodeSizes(), float64(step.Shape.leastTokens()), usual)
+	if !known {
+		return 0, false
+	}
+	return int64(usual - decodeAlone), true
+}
+
+// learnDuration moves the baseline on. A step that a suspect explains says nothing of the engine.
+func (s *Scheduler) learnDuration(step *Step) {
+	switch shape := step.Shape; {
+	case !shape.comparable():
+	case !step.Verdict.Slow:
+		s.baseline.Learn(shape.sizes(), shape.PrefillRequests == 0, float64(step.End-step.Start), s.stageTimes(step))
+	case step.Verdict.Suspect.Serial == 0:
+		s.baseline.RecordSlow(shape.sizes())
+	}
+}
+
+// HeavyDuring reports whether the scheduler prefilled, or was slow, during another scheduler's step.
+func (s *Scheduler) HeavyDuring(other *Step) bool {
+	return s.LastHeavyEnd > other.Start || slices.ContainsFunc(s.open, func(step *Step) bool {
+		return step.Shape.PrefillRequests > 0 && step.Began() < other.End
 	})
 }
 
-// Learn moves the baseline on. A step that a suspect explains says nothing of the engine.
-func (g *Engine) Learn(step *Step) {
-	switch {
-	case !step.Verdict.Slow:
-		g.Baseline.Learn(step.Shape.whole(), step.Shape.PrefillRequests == 0, float64(step.End-step.Start), g.stagesOf(step))
-	case step.Verdict.Suspect.Serial == 0:
-		g.Baseline.Doubt(step.Shape.whole())
-	}
-}
-
 // NextIsSlow reports whether the step after the one just settled has ended, and is slow too.
-func (g *Engine) NextIsSlow() bool {
-	if len(g.Open) == 0 {
+func (s *Scheduler) NextIsSlow() bool {
+	if len(s.open) == 0 || !s.open[0].Shape.comparable() {
 		return false
 	}
-	next := g.Open[0]
-	expected, ok := g.Baseline.Expect(next.Shape.whole())
-	return ok && float64(max(g.finished(next), next.Sampled)-max(next.HandOver, g.LastEnd)) > expected.SlowAbove
-}
-
-// stagesOf splits a step's time by the stages of one worker. Scheduling counts
-// only where the model waits for it.
-func (g *Engine) stagesOf(step *Step) (stages baseline.Stages) {
-	if !step.Overlapped {
-		stages[stageSchedule] = float64(step.ScheduleEnd - step.ScheduleStart)
-	}
-	run := g.output(step)
-	if run == nil && len(step.Runs) > 0 {
-		run = &step.Runs[0]
-	}
-	if run == nil || run.ForwardEnd == 0 {
-		return stages
-	}
-	within := func(at int64) int64 { return min(max(at, step.Start), step.End) }
-	stages[stagePrepare] = float64(within(run.ForwardStart) - step.Start)
-	stages[stageForward] = float64(within(run.ForwardEnd) - within(run.ForwardStart))
-	for _, stage := range step.Stages {
-		if stage.Role == event.Sample && stage.Worker == run.Worker {
-			stages[stageSample] += float64(within(stage.End) - within(stage.Start))
-		}
-	}
-	stages[stageOther] = float64(step.End-within(run.ForwardEnd)) - stages[stageSample]
-	return stages
-}
-
-// findSlowStage names what accounts for at least a third of the overrun.
-func (g *Engine) findSlowStage(step *Step, stages, usual baseline.Stages) {
-	v := &step.Verdict
-	overrun := float64(v.Excess + v.ScheduleExcess)
-	if pid, behind := g.straggler(step); float64(behind) >= overrun/2 {
-		v.SlowStage, v.SlowWorker = "rank", pid
-		return
-	}
-	most := overrun / 3
-	for i, stage := range stages {
-		if growth := stage - usual[i]; growth >= most {
-			v.SlowStage, most = stageNames[i], growth
-		}
-	}
-}
-
-// straggler returns the worker that began or ended its forward pass furthest
-// behind all the others. Ranks wait for each other inside the pass, so it often
-// shows only in a late start.
-func (g *Engine) straggler(step *Step) (pid, behind int64) {
-	runs := slices.DeleteFunc(slices.Clone(step.Runs), func(run Run) bool { return run.ForwardEnd == 0 })
-	if len(runs) < 2 {
-		return 0, 0
-	}
-	for _, moment := range []func(Run) int64{func(r Run) int64 { return r.ForwardStart }, func(r Run) int64 { return r.ForwardEnd }} {
-		slices.SortStableFunc(runs, func(a, b Run) int { return int(moment(b) - moment(a)) })
-		if lag := moment(runs[0]) - moment(runs[1]); lag > behind {
-			pid, behind = runs[0].Worker.PID, lag
-		}
-	}
-	return pid, behind
+	next := s.open[0]
+	start, end := max(next.HandOver, s.LastEnd), max(s.finished(next), next.Sampled)
+	expected, ok := s.baseline.Expect(next.Shape.sizes())
+	return ok && float64(end-start) > expected.SlowAbove
 }

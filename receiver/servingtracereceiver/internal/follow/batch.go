@@ -19,6 +19,8 @@ const (
 	batchBytes = 2 << 20
 	// sharedHeartbeat is how often a sender tells a gateway that it is still there.
 	sharedHeartbeat = time.Second
+	// rarestHeartbeat is well within the silence after which a processor forgets a sender.
+	rarestHeartbeat = 20 * time.Minute
 )
 
 // readAhead reads from the streams that are furthest behind, until a batch's
@@ -144,7 +146,7 @@ func (in *instance) heartbeatDue() bool {
 	if in.header.Shared && in.reportedSilence > event.Linger {
 		return in.silence >= in.reportedSilence+sharedHeartbeat
 	}
-	return in.silence > in.reportedSilence+in.reportedSilence/8
+	return in.silence > in.reportedSilence+min(in.reportedSilence/8, rarestHeartbeat)
 }
 
 // batch returns the planned batch, with its events in buffer.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ncruces/go-sqlite3"
 
+	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/internal/semconv"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/msprof/row"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/msprof/vocabulary"
@@ -109,7 +110,7 @@ func (f *File) readMeta(conn *sqlite3.Conn, d *source.Description) error {
 	err := eachRow(conn, statement, func(stmt *sqlite3.Stmt) bool {
 		switch value := stmt.ColumnText(1); stmt.ColumnText(0) {
 		case "hostname":
-			d.Process.Host = strings.ToValidUTF8(value, "\uFFFD")
+			d.Process.Host = event.ValidText(value)
 		case "ppid":
 			d.Process.Parent = stmt.ColumnInt64(1)
 		case "dpRankId":

@@ -54,7 +54,7 @@ func (f *File) Read(request source.Request, visit func(source.Record)) error {
 				}
 			}
 			if record.Err != nil && at.End > 0 && vocabulary.MayBeOutput(r) {
-				record.Events = []event.Event{{Kind: event.Lost, Start: at.End, End: at.End}}
+				record.Events = []event.Event{{Kind: event.OutputLost, Start: at.End, End: at.End}}
 			}
 			visit(record)
 			request.After = at

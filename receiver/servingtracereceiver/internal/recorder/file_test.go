@@ -47,9 +47,10 @@ func TestReadingGoesOnFromAnyCursor(t *testing.T) {
 	f := write(t, ownFile, top+naming+steady)
 	whole := read(t, f, source.Cursor{})
 	assert.Equal(t, []event.Member{
-		{ID: []byte("a"), Turn: 4, Scheduled: 1, Prompt: 9, Computed: 12}, {ID: []byte("b"), Turn: 0, Scheduled: 8, Prompt: 8, Computed: 0},
+		{ID: []byte("a"), StepIndex: 4, OutputLength: event.Unknown, Scheduled: 1, Prompt: 9, Computed: 12},
+		{ID: []byte("b"), StepIndex: 0, OutputLength: event.Unknown, Scheduled: 8, Prompt: 8, Computed: 0},
 	}, members(whole[1]))
-	assert.EqualValues(t, 5, members(whole[2])[0].Turn)
+	assert.EqualValues(t, 5, members(whole[2])[0].StepIndex)
 	for i, r := range whole[:2] {
 		assert.Equal(t, whole[i+1:], read(t, Open(f.path), r.Cursor))
 		assert.Equal(t, whole[i+1:], read(t, f, r.Cursor))
@@ -102,7 +103,7 @@ func TestABadLineCostsItselfAndLeavesAGap(t *testing.T) {
 		records := read(t, write(t, ownFile, top+naming+text+"\n"+steady), source.Cursor{})
 		require.ErrorIs(t, records[2].Err, want, "%.80s", text)
 		assert.Equal(t, event.Gap, records[3].Events[0].Kind)
-		assert.EqualValues(t, 6, members(records[3])[0].Turn, "the turn does not jump")
+		assert.EqualValues(t, 6, members(records[3])[0].StepIndex, "the turn does not jump")
 	}
 }
 

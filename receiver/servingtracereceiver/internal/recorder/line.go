@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"strings"
 
 	"github.com/go-faster/jx"
 
@@ -138,7 +137,7 @@ func (l *line) parseName(d *jx.Decoder) error {
 
 func parseText(d *jx.Decoder) (string, error) {
 	text, err := d.Str()
-	return strings.ToValidUTF8(text, "\uFFFD"), err
+	return event.ValidText(text), err
 }
 
 func parseCount(d *jx.Decoder) (int64, error) {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/servingtrace/servingtrace/internal/engine"
 	"github.com/servingtrace/servingtrace/internal/event"
+	"github.com/servingtrace/servingtrace/internal/measure"
 	"github.com/servingtrace/servingtrace/internal/semconv"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
 )
@@ -16,19 +17,19 @@ type translator struct {
 	// requests and refs hold the unfinished requests that have a name.
 	requests map[int64]*request
 	refs     map[string]int64
-	// skipped counts the bad lines. Each may have been a step, so it adds to every turn.
+	// skipped counts the bad lines. Each may have been a step, so it adds to every request's steps.
 	skipped int64
 	// gap is whether the next good line follows lost ones.
 	gap bool
 
-	line   line
-	roster event.Roster
-	events []event.Event
+	line    line
+	builder event.ListBuilder
+	events  []event.Event
 }
 
 type request struct {
-	id           []byte
-	prompt, turn int64
+	id            []byte
+	prompt, steps int64
 }
 
 func newTranslator(h header) *translator {
@@ -92,22 +93,18 @@ var kinds = map[string]struct {
 }
 
 func (t *translator) arrived(l *line) error {
-	details := &event.Details{ResponseID: engine.VLLM.ResponseID(l.id), TraceParent: l.traceParent}
-	addOption(details, semconv.RequestChoices, l.choices, event.Unknown)
-	// The processor takes a second report of one id for a repeat. Once it has had
-	// that, another call with the same id is not mistaken for one.
-	for range 2 {
-		e := t.add(event.Arrived)
-		e.Start, e.Name, e.Details = l.start, l.id, details
-	}
+	e := t.add(event.Arrived)
+	e.Start, e.Name = l.start, l.id
+	e.Details = &event.Details{ResponseID: engine.VLLM.ResponseID(l.id), TraceParent: l.traceParent}
+	addOption(e.Details, semconv.RequestChoices, l.choices, event.Unknown)
 	return nil
 }
 
 func (t *translator) queued(l *line) error {
 	e := t.add(event.Queued)
-	e.Name, e.Details = l.id, event.QueuedDetails(engine.VLLM.ParseID(l.id))
+	e.Name, e.Details = l.id, &event.Details{RequestID: engine.VLLM.ParseID(l.id)}
 	e.Details.TraceParent = l.traceParent
-	e.Figures.SetCount(event.InputTokens, l.prompt)
+	e.Values.SetCount(measure.InputTokens, l.prompt)
 	if l.model != "" {
 		e.Details.Attributes = append(e.Details.Attributes, event.Attribute{Key: semconv.RequestModel, Value: l.model})
 	}
@@ -118,13 +115,14 @@ func (t *translator) queued(l *line) error {
 }
 
 func (t *translator) preempted(l *line) error {
-	t.add(event.Preempted).Members = t.roster.List(event.Bare([]byte(l.id)))
+	t.add(event.Preempted).Members = t.builder.List(event.Bare([]byte(l.id)))
 	return nil
 }
 
 func (t *translator) scheduled(l *line) error {
 	for _, n := range l.names {
-		t.requests[n.ref], t.refs[n.id] = &request{id: []byte(n.id), prompt: n.prompt, turn: n.turn - t.skipped}, n.ref
+		t.requests[n.ref] = &request{id: []byte(n.id), prompt: n.prompt, steps: n.turn - t.skipped}
+		t.refs[n.id] = n.ref
 	}
 	if n := len(l.refs); n == 0 || len(l.computed) != n || len(l.tokens) > n {
 		return errors.New("its lists are empty or differ in length")
@@ -141,25 +139,27 @@ func (t *translator) scheduled(l *line) error {
 			return source.ErrOversize
 		}
 	}
-	t.roster.Begin()
+	t.builder.Begin()
 	for i, ref := range l.refs {
 		r := t.requests[ref]
-		member := event.Member{ID: r.id, Turn: r.turn + t.skipped, Scheduled: 1, Prompt: r.prompt, Computed: l.computed[i]}
+		member := event.Bare(r.id)
+		member.StepIndex, member.Scheduled = r.steps+t.skipped, 1
+		member.Prompt, member.Computed = r.prompt, l.computed[i]
 		// The token counts are those of the last members.
 		if at := i - (len(l.refs) - len(l.tokens)); at >= 0 {
 			member.Scheduled = l.tokens[at]
 		}
-		t.roster.Add(member)
-		r.turn++
+		t.builder.Add(member)
+		r.steps++
 	}
 	load := t.add(event.Load)
-	load.Figures.SetCount(event.Waiting, l.waiting)
-	load.Figures.SetCount(event.Running, l.running)
+	load.Values.SetCount(measure.Waiting, l.waiting)
+	load.Values.SetCount(measure.Running, l.running)
 	if l.cacheUsage >= 0 && l.cacheUsage <= 1 {
-		load.Figures.Set(event.CacheUsage, l.cacheUsage)
+		load.Values.Set(measure.CacheUsage, l.cacheUsage)
 	}
 	e := t.add(event.Scheduled)
-	e.Start, e.Members = l.start, t.roster.End()
+	e.Start, e.Members = l.start, t.builder.End()
 	return nil
 }
 
@@ -178,7 +178,7 @@ func (t *translator) finished(l *line) error {
 	}
 	e := t.add(event.Ended)
 	e.Name, e.Details = l.id, &event.Details{Outcome: semconv.Completed}
-	e.Figures.SetCount(event.OutputTokens, l.output)
+	e.Values.SetCount(measure.OutputTokens, l.output)
 	switch l.reason {
 	case "abort":
 		// To the engine a stop string is an abort too. Only the front end can say which it was.
@@ -206,7 +206,7 @@ func (t *translator) responded(l *line) error {
 	}
 	e := t.add(event.Responded)
 	e.Name = l.id
-	e.Figures.SetCount(event.OutputTokens, l.output)
+	e.Values.SetCount(measure.OutputTokens, l.output)
 	return nil
 }
 

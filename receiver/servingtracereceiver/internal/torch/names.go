@@ -34,7 +34,7 @@ func (t *trace) identify(path string) (event.Process, source.Worker) {
 	}
 	process := event.Process{Host: t.host, PID: t.steps[0].pid}
 	if m := hostAndPID.FindStringSubmatch(name); m != nil && m[2] == strconv.FormatInt(process.PID, 10) {
-		process.Host = cmp.Or(process.Host, strings.ToValidUTF8(m[1], "\uFFFD"))
+		process.Host = cmp.Or(process.Host, event.ValidText(m[1]))
 	}
 	process.Host = cmp.Or(process.Host, semconv.UnknownHost)
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/servingtrace/servingtrace/internal/engine"
 	"github.com/servingtrace/servingtrace/internal/event"
+	"github.com/servingtrace/servingtrace/internal/measure"
 	"github.com/servingtrace/servingtrace/internal/semconv"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
 )
@@ -86,23 +87,20 @@ func (t *trace) record(position int64) source.Record {
 
 func (t *trace) event(i int) event.Event {
 	s := &t.steps[i]
-	e := event.Event{Kind: event.Profiled, Start: t.base + s.start, End: t.base + s.start, Details: &event.Details{Attributes: s.attributes()}}
-	offset := func(figure event.Figure, at int64) { e.Figures.Set(figure, float64(at-s.start)) }
-	offset(event.DoneAfter, s.done())
+	e := event.Event{Kind: event.Profiled, Start: t.base + s.start, End: t.base + s.start}
+	e.Details = &event.Details{Attributes: s.attributes()}
+	profile := &e.Details.Profile
+	profile.ExecuteEnd = s.done() - s.start
 	if i > 0 {
 		// With asynchronous scheduling the device is still on the step before.
 		free := min(max(t.steps[i-1].done(), t.steps[i-1].sample.end), s.device.span.start)
-		if free > s.start {
-			offset(event.BegunAfter, free)
-		}
+		profile.ExecuteStart = max(free-s.start, 0)
 	}
 	if s.schedule != (interval{}) {
-		offset(event.ScheduleBegunAfter, s.schedule.start)
-		offset(event.ScheduleDoneAfter, s.schedule.end)
+		profile.ScheduleStart, profile.ScheduleEnd = s.schedule.start-s.start, s.schedule.end-s.start
 	}
 	if s.sample != (interval{}) {
-		offset(event.SampleBegunAfter, s.sample.start)
-		offset(event.SampleDoneAfter, s.sample.end)
+		profile.SampleStart, profile.SampleEnd = s.sample.start-s.start, s.sample.end-s.start
 	}
 	if s.shape != nil {
 		s.shape.describe(&e)
@@ -111,14 +109,11 @@ func (t *trace) event(i int) event.Event {
 }
 
 func (s *shape) describe(e *event.Event) {
-	e.Name = s.phase
-	e.Figures.SetCount(event.BatchRequests, s.requests)
-	e.Figures.SetCount(event.BatchTokens, s.tokens)
-	e.Figures.SetCount(event.BatchPrefillTokens, s.prefillTokens)
-	e.Figures.SetCount(event.BatchContext, s.context)
-	if s.inferred {
-		e.Figures.Set(event.PhaseInferred, 1)
-	}
+	e.Details.Profile.Phase, e.Details.Profile.PhaseInferred = s.phase, s.inferred
+	e.Values.SetCount(measure.BatchRequests, s.requests)
+	e.Values.SetCount(measure.BatchTokens, s.tokens)
+	e.Values.SetCount(measure.BatchPrefillTokens, s.prefillTokens)
+	e.Values.SetCount(measure.BatchContext, s.context)
 }
 
 func (s *step) attributes() (attributes []event.Attribute) {

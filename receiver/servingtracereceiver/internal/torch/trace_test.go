@@ -163,8 +163,7 @@ func FuzzTrace(f *testing.F) {
 		}
 		for i, e := range found.events() {
 			s := found.steps[i]
-			begun, _ := e.Figures.Get(event.BegunAfter)
-			done, _ := e.Figures.Get(event.DoneAfter)
+			begun, done := e.Details.Profile.ExecuteStart, e.Details.Profile.ExecuteEnd
 			require.True(t, e.End > 0 && e.End <= event.LatestTime && begun >= 0 && begun <= done)
 			require.LessOrEqual(t, s.device.busy, s.device.span.length())
 		}

@@ -14,7 +14,7 @@ import (
 // listParser reads the lists of requests in rid fields.
 type listParser struct {
 	decoder jx.Decoder
-	roster  event.Roster
+	builder event.ListBuilder
 	// A step's list stands in more than one row, so the last one is remembered.
 	lastText []byte
 	last     *event.Members
@@ -25,11 +25,11 @@ func (p *listParser) parse(text jx.Raw) (*event.Members, error) {
 	if text != nil && bytes.Equal(text, p.lastText) {
 		return p.last, nil
 	}
-	p.roster.Begin()
-	if err := p.each(text, p.roster.Add); err != nil {
+	p.builder.Begin()
+	if err := p.each(text, p.builder.Add); err != nil {
 		return nil, err
 	}
-	p.lastText, p.last = append(p.lastText[:0], text...), p.roster.End()
+	p.lastText, p.last = append(p.lastText[:0], text...), p.builder.End()
 	return p.last, nil
 }
 
@@ -38,7 +38,7 @@ func (p *listParser) parse(text jx.Raw) (*event.Members, error) {
 func (p *listParser) lead(text jx.Raw) (lead *event.Members, count int) {
 	err := p.each(text, func(m event.Member) {
 		if count++; lead == nil && string(m.ID) != "None" {
-			lead = p.roster.List(m)
+			lead = p.builder.List(m)
 		}
 	})
 	if err != nil {
@@ -77,7 +77,7 @@ func readMember(d *jx.Decoder) (member event.Member, err error) {
 	case err == nil && member.ID == nil:
 		err = errors.New("a member has no id")
 	case !utf8.Valid(member.ID):
-		member.ID = []byte(validText(member.ID))
+		member.ID = []byte(event.ValidText(member.ID))
 	}
 	return member, err
 }
@@ -89,7 +89,7 @@ func readMemberField(d *jx.Decoder, key []byte, member *event.Member) (err error
 		member.ID, err = row.Text(d)
 		return err
 	case "iter":
-		count = &member.Turn
+		count = &member.StepIndex
 	case "num_scheduled_tokens", "num_scheduled_tokens=":
 		count = &member.Scheduled
 	case "num_prompt_tokens":

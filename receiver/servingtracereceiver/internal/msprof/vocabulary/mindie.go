@@ -5,6 +5,7 @@ import (
 
 	"github.com/servingtrace/servingtrace/internal/engine"
 	"github.com/servingtrace/servingtrace/internal/event"
+	"github.com/servingtrace/servingtrace/internal/measure"
 	"github.com/servingtrace/servingtrace/internal/semconv"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/msprof/row"
 )
@@ -144,8 +145,8 @@ func (t *Translator) mindieRequest(r *row.Row) error {
 			return err
 		}
 		e.Details = details
-		copyFigure(e, event.InputTokens, r, "recvTokenSize=")
-		copyFigure(e, event.OutputTokens, r, "replyTokenSize=")
+		copyValue(e, measure.InputTokens, r, "recvTokenSize=")
+		copyValue(e, measure.OutputTokens, r, "replyTokenSize=")
 	}
 	return nil
 }
@@ -153,7 +154,7 @@ func (t *Translator) mindieRequest(r *row.Row) error {
 func mindieAddresses(r *row.Row) (attributes []event.Attribute) {
 	for _, name := range [][2]string{{"PrefillAddress", semconv.PrefillAddress}, {"DecodeAddress", semconv.DecodeAddress}} {
 		if address, ok := r.Bytes(name[0]); ok {
-			attributes = append(attributes, event.Attribute{Key: name[1], Value: validText(address)})
+			attributes = append(attributes, event.Attribute{Key: name[1], Value: event.ValidText(address)})
 		}
 	}
 	return attributes
@@ -193,22 +194,24 @@ func (t *Translator) mindieFreeBlocks(r *row.Row, key string, total float64) {
 		return
 	}
 	e := t.add(event.Load, r)
-	e.Thread, e.Figures = r.Thread, append(make(event.Figures, 0, 2), event.Reading{Figure: event.FreeBlocks, Value: free})
+	e.Thread = r.Thread
+	e.Values = make(measure.Values, 0, 2)
+	e.Values.Set(measure.FreeBlocks, free)
 	if total > 0 && free <= total {
-		e.Figures.Set(event.CacheUsage, 1-free/total)
+		e.Values.Set(measure.CacheUsage, 1-free/total)
 	}
 }
 
 func (t *Translator) mindieQueueLength(r *row.Row) {
 	status, _ := r.Bytes("status")
-	if figure, ok := mindieQueues[string(status)]; ok {
+	if queue, ok := mindieQueues[string(status)]; ok {
 		e := t.add(event.Load, r)
 		e.Thread = r.Thread
-		copyFigure(e, figure, r, "QueueSize=")
+		copyValue(e, queue, r, "QueueSize=")
 	}
 }
 
-var mindieQueues = map[string]event.Figure{"waiting": event.Waiting, "running": event.Running, "swapped": event.Swapped}
+var mindieQueues = map[string]measure.ID{"waiting": measure.Waiting, "running": measure.Running, "swapped": measure.Swapped}
 
 func (t *Translator) mindieBatch(kind event.Kind, r *row.Row) error {
 	batchType, typed := r.Number("batchType")
@@ -216,14 +219,16 @@ func (t *Translator) mindieBatch(kind event.Kind, r *row.Row) error {
 		return nil
 	}
 	e, err := t.addSchedulerList(kind, r)
-	t.lists.roster.Begin()
+	t.lists.builder.Begin()
 	for m := range e.Members.All() {
+		// Here "iter" is the length of the output, and no count of steps.
+		m.OutputLength, m.StepIndex = m.StepIndex, event.Unknown
 		switch {
 		case typed && batchType == batchPrefill:
 			m.Work = event.Prefill
 		case typed && batchType == batchDecode:
 			m.Work = event.Decoding
-		case m.Turn == 0:
+		case m.OutputLength == 0:
 			// Under SplitFuse every batch is of the mixed type, and every chunk has iter 0.
 			m.Work = event.Chunk
 		case m.Scheduled > event.MostDrafts:
@@ -231,9 +236,9 @@ func (t *Translator) mindieBatch(kind event.Kind, r *row.Row) error {
 		default:
 			m.Work = event.Decoding
 		}
-		t.lists.roster.Add(m)
+		t.lists.builder.Add(m)
 	}
-	e.Members = t.lists.roster.End()
+	e.Members = t.lists.builder.End()
 	return err
 }
 
@@ -246,6 +251,6 @@ func (t *Translator) mindieForward(r *row.Row) {
 	e := t.addStage(role, r)
 	e.Members, _ = t.lists.lead(r.Raw("rid"))
 	if rank, ok := r.Bytes("dp_rank"); ok {
-		e.Details = &event.Details{Rank: validText(rank)}
+		e.Details = &event.Details{Rank: event.ValidText(rank)}
 	}
 }

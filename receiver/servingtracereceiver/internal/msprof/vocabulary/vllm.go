@@ -7,6 +7,7 @@ import (
 
 	"github.com/servingtrace/servingtrace/internal/engine"
 	"github.com/servingtrace/servingtrace/internal/event"
+	"github.com/servingtrace/servingtrace/internal/measure"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/msprof/row"
 )
 
@@ -77,8 +78,8 @@ func (t *Translator) vllm(r *row.Row) (err error) {
 		_, err = t.addRequest(event.Released, r)
 	case "KVCacheStatus":
 		e := t.add(event.Load, r)
-		copyFigure(e, event.CacheUsage, r, "UsagePercent=")
-		copyFigure(e, event.FreeBlocks, r, "FreeBlocks=")
+		copyValue(e, measure.CacheUsage, r, "UsagePercent=")
+		copyValue(e, measure.FreeBlocks, r, "FreeBlocks=")
 	default:
 		if role, ok := vllmStages[string(r.Name)]; ok {
 			t.addStage(role, r)
@@ -94,10 +95,10 @@ func (t *Translator) vllmResponse(r *row.Row) error {
 	if err != nil {
 		return err
 	}
-	copyFigure(e, event.InputTokens, r, "recvTokenSize=")
+	copyValue(e, measure.InputTokens, r, "recvTokenSize=")
 	if tokens, ok := r.Number("replyTokenSize="); ok {
 		// The count leaves out the last step, which yields at least one.
-		e.Figures.Set(event.MinOutputTokens, tokens+1)
+		e.Values.Set(measure.MinOutputTokens, tokens+1)
 	}
 	return nil
 }
@@ -112,7 +113,7 @@ func (t *Translator) vllmEnqueue(r *row.Row) (err error) {
 	default:
 		var e *event.Event
 		if e, err = t.addRequest(event.Queued, r); err == nil {
-			e.Details = event.QueuedDetails(engine.VLLM.ParseID(e.Name))
+			e.Details = &event.Details{RequestID: engine.VLLM.ParseID(e.Name)}
 		}
 	}
 	t.vllmQueueLength(r)
@@ -120,11 +121,11 @@ func (t *Translator) vllmEnqueue(r *row.Row) (err error) {
 }
 
 func (t *Translator) vllmQueueLength(r *row.Row) {
-	figure := event.Waiting
+	queue := measure.Waiting
 	if r.Is("scope#QueueName", "RUNNING") {
-		figure = event.Running
+		queue = measure.Running
 	}
-	copyFigure(t.add(event.Load, r), figure, r, "QueueSize=")
+	copyValue(t.add(event.Load, r), queue, r, "QueueSize=")
 }
 
 func (t *Translator) vllmBatch(kind event.Kind, r *row.Row) error {
@@ -143,6 +144,6 @@ func (t *Translator) vllmForward(r *row.Row) {
 	}
 	if lead, count := t.lists.lead(r.Raw("rid")); lead != nil {
 		e.Members = lead
-		e.Figures.Set(event.Running, float64(count))
+		e.Values.Set(measure.BatchRequests, float64(count))
 	}
 }

@@ -5,12 +5,12 @@ package vocabulary
 import (
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/go-faster/jx"
 
 	"github.com/servingtrace/servingtrace/internal/event"
+	"github.com/servingtrace/servingtrace/internal/measure"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/msprof/row"
 )
 
@@ -112,7 +112,7 @@ func (t *Translator) addRequest(kind event.Kind, r *row.Row) (*event.Event, erro
 		return nil, errors.New("it names no request")
 	}
 	e := t.add(kind, r)
-	e.Name = validText(id)
+	e.Name = event.ValidText(id)
 	return e, nil
 }
 
@@ -134,7 +134,7 @@ func (t *Translator) addStage(role event.Role, r *row.Row) *event.Event {
 	}
 	name, ok := t.stageNames[string(r.Name)]
 	if !ok {
-		name = validText(r.Name)
+		name = event.ValidText(r.Name)
 		t.stageNames[string(r.Name)] = name
 	}
 	e := t.add(event.Stage, r)
@@ -156,7 +156,7 @@ func (t *Translator) addCustom(r *row.Row) {
 			value, _ = r.Bytes(key)
 		}
 		if value != nil {
-			attributes = append(attributes, event.Attribute{Key: key, Value: validText(value[:min(len(value), maxAttributeSize)])})
+			attributes = append(attributes, event.Attribute{Key: key, Value: event.ValidText(value[:min(len(value), maxAttributeSize)])})
 		}
 	}
 	if attributes != nil {
@@ -166,14 +166,9 @@ func (t *Translator) addCustom(r *row.Row) {
 
 const maxAttributeSize = 1024
 
-// validText is needed because protobuf refuses other strings, and with them the whole batch.
-func validText(text []byte) string {
-	return strings.ToValidUTF8(string(text), "\uFFFD")
-}
-
-// copyFigure copies a numeric field, if the row has it.
-func copyFigure(e *event.Event, figure event.Figure, r *row.Row, key string) {
+// copyValue copies a numeric field, if the row has it.
+func copyValue(e *event.Event, id measure.ID, r *row.Row, key string) {
 	if value, ok := r.Number(key); ok {
-		e.Figures.Set(figure, value)
+		e.Values.Set(id, value)
 	}
 }

@@ -1,0 +1,82 @@
+package event
+
+// Kind says what happened. docs/architecture.md lists the row that gives each in every engine.
+type Kind uint8
+
+// The values travel between collectors and are stored: add new kinds at the end.
+// A processor skips and counts a kind that it does not know.
+const (
+	// Arrived: the front end received request Name.
+	Arrived Kind = iota + 1
+	// Queued: request Name entered the scheduler's queue.
+	Queued
+	// Admitted: Members left the queue and were given KV cache.
+	Admitted
+	// Preempted: Members were put back in the queue.
+	Preempted
+	// Released: the engine freed request Name. It has ended, unless Preempted follows.
+	Released
+	// Delivered: the front end received one step's output for each of Members, or for Name.
+	Delivered
+	// Responded: the front end finished request Name.
+	Responded
+	// Scheduled: a scheduling pass chose Members.
+	Scheduled
+	// Executed: the executor's call for Members ended. Start is zero where the source lost it.
+	// Without Members it is of the step whose Scheduled ended at Start.
+	Executed
+	// Stage: a span called Name inside a step, placed by its Role.
+	Stage
+	// Load: Values describe the queues and the cache, and hold for the steps that follow.
+	Load
+	// OutputLost: a row that may have been a Delivered or a Responded could not be read.
+	OutputLost
+	// Noted: further Details or Values of request Name, which has arrived.
+	Noted
+	// Ready: request Name can run without a prefill of its own: its KV cache has come.
+	Ready
+	// HandedOver: Members were sent to the workers, whose events tell when the step ends.
+	HandedOver
+	// Replied: an answer of the workers reached the scheduler's process, on Thread.
+	Replied
+	// LastDelivered: the last response for request Name. On a Thread that delivers
+	// no other output it holds no token, and is an abort.
+	LastDelivered
+	// Ended: the engine says that request Name is over, with Details.Outcome if it knows.
+	Ended
+	// Dispatched: a coordinator sent request Name to the instances that serve it.
+	Dispatched
+	// Profiled: a profiler saw a worker begin a step. Values give its batch's size,
+	// Details.Profile its course, and Details.Attributes the device's times.
+	Profiled
+	// Gap: the source says that it lost events of this Process and Thread just before.
+	Gap
+
+	kindCount
+)
+
+// Role says where in a step a Stage lies.
+type Role uint8
+
+// The values travel between collectors and are stored: add new roles at the end.
+const (
+	// Anywhere stages are placed by time alone.
+	Anywhere Role = iota
+	// Before stages lead up to the worker's next Forward.
+	Before
+	// Forward is the model's forward pass: one for each step on each worker.
+	Forward
+	// Sample turns the forward pass into tokens. A step has no result before it ends.
+	Sample
+	// After stages follow Forward on its thread and are part of the result.
+	After
+	// ForwardAhead is a Forward of a worker that answers before it has the result.
+	ForwardAhead
+	// Report marks the one worker whose result the scheduler gets. It is not shown.
+	Report
+
+	roleCount
+)
+
+// IsForward reports whether the stage is a forward pass of either kind.
+func (r Role) IsForward() bool { return r == Forward || r == ForwardAhead }

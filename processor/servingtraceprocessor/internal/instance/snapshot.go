@@ -1,0 +1,153 @@
+package instance
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/servingtrace/servingtrace/internal/state"
+	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/steps"
+	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/stored"
+)
+
+// Changes returns the parts that have changed since MarkSaved. They are valid until the instance changes.
+func (in *Instance) Changes() state.Changes {
+	parts := state.Changes{stored.InstancePart: in.snapshot()}
+	in.requests.AddChanges(parts)
+	for _, id := range in.forgotten {
+		parts[stored.SchedulerPart.Name(uint64(id))] = nil
+	}
+	for _, s := range in.schedulers.all {
+		if s.unsaved {
+			saved := s.Snapshot()
+			saved.LastUsed = s.lastUsed
+			parts[stored.SchedulerPart.Name(uint64(s.ID))] = saved
+		}
+	}
+	for _, id := range in.pending.usedUp {
+		parts[stored.PendingPart.Name(id)] = nil
+	}
+	for _, batch := range in.pending.batches {
+		if batch.storedCount == 0 {
+			parts[stored.PendingPart.Name(batch.id)] = stored.Pending{ID: batch.id, Events: stored.NewEvents(batch.copyEvents())}
+		}
+	}
+	return parts
+}
+
+// MarkSaved is told that the Changes have been stored, or that nothing is.
+func (in *Instance) MarkSaved() {
+	in.requests.MarkSaved()
+	in.forgotten, in.pending.usedUp = nil, nil
+	for _, s := range in.schedulers.all {
+		s.unsaved = false
+	}
+	for _, batch := range in.pending.batches {
+		batch.storedCount = cmp.Or(batch.storedCount, len(batch.events))
+	}
+}
+
+func (in *Instance) snapshot() stored.Instance {
+	saved := stored.Instance{
+		Shift:           in.ids.Shift,
+		Named:           in.named,
+		Senders:         map[string]stored.Sender{},
+		Gathering:       in.senders.gathering,
+		Resources:       in.resources,
+		Clock:           in.clock,
+		NextSweep:       in.nextSweep,
+		NextSchedulerID: in.nextID,
+		ReplyThreads:    in.replyThreads,
+		LastPendingID:   in.pending.lastID,
+		Applied:         map[uint64]int{},
+		Tracker:         in.requests.Snapshot(),
+	}
+	for name, s := range in.senders.byName {
+		saved.Senders[name] = stored.Sender(*s)
+	}
+	for worker, id := range in.workers {
+		saved.Workers = append(saved.Workers, stored.WorkerRoute{Worker: stored.Worker(worker), Scheduler: id})
+	}
+	for _, batch := range in.pending.batches {
+		if applied := batch.storedCount - len(batch.events); applied > 0 {
+			saved.Applied[batch.id] = applied
+		}
+	}
+	return saved
+}
+
+// Restore returns the instance that a record holds.
+func Restore(record state.Record, env Environment) (*Instance, error) {
+	var saved stored.Instance
+	if err := record[stored.InstancePart].Decode(&saved); err != nil {
+		return nil, err
+	}
+	in := newInstance(saved.Shift, saved.Named, env)
+	in.clock, in.nextSweep = saved.Clock, saved.NextSweep
+	in.senders.gathering = saved.Gathering
+	for name, s := range saved.Senders {
+		in.senders.byName[name] = new(sender(s))
+	}
+	maps.Copy(in.resources, saved.Resources)
+	env.ServerSpans.Forget(in.clock)
+	return in, errors.Join(
+		in.restoreSchedulers(record, &saved),
+		in.restoreRequests(record, &saved),
+		in.restorePending(record, &saved),
+	)
+}
+
+func (in *Instance) restoreSchedulers(record state.Record, instance *stored.Instance) error {
+	in.nextID = instance.NextSchedulerID
+	maps.Copy(in.replyThreads, instance.ReplyThreads)
+	for _, route := range instance.Workers {
+		in.workers[steps.Worker(route.Worker)] = route.Scheduler
+	}
+	list, err := stored.Decode[*stored.Scheduler](record, stored.SchedulerPart)
+	if err != nil {
+		return err
+	}
+	slices.SortFunc(list, func(a, b *stored.Scheduler) int { return cmp.Compare(a.ID, b.ID) })
+	for _, saved := range list {
+		s, err := steps.Restore(saved, in.stepsEnv)
+		if err != nil {
+			return err
+		}
+		in.schedulers.all = append(in.schedulers.all, &scheduler{Scheduler: s, lastUsed: saved.LastUsed})
+	}
+	return nil
+}
+
+func (in *Instance) restoreRequests(record state.Record, instance *stored.Instance) error {
+	requestPages, err := stored.Decode[[]stored.Request](record, stored.RequestsPart)
+	if err != nil {
+		return err
+	}
+	callPages, err := stored.Decode[[]stored.Call](record, stored.CallsPart)
+	if err != nil {
+		return err
+	}
+	in.requests.Restore(&instance.Tracker, slices.Concat(requestPages...), slices.Concat(callPages...))
+	return nil
+}
+
+func (in *Instance) restorePending(record state.Record, instance *stored.Instance) error {
+	in.pending.lastID = instance.LastPendingID
+	list, err := stored.Decode[stored.Pending](record, stored.PendingPart)
+	if err != nil {
+		return err
+	}
+	for _, saved := range list {
+		events, err := saved.Events.Restore()
+		if err != nil {
+			return err
+		}
+		applied := instance.Applied[saved.ID]
+		if applied < 0 || applied >= len(events) {
+			return state.Damaged("more events were applied than were pending")
+		}
+		in.pending.push(&pendingBatch{id: saved.ID, events: pointersTo(events[applied:]), storedCount: len(events)})
+	}
+	return nil
+}

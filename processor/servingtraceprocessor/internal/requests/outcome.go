@@ -1,0 +1,142 @@
+package requests
+
+import (
+	"cmp"
+
+	"github.com/servingtrace/servingtrace/internal/event"
+	"github.com/servingtrace/servingtrace/internal/semconv"
+)
+
+// close finishes a request's totals, says what the recording missed of it, and lets it go.
+func (t *Tracker) close(r *Request) {
+	if r.showsUnseenWork() {
+		*t.env.UnseenWork++
+		r.missLastSteps()
+	}
+	if r.engineBehind() {
+		r.missLastSteps()
+	}
+	if t.UnrecordedPreemptions {
+		r.missSteps()
+	}
+	frontEndBehind := t.frontEndBehind(r)
+	r.addLastSteps(t.LastOutput != 0 && t.LastOutputLoss < r.Began && !frontEndBehind)
+	if r.ranOnUnseen() {
+		r.missLastSteps()
+	}
+	r.Missed.Response = r.awaitsResponse() || (r.Outcome != "" && !r.ended())
+	if t.lacksArrival(r) || frontEndBehind || r.Missed.Response {
+		r.Missed.Anything = true
+	}
+	t.endWait(r)
+	r.Outcome = t.outcome(r, frontEndBehind)
+
+	delete(t.open, r.Serial)
+	if t.byID[r.ID] == r {
+		delete(t.byID, r.ID)
+	}
+	t.env.Watcher.Closed(r)
+	if !r.isProbe() {
+		t.env.Emit(r)
+	}
+}
+
+// showsUnseenWork reports whether the front end got output of a request that took no recorded step.
+func (r *Request) showsUnseenWork() bool {
+	if r.Steps > 0 {
+		return false
+	}
+	answered := r.Responded != 0 && r.Side != semconv.Dispatch && r.Outcome == ""
+	// On a decode instance the first output only says that its KV cache has come.
+	return answered || r.progress.EarlyDeliveries > 1
+}
+
+// engineBehind reports whether the front end has finished a request whose last steps have not been seen.
+func (r *Request) engineBehind() bool {
+	if r.Responded == 0 || r.Released != 0 || r.Side == semconv.Dispatch {
+		return false
+	}
+	return r.Steps == 0 || r.progress.Deliveries > r.progress.Yields
+}
+
+// frontEndBehind reports whether the front end has yet to record the last output
+// of a request that the engine has freed. Its response may then be missing too.
+func (t *Tracker) frontEndBehind(r *Request) bool {
+	if r.Released == 0 || r.Responded != 0 || r.Final || t.LastOutput == 0 {
+		return false
+	}
+	if r.progress.Overlapped {
+		// Up to two surplus steps deliver nothing.
+		return r.progress.Deliveries < r.progress.Yields-2 || t.LastOutput < r.Released
+	}
+	return r.progress.Deliveries < r.progress.Yields
+}
+
+// awaitsResponse reports whether the engine's word on a request's end means that
+// the front end answers it, and that answer has not been seen.
+func (r *Request) awaitsResponse() bool {
+	getsAnswer := r.Outcome == semconv.Completed || r.Outcome == semconv.Stopped
+	return getsAnswer && r.Arrival != 0 && r.Responded == 0
+}
+
+// ranOnUnseen reports whether a request's end shows steps after the last one recorded.
+func (r *Request) ranOnUnseen() bool {
+	counted, most := r.Tokens != event.Unknown, r.Tokens+r.ExtraTokens
+	if counted && r.tokensBySource() > most+1 {
+		return true
+	}
+	// The front end has told how it ended, or counted more output, and the engine's end is missing.
+	if r.Released == 0 && (r.Outcome != "" || (counted && r.ReportedTokens > most)) {
+		return true
+	}
+	if counted && !r.progress.Drafted && r.tokensBySource() == r.Tokens {
+		return false // Its recorded steps gave all of its output, however late that was handed out.
+	}
+	// Otherwise time must tell. An engine ends a request right after its last step, unless it was waiting again.
+	endedWhileWaiting := r.progress.PreemptedAt != 0 && r.Responded == 0 && !r.Final
+	if r.LastWork == 0 || r.Outcome != "" || endedWhileWaiting {
+		return false
+	}
+	firstEnd := min(cmp.Or(r.Released, r.Responded), cmp.Or(r.Responded, r.Released))
+	return r.traits.MayHavePaused(firstEnd - r.LastWork)
+}
+
+func (t *Tracker) lacksArrival(r *Request) bool {
+	expected := r.ExpectsArrival || r.MayBeProbe || t.SeenArrival
+	return expected && r.Arrival == 0 && r.Side != semconv.Dispatch
+}
+
+// endWait accounts for the last stretch of a request that closes while it is in the queue.
+func (t *Tracker) endWait(r *Request) {
+	if r.waiting() && !r.ended() && !r.Missed.LastSteps {
+		r.see(t.waitedUntil(r))
+	}
+	if at := r.progress.PreemptedAt; at != 0 {
+		r.addPreemption(at, max(at, r.LastSeen))
+		if !r.ended() { // Otherwise this lies in its egress.
+			r.account.Preempted += max(r.LastSeen-max(at, r.LastWork), 0)
+		}
+	}
+}
+
+func (t *Tracker) outcome(r *Request, frontEndBehind bool) string {
+	noFrontEnd := t.LastOutput == 0 && r.progress.Yields > 0
+	switch {
+	case r.Outcome == semconv.Aborted && r.Responded != 0:
+		return semconv.Stopped // The front end ended it, and answered the client.
+	case r.Outcome != "":
+		return r.Outcome
+	case r.Responded != 0 || r.Final:
+		return semconv.Completed
+	case r.Released == 0:
+		return semconv.Unfinished
+	case r.Missed.LastSteps, frontEndBehind, noFrontEnd, t.LastOutputLoss >= r.Released:
+		return "" // A response would not have been seen.
+	}
+	return semconv.Stopped
+}
+
+// isProbe reports whether it is a health probe, which asks for one token and of which no front end knows.
+func (r *Request) isProbe() bool {
+	return r.MayBeProbe && r.Responded == 0 && r.progress.Deliveries <= 1 && r.Steps <= 2
+}
