@@ -83,6 +83,7 @@ func (o *exportOptions) export(ctx context.Context, paths []string, stdout, stde
 		return nil
 	})
 	reader.Close()
+	table.SetInput(reading.Account)
 	if err == nil && table.Empty() {
 		err = errors.New("the recording holds no request and no step")
 	}

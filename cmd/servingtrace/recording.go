@@ -35,6 +35,7 @@ func (in *input) collect(
 		return also(traces)
 	})
 	reader.Close()
+	table.SetInput(reading.Account)
 	r := loadedRecording{
 		Recording: collector.Finish(), table: table,
 		warnings: table.Warnings(), incomplete: incomplete(reading),
@@ -42,6 +43,7 @@ func (in *input) collect(
 	for _, warning := range r.warnings {
 		console.warn(warning)
 	}
+	r.warnings = append(reading.Account.Warnings(), r.warnings...)
 	if reading.RowsSkipped > 0 {
 		r.warnings = append(r.warnings, "skipped "+plural(int(reading.RowsSkipped), "row")+" that could not be read")
 	}

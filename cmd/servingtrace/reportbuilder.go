@@ -47,6 +47,9 @@ func (b *reportBuilder) finish(ctx context.Context, r loadedRecording, stdout io
 	b.Recording = r.Recording
 	b.Findings = findings.Of(r.Recording, b.IsSweep)
 	b.Warnings = append(b.Warnings, r.warnings...)
+	if r.table != nil {
+		b.Input = r.table.Account()
+	}
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}

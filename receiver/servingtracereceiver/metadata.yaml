@@ -15,6 +15,14 @@ attributes:
     description: Why it was skipped.
     type: string
     enum: [malformed, oversize, missing, unreadable, damaged, foreign, unsupported, refused, overflow, repeated, no_steps, cut_short]
+  kind:
+    description: What is counted. Device time is in seconds.
+    type: string
+    enum: [files, rows, step_markers, spans, device_time]
+  outcome:
+    description: What became of it.
+    type: string
+    enum: [used, ignored, not_understood]
 
 tests:
   config:
@@ -37,6 +45,15 @@ telemetry:
       attributes: [cause]
       sum:
         value_type: int
+        monotonic: true
+    serving_trace_input:
+      enabled: true
+      description: What the files hold, by whether it was used, knowingly ignored or not understood.
+      stability: alpha
+      unit: "{item}"
+      attributes: [kind, outcome]
+      sum:
+        value_type: double
         monotonic: true
     serving_trace_lag:
       enabled: true

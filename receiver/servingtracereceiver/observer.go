@@ -11,6 +11,7 @@ import (
 	"go.opentelemetry.io/otel/metric"
 	"go.uber.org/zap"
 
+	"github.com/servingtrace/servingtrace/internal/account"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/metadata"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
 )
@@ -21,6 +22,7 @@ type observer struct {
 	telemetry    *metadata.TelemetryBuilder
 	logged       map[skippedRows]bool
 	socketCauses sync.Map
+	ledger       account.Ledger
 
 	rowsRead, rowsSkipped int64
 	// filesLost counts the skipped files that should have been recordings.
@@ -38,6 +40,27 @@ func (o *observer) RowsRead(count int) {
 	o.telemetry.ServingTraceRowsRead.Add(context.Background(), int64(count))
 }
 
+// Account enters what became of a file's content. Its warnings wait for warnOfGaps, so that they can give a share.
+func (o *observer) Account(path string, entries ...account.Entry) {
+	o.ledger.Add(path, entries...)
+	for _, entry := range entries {
+		if entry.Amount > 0 {
+			o.telemetry.ServingTraceInput.Add(context.Background(), entry.Amount, metric.WithAttributes(
+				attribute.String("kind", string(entry.Kind)), attribute.String("outcome", entry.Outcome())))
+		}
+	}
+}
+
+// warnOfGaps logs what was not understood, once for each file and cause.
+func (o *observer) warnOfGaps() {
+	for _, gap := range o.ledger.NewGaps() {
+		o.logger.Warn(gap.String())
+	}
+}
+
+// unreadable has no warning of the account's, since RowSkipped logs one with the row's own error.
+var unreadable = &account.Cause{Kind: account.Rows, Tolerance: 1}
+
 func (o *observer) RowSkipped(path string, position int64, err error) {
 	cause := causeOf(err)
 	if errors.Is(err, source.ErrCutShort) {
@@ -46,6 +69,7 @@ func (o *observer) RowSkipped(path string, position int64, err error) {
 		return
 	}
 	o.rowsSkipped++
+	o.Account(path, unreadable.Entry("", 1))
 	o.telemetry.ServingTraceRowsSkipped.Add(context.Background(), 1, withCause(cause))
 	if key := (skippedRows{path, cause}); !o.logged[key] {
 		o.logged[key] = true

@@ -11,6 +11,7 @@ import (
 	"go.opentelemetry.io/collector/receiver"
 	"go.uber.org/zap"
 
+	"github.com/servingtrace/servingtrace/internal/account"
 	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/follow"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/torch"
@@ -34,6 +35,8 @@ type Reading struct {
 	// unsupported kind. Each was logged with its cause.
 	FilesLost   int
 	RowsSkipped int64
+	// Account is set at the end. Each of its gaps was logged.
+	Account account.Statement
 	// Done is the part of the rows that the consumer has taken, from 0 to 1.
 	Done float64
 	// Shift is what ShiftToNow added to every time.
@@ -87,6 +90,8 @@ func ReadOnce(ctx context.Context, settings receiver.Settings, config *Config, o
 			once.Progress(reading)
 		}
 	}
+	r.observer.warnOfGaps()
+	reading.Account = r.observer.ledger.Statement()
 	if err == nil && !found {
 		err = ErrNoRecording
 	}

@@ -167,6 +167,7 @@ func (r *traceReceiver) publish(ctx context.Context, status follow.Status, err e
 		r.oldestUnsent.Store(time.Now().Add(-status.Lag).UnixNano())
 	}
 	r.health.Observe(err)
+	r.observer.warnOfGaps()
 }
 
 func (r *traceReceiver) observeLag(_ context.Context, o metric.Float64Observer) error {

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/component"
 
+	"github.com/servingtrace/servingtrace/internal/account"
 	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/internal/state"
 	"github.com/servingtrace/servingtrace/internal/testkit"
@@ -150,6 +151,7 @@ func (r *rig) sent() (ends []float64) {
 	return ends
 }
 
+func (*rig) Account(string, ...account.Entry)   {}
 func (*rig) RowsRead(int)                       {}
 func (*rig) RowSkipped(string, int64, error)    {}
 func (*rig) NothingFound(string)                {}

@@ -7,6 +7,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/servingtrace/servingtrace/internal/account"
 	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
 )
@@ -60,6 +61,8 @@ type Sink func(context.Context, *event.Batch) error
 type Observer interface {
 	RowsRead(count int)
 	RowSkipped(path string, position int64, err error)
+	// Account hears what became of a file's content.
+	Account(path string, entries ...account.Entry)
 	// NothingFound is called at the start for a path that holds no file of interest.
 	NothingFound(path string)
 	// FileSkipped is called once for each path and cause.

@@ -2,7 +2,9 @@ package follow
 
 import (
 	"errors"
+	"slices"
 
+	"github.com/servingtrace/servingtrace/internal/account"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
 )
 
@@ -37,7 +39,7 @@ func (s *stream) corrected(t int64) int64 {
 
 // fill reads up to limit more records.
 func (s *stream) fill(engine string, limit int, observer Observer) (err error) {
-	count := 0
+	var count, used, ignored int
 	if ahead := s.last.Position - s.read.Position; ahead > 0 {
 		// Records beyond last are newer than the watermark was worked out for.
 		limit = int(min(int64(limit), ahead))
@@ -47,8 +49,17 @@ func (s *stream) fill(engine string, limit int, observer Observer) (err error) {
 		err = s.file.source.Read(request, func(r source.Record) {
 			count++
 			s.read = r.Cursor
-			if r.Err != nil {
+			if len(r.Account) > 0 {
+				observer.Account(s.file.path, r.Account...)
+			}
+			switch {
+			case r.Err != nil:
 				observer.RowSkipped(s.file.path, r.Position, r.Err)
+			case slices.ContainsFunc(r.Account, countsRows):
+			case len(r.Events) > 0:
+				used++
+			default:
+				ignored++
 			}
 			if r.End <= s.floor {
 				r.Events = nil
@@ -57,6 +68,7 @@ func (s *stream) fill(engine string, limit int, observer Observer) (err error) {
 		})
 	})
 	observer.RowsRead(count)
+	observer.Account(s.file.path, account.Used(account.Rows, float64(used)), account.Ignored(account.Rows, float64(ignored)))
 	if errors.Is(err, source.ErrRewritten) {
 		return s.relocate()
 	}
@@ -65,6 +77,8 @@ func (s *stream) fill(engine string, limit int, observer Observer) (err error) {
 	}
 	return err
 }
+
+func countsRows(entry account.Entry) bool { return entry.Kind == account.Rows }
 
 func (s *stream) skipToEnd() {
 	s.read = s.last

@@ -30,6 +30,7 @@ type TelemetryBuilder struct {
 	registrations            []metric.Registration
 	ServingTraceFiles        metric.Int64Gauge
 	ServingTraceFilesSkipped metric.Int64Counter
+	ServingTraceInput        metric.Float64Counter
 	ServingTraceLag          metric.Float64ObservableGauge
 	ServingTraceRowsRead     metric.Int64Counter
 	ServingTraceRowsSkipped  metric.Int64Counter
@@ -100,6 +101,12 @@ func NewTelemetryBuilder(settings component.TelemetrySettings, options ...Teleme
 		"otelcol_serving_trace_files_skipped",
 		metric.WithDescription("Files and paths that were left out. [Alpha]"),
 		metric.WithUnit("{file}"),
+	)
+	errs = errors.Join(errs, err)
+	builder.ServingTraceInput, err = builder.meter.Float64Counter(
+		"otelcol_serving_trace_input",
+		metric.WithDescription("What the files hold, by whether it was used, knowingly ignored or not understood. [Alpha]"),
+		metric.WithUnit("{item}"),
 	)
 	errs = errors.Join(errs, err)
 	builder.ServingTraceLag, err = builder.meter.Float64ObservableGauge(

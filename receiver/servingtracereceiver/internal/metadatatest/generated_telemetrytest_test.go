@@ -26,6 +26,7 @@ func TestSetupTelemetry(t *testing.T) {
 	}))
 	tb.ServingTraceFiles.Record(context.Background(), 1)
 	tb.ServingTraceFilesSkipped.Add(context.Background(), 1)
+	tb.ServingTraceInput.Add(context.Background(), 1)
 	tb.ServingTraceRowsRead.Add(context.Background(), 1)
 	tb.ServingTraceRowsSkipped.Add(context.Background(), 1)
 	tb.ServingTraceSocketDrops.Add(context.Background(), 1)
@@ -34,6 +35,9 @@ func TestSetupTelemetry(t *testing.T) {
 		metricdatatest.IgnoreTimestamp())
 	AssertEqualServingTraceFilesSkipped(t, testTel,
 		[]metricdata.DataPoint[int64]{{Value: 1}},
+		metricdatatest.IgnoreTimestamp())
+	AssertEqualServingTraceInput(t, testTel,
+		[]metricdata.DataPoint[float64]{{Value: 1}},
 		metricdatatest.IgnoreTimestamp())
 	AssertEqualServingTraceLag(t, testTel,
 		[]metricdata.DataPoint[float64]{{Value: 1}},

@@ -4,6 +4,7 @@ package source
 import (
 	"errors"
 
+	"github.com/servingtrace/servingtrace/internal/account"
 	"github.com/servingtrace/servingtrace/internal/event"
 )
 
@@ -78,6 +79,8 @@ type Record struct {
 	Events []event.Event
 	// Err is why the record was skipped. It costs no other record.
 	Err error
+	// Account says what became of the input behind the record. See package account.
+	Account []account.Entry
 }
 
 // Request asks for the records of one stream that follow a cursor.

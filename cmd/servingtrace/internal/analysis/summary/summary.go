@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
+	"github.com/servingtrace/servingtrace/internal/account"
 	"github.com/servingtrace/servingtrace/internal/measure"
 	"github.com/servingtrace/servingtrace/internal/semconv"
 )
@@ -22,6 +23,8 @@ type Summary struct {
 	executeRows map[string]*row
 	deviceRows  []*row
 	causes      causes
+	// input is the account of the components.
+	input account.Statement
 	// clockLags holds the least by which each decode host's clock must be behind a prefill host's.
 	clockLags map[hostPair]time.Duration
 }
@@ -106,6 +109,16 @@ func (s *Summary) Empty() bool { return s.counts.Requests+s.counts.Steps+s.dispa
 // Age returns how long ago the first span began.
 func (s *Summary) Age() time.Duration { return time.Since(time.Unix(0, s.period.Start)) }
 
+// SetInput takes the components' account of the input. They have warned of its gaps themselves.
+func (s *Summary) SetInput(input account.Statement) { s.input = input }
+
+// Account returns what became of the input and of the requests' time.
+func (s *Summary) Account() (all account.Statement) {
+	all.Merge(s.input)
+	all.Merge(s.causes.account())
+	return all
+}
+
 // Warnings returns what the user must know to trust the traces.
 func (s *Summary) Warnings() (warnings []string) {
 	const layout = "decode begins before prefill ends: the clock of %[1]s is at least %[3]s behind that of %[2]s. " +
@@ -115,5 +128,5 @@ func (s *Summary) Warnings() (warnings []string) {
 		warnings = append(warnings, fmt.Sprintf(layout, hosts.decode, hosts.prefill, roundedUp))
 	}
 	slices.Sort(warnings)
-	return warnings
+	return append(warnings, s.causes.account().Warnings()...)
 }

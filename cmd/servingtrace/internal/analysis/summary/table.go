@@ -63,6 +63,9 @@ func (s *Summary) writeCounts(out *strings.Builder) {
 		fmt.Fprintf(out, " (%d slow)", s.counts.Slow)
 	}
 	out.WriteString("\n")
+	if shares := s.Account().Shares(); shares != "" {
+		fmt.Fprintf(out, "not understood: %s; see the warnings\n", shares)
+	}
 }
 
 func (r *row) write(out *strings.Builder) {

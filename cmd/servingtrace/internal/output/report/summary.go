@@ -6,6 +6,7 @@ import (
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/load/sweep"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/output/report/page"
+	"github.com/servingtrace/servingtrace/internal/account"
 	"github.com/servingtrace/servingtrace/internal/measure"
 	"github.com/servingtrace/servingtrace/internal/semconv"
 )
@@ -15,6 +16,7 @@ type statistics = map[string]records.Statistics
 // summaryFile is summary.json. Programs read it: add keys freely, rename none.
 type summaryFile struct {
 	Warnings []string                 `json:"warnings,omitempty"`
+	Input    account.Statement        `json:"input,omitzero"`
 	Service  *records.Totals          `json:"service,omitempty"`
 	Requests statistics               `json:"requests,omitempty"`
 	Budget   map[string]records.Value `json:"request_time_ms,omitempty"`
@@ -36,7 +38,10 @@ type phaseSummary struct {
 
 func summarize(content page.Content) summaryFile {
 	rec := content.Recording
-	s := summaryFile{Warnings: content.Warnings, Findings: content.Findings, HeatMaps: content.HeatMaps, Sweep: content.Sweep}
+	s := summaryFile{
+		Warnings: content.Warnings, Input: content.Input,
+		Findings: content.Findings, HeatMaps: content.HeatMaps, Sweep: content.Sweep,
+	}
 	if rec.Empty() {
 		return s
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/heatmap"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/load/sweep"
+	"github.com/servingtrace/servingtrace/internal/account"
 )
 
 //go:embed assets/page.html assets/page.css assets/*.js assets/echarts/echarts.min.js assets/echarts/NOTICE assets/echarts/LICENSE*
@@ -28,6 +29,8 @@ type Content struct {
 	// Title names the input.
 	Title    string
 	Warnings []string
+	// Input says what was used, ignored and not understood.
+	Input account.Statement
 	// Recording is empty if the input has no spans.
 	Recording *records.Recording
 	Findings  []findings.Finding
