@@ -83,7 +83,7 @@ func newSpan(s ptrace.Span) *span {
 	return &span{
 		engine:       engineOf(s),
 		ref:          ids.Of(s),
-		id:           semconv.Text(s.Attributes(), keyID),
+		id:           event.ShortText(semconv.Text(s.Attributes(), keyID)),
 		start:        int64(s.StartTimestamp()),
 		end:          int64(s.EndTimestamp()),
 		came:         time.Now(),

@@ -110,7 +110,7 @@ func (f *File) readMeta(conn *sqlite3.Conn, d *source.Description) error {
 	err := eachRow(conn, statement, func(stmt *sqlite3.Stmt) bool {
 		switch value := stmt.ColumnText(1); stmt.ColumnText(0) {
 		case "hostname":
-			d.Process.Host = event.ValidText(value)
+			d.Process.Host = event.ShortText(value)
 		case "ppid":
 			d.Process.Parent = stmt.ColumnInt64(1)
 		case "dpRankId":

@@ -47,7 +47,7 @@ func (f *File) Read(request source.Request, visit func(source.Record)) error {
 	size := 0
 	return f.query(func(conn *sqlite3.Conn) error {
 		return tables[request.Stream].scan(conn, request.After, func(at source.Cursor, r *row.Row, length int, err error) bool {
-			record := source.Record{Cursor: at, Err: err}
+			record := source.Record{Cursor: at, Thread: r.Thread, Err: err}
 			if err == nil {
 				if record.Events, err = translator.Translate(r); err != nil {
 					record.Err = fmt.Errorf("%w: %w", source.ErrMalformed, err)

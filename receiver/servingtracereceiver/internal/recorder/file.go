@@ -49,9 +49,10 @@ func (f *File) Describe() (source.Description, error) {
 			return true
 		})
 	})
+	host, rank := event.ShortText(f.header.Host), event.ShortText(f.header.Rank.String())
 	// One run's processes belong together whoever their parents are, so none is given.
 	return source.Description{
-		Process:      event.Process{Host: f.header.Host, PID: f.header.PID, Rank: f.header.Rank.String()},
+		Process:      event.Process{Host: host, PID: f.header.PID, Rank: rank},
 		Run:          filepath.Join(filepath.Dir(f.path), f.header.Run),
 		Engine:       f.header.Engine,
 		HasScheduler: f.schedules,

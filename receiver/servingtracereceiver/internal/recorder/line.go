@@ -137,7 +137,7 @@ func (l *line) parseName(d *jx.Decoder) error {
 
 func parseText(d *jx.Decoder) (string, error) {
 	text, err := d.Str()
-	return event.ValidText(text), err
+	return event.ShortText(text), err
 }
 
 func parseCount(d *jx.Decoder) (int64, error) {

@@ -75,6 +75,8 @@ type Description struct {
 // Record is one row or line.
 type Record struct {
 	Cursor
+	// Thread is who wrote it, if the stream has several writers. Each writes its records in the order of their end.
+	Thread int64
 	// Events is empty if the record says nothing of use.
 	Events []event.Event
 	// Err is why the record was skipped. It costs no other record.

@@ -76,8 +76,8 @@ func readMember(d *jx.Decoder) (member event.Member, err error) {
 	switch {
 	case err == nil && member.ID == nil:
 		err = errors.New("a member has no id")
-	case !utf8.Valid(member.ID):
-		member.ID = []byte(event.ValidText(member.ID))
+	case len(member.ID) > event.MaxTextSize || !utf8.Valid(member.ID):
+		member.ID = []byte(event.ShortText(member.ID))
 	}
 	return member, err
 }

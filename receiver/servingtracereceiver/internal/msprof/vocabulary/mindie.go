@@ -154,7 +154,7 @@ func (t *Translator) mindieRequest(r *row.Row) error {
 func mindieAddresses(r *row.Row) (attributes []event.Attribute) {
 	for _, name := range [][2]string{{"PrefillAddress", semconv.PrefillAddress}, {"DecodeAddress", semconv.DecodeAddress}} {
 		if address, ok := r.Bytes(name[0]); ok {
-			attributes = append(attributes, event.Attribute{Key: name[1], Value: event.ValidText(address)})
+			attributes = append(attributes, event.Attribute{Key: name[1], Value: event.ShortText(address)})
 		}
 	}
 	return attributes
@@ -251,6 +251,6 @@ func (t *Translator) mindieForward(r *row.Row) {
 	e := t.addStage(role, r)
 	e.Members, _ = t.lists.lead(r.Raw("rid"))
 	if rank, ok := r.Bytes("dp_rank"); ok {
-		e.Details = &event.Details{Rank: event.ValidText(rank)}
+		e.Details = &event.Details{Rank: event.ShortText(rank)}
 	}
 }

@@ -112,7 +112,7 @@ func (t *Translator) addRequest(kind event.Kind, r *row.Row) (*event.Event, erro
 		return nil, errors.New("it names no request")
 	}
 	e := t.add(kind, r)
-	e.Name = event.ValidText(id)
+	e.Name = event.ShortText(id)
 	return e, nil
 }
 
