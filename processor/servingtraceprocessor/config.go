@@ -15,6 +15,8 @@ type Config struct {
 	RequestTimeout time.Duration `mapstructure:"request_timeout"`
 	// MaxOpenRequests bounds the requests held for one engine instance.
 	MaxOpenRequests int `mapstructure:"max_open_requests"`
+	// MaxStalls is how many of a request's stalls get a span.
+	MaxStalls int `mapstructure:"max_stalls"`
 	// SenderWait is how long a gateway waits for a sidecar that is silent.
 	SenderWait time.Duration `mapstructure:"sender_wait"`
 	// ShutdownTimeout bounds the last delivery.
@@ -31,6 +33,9 @@ func (c *Config) Validate() error {
 	}
 	if c.MaxOpenRequests < 1 {
 		errs = append(errs, errors.New("max_open_requests: must be positive"))
+	}
+	if c.MaxStalls < 0 {
+		errs = append(errs, errors.New("max_stalls: must not be negative"))
 	}
 	if c.SenderWait < 0 {
 		errs = append(errs, errors.New("sender_wait: must not be negative"))

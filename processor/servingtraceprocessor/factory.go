@@ -20,6 +20,7 @@ func createDefaultConfig() component.Config {
 	return &Config{
 		RequestTimeout:  5 * time.Minute,
 		MaxOpenRequests: 50_000,
+		MaxStalls:       3,
 		SenderWait:      10 * time.Second,
 		ShutdownTimeout: 10 * time.Second,
 	}

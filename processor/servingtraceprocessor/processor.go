@@ -106,6 +106,7 @@ func (p *traceProcessor) environment() instance.Environment {
 	return instance.Environment{
 		RequestTimeout:  p.config.RequestTimeout,
 		MaxOpenRequests: p.config.MaxOpenRequests,
+		MaxStalls:       p.config.MaxStalls,
 		SenderWait:      p.config.SenderWait,
 		Tally:           &p.reporter.tally,
 		ServerSpans:     p.serverSpans,

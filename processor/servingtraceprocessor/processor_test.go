@@ -304,8 +304,8 @@ func TestASenderFarAheadIsPushedBack(t *testing.T) {
 }
 
 func TestEachWrongSettingIsNamed(t *testing.T) {
-	err := confmap.Validate(&Config{SenderWait: -1, ShutdownTimeout: -1})
-	for _, setting := range []string{"request_timeout", "max_open_requests", "sender_wait", "shutdown_timeout"} {
+	err := confmap.Validate(&Config{MaxStalls: -1, SenderWait: -1, ShutdownTimeout: -1})
+	for _, setting := range []string{"request_timeout", "max_open_requests", "max_stalls", "sender_wait", "shutdown_timeout"} {
 		assert.ErrorContains(t, err, setting+":")
 	}
 }

@@ -137,8 +137,9 @@ func TestAVeryLongRequestKeepsItsLongestStallsAndExactTotals(t *testing.T) {
 	request := only(t, e.spans(t).Requests("a"))
 	stalls := request.Child("decode").Children
 	assert.EqualValues(t, 10_000, request.Attrs[semconv.OutputTokens])
-	assert.EqualValues(t, 201-len(stalls), request.Attrs[semconv.OmittedSpans])
-	assert.Greater(t, stalls[0].Seconds(), 0.2)
+	require.Len(t, stalls, 3)
+	assert.EqualValues(t, 197, request.Attrs[semconv.OmittedSpans])
+	assert.Greater(t, stalls[0].Seconds(), 0.295)
 	assert.InEpsilon(t, total, part(request, semconv.SlowSteps), 0.01)
 }
 

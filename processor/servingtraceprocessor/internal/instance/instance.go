@@ -20,6 +20,7 @@ import (
 type Environment struct {
 	RequestTimeout  time.Duration
 	MaxOpenRequests int
+	MaxStalls       int
 	SenderWait      time.Duration
 	Tally           *Tally
 	ServerSpans     *serverspan.Matcher
@@ -83,6 +84,7 @@ func newInstance(shift int64, named bool, env Environment) *Instance {
 	in.requests = requests.NewTracker(requests.Environment{
 		IDs:        in.ids,
 		Watcher:    env.ServerSpans,
+		MaxStalls:  env.MaxStalls,
 		Emit:       func(r *requests.Request) { in.output.Request(r) },
 		UnseenWork: &env.Tally.UnseenWork,
 	})

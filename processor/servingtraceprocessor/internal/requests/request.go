@@ -3,16 +3,11 @@
 package requests
 
 import (
-	"slices"
-
 	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/internal/measure"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/ids"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/steps"
 )
-
-// maxSubspans leaves room for the request and its phases in a trace of 100 spans.
-const maxSubspans = 90
 
 // Request is what is known of one request.
 type Request struct {
@@ -36,6 +31,8 @@ type Request struct {
 	// pause is what others' prefill steps have cost it since its last step, or nil.
 	pause   *delay
 	account account
+	// maxStalls is as in the Environment.
+	maxStalls int
 	// changedIn is the tracker's count of saves when it last changed.
 	changedIn uint64
 }
@@ -114,29 +111,6 @@ type Missed struct {
 	Response bool
 }
 
-// SubspanKind says what a Subspan shows.
-type SubspanKind uint8
-
-// The values are stored: add new kinds at the end.
-const (
-	PrefillStep SubspanKind = iota
-	Preemption
-	Stall
-)
-
-// Subspan is a span under one of a request's phases.
-type Subspan struct {
-	Kind       SubspanKind
-	Start, End int64
-	Step       ids.Ref
-	// Tokens is the size of a PrefillStep's chunk, or event.Unknown.
-	Tokens int64
-	// The rest is of a Stall: how many steps it holds, and by how much they were delayed.
-	Cause        string
-	Culprit      steps.RequestRef
-	Steps, Delay int64
-}
-
 // StepsCounted reports whether Steps and Preemptions are complete.
 func (r *Request) StepsCounted() bool { return !r.Missed.Steps && !r.Missed.LastSteps }
 
@@ -173,21 +147,3 @@ func (r *Request) missLastSteps() { r.Missed.Anything, r.Missed.LastSteps = true
 func (r *Request) ref() steps.RequestRef {
 	return steps.RequestRef{Serial: r.Serial, ID: r.ID, Ref: r.Ref}
 }
-
-// addSubspan keeps the longest subspans.
-func (r *Request) addSubspan(added Subspan) {
-	r.Subspans = append(r.Subspans, added)
-	if len(r.Subspans) <= maxSubspans {
-		return
-	}
-	shortest := 0
-	for i := range r.Subspans {
-		if r.Subspans[i].length() < r.Subspans[shortest].length() {
-			shortest = i
-		}
-	}
-	r.Subspans = slices.Delete(r.Subspans, shortest, shortest+1)
-	r.OmittedSubspans++
-}
-
-func (s *Subspan) length() int64 { return s.End - s.Start }

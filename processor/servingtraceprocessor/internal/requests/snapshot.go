@@ -46,6 +46,8 @@ func (t *Tracker) Restore(saved *stored.Tracker, requests []stored.Request, call
 	slices.SortFunc(restored, func(a, b *Request) int { return cmp.Compare(a.Serial, b.Serial) })
 	for _, r := range restored {
 		t.open[r.Serial], t.byID[r.ID] = r, r
+		r.maxStalls = t.env.MaxStalls
+		r.trimSubspans()
 		t.env.Watcher.Opened(r)
 	}
 	slices.SortFunc(calls, func(a, b stored.Call) int { return cmp.Compare(a.Serial, b.Serial) })

@@ -53,6 +53,8 @@ type history struct {
 type Environment struct {
 	IDs     ids.Source
 	Watcher Watcher
+	// MaxStalls is how many stalls a request keeps as spans.
+	MaxStalls int
 	// Emit is given each request that closes, but for the engine's own probes.
 	Emit func(*Request)
 	// UnseenWork counts the requests that showed work of which no row tells.
@@ -107,6 +109,7 @@ func (t *Tracker) create(id string, c *call, host string) *Request {
 		Ending:     Ending{Outcome: c.Outcome},
 		Attributes: slices.Clone(c.attributes),
 		Measured:   slices.Clone(c.measured),
+		maxStalls:  t.env.MaxStalls,
 	}
 	t.open[r.Serial] = t.changing(r)
 	t.env.Watcher.Opened(r)

@@ -46,8 +46,8 @@ func (a analysis) prefillStalls() *Finding {
 		f.Try = "Separate prefill instances remove the stalls."
 	}
 	decodeStep := medianDuration(records.StepsIn(a.Steps, semconv.Decode))
-	f.note("Others' prefill added %s to requests. Stalls: %d, the longest %s; the median decode step takes %s.",
-		lost.Duration(), len(stalls), stalls.Max().Duration(), decodeStep.Duration())
+	f.note("Others' prefill added %s to requests. The longest stall lasted %s; the median decode step takes %s.",
+		lost.Duration(), stalls.Max().Duration(), decodeStep.Duration())
 	costToOthers := records.MetricOf[*records.Request](measure.CostToOthers)
 	if culprit, cost := worst(a.Requests, costToOthers.Of); culprit != nil {
 		f.note("%q, with %s prompt tokens, cost the others most: %s.",
