@@ -14,6 +14,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/collector/processor"
 
+	"github.com/servingtrace/servingtrace/internal/bounded"
 	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/internal/health"
 	"github.com/servingtrace/servingtrace/internal/state"
@@ -53,6 +54,7 @@ type traceProcessor struct {
 }
 
 func newProcessor(settings processor.Settings, config *Config, next consumer.Traces, offline bool) (*traceProcessor, error) {
+	settings.Logger = bounded.Logger(settings.Logger)
 	reporter, err := newReporter(settings.TelemetrySettings)
 	if err != nil {
 		return nil, err

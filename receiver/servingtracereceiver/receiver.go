@@ -15,6 +15,7 @@ import (
 	"go.opentelemetry.io/otel/metric"
 	"go.uber.org/zap"
 
+	"github.com/servingtrace/servingtrace/internal/bounded"
 	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/internal/health"
 	"github.com/servingtrace/servingtrace/internal/state"
@@ -47,6 +48,7 @@ type traceReceiver struct {
 }
 
 func newReceiver(settings receiver.Settings, config *Config, next consumer.Traces) (*traceReceiver, error) {
+	settings.Logger = bounded.Logger(settings.Logger)
 	report, err := receiverhelper.NewObsReport(receiverhelper.ObsReportSettings{
 		ReceiverID:             settings.ID,
 		ReceiverCreateSettings: settings,
