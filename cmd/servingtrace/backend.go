@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
@@ -14,14 +13,10 @@ import (
 	"go.opentelemetry.io/collector/confmap"
 	"go.opentelemetry.io/collector/exporter"
 	"go.opentelemetry.io/collector/pdata/ptrace"
-	"go.uber.org/zap"
 
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/pipeline"
 	"github.com/servingtrace/servingtrace/exporter/servingtraceexporter"
 )
-
-// credentials matches an endpoint up to the end of its user and password. It need not have a scheme.
-var credentials = regexp.MustCompile(`^(\w+://)?.*@`)
 
 type backendOptions struct {
 	endpoint, protocol string
@@ -29,29 +24,31 @@ type backendOptions struct {
 	headers            []string
 	caFile             string
 	timeout            time.Duration
+	maxRate            float64
 }
 
 func (o *backendOptions) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.endpoint, "endpoint", "",
 		"send to this `URL`; http:// is plain text (default: $OTEL_EXPORTER_OTLP_ENDPOINT, unless --output is given)")
-	flags.StringVar(&o.protocol, "protocol", "", "grpc, http/protobuf or jaeger (default: told from the port)")
+	flags.StringVar(&o.protocol, "protocol", "",
+		"grpc, http/protobuf, http/json or jaeger (default: told from the URL)")
 	flags.StringArrayVar(&o.headers, "header", nil, "send this header, as `NAME=VALUE`")
 	flags.StringVar(&o.caFile, "ca-file", "", "trust the certificates in this `file`")
 	flags.DurationVar(&o.timeout, "timeout", 30*time.Second,
-		"give up when one batch of spans is not delivered within this time")
+		"give up when the back end takes no span for this long, not counting waits that it asks for")
+	flags.Float64Var(&o.maxRate, "max-rate", servingtraceexporter.DefaultMaxRate,
+		"send at most so many `traces` a second, since Tempo and Jaeger 1 discard bursts (0: no limit)")
 }
 
 // backend sends spans through the serving_trace exporter.
 type backend struct {
 	exporter exporter.Traces
 	name     string
-	timeout  time.Duration
+	watch    *deliveryWatch
 	spans    int
-	// rejected is whether the back end refused some spans and took the rest.
-	rejected bool
 }
 
-func (o *backendOptions) connect(ctx context.Context, logger *zap.Logger) (*backend, error) {
+func (o *backendOptions) connect(ctx context.Context, console *console) (*backend, error) {
 	if o.endpoint == "" { // The exporter would take the environment's.
 		return nil, errors.New("--protocol needs --endpoint")
 	}
@@ -64,6 +61,7 @@ func (o *backendOptions) connect(ctx context.Context, logger *zap.Logger) (*back
 		config.Endpoint = o.endpoint
 	}
 	config.Protocol, config.TLS.CAFile = o.protocol, o.caFile
+	config.MaxRate = o.maxRate
 	config.Retry.MaxInterval = time.Second
 	for _, header := range o.headers {
 		name, value, ok := strings.Cut(header, "=")
@@ -76,33 +74,46 @@ func (o *backendOptions) connect(ctx context.Context, logger *zap.Logger) (*back
 		return nil, err
 	}
 
-	b := &backend{name: credentials.ReplaceAllString(o.endpoint, "$1"), timeout: o.timeout}
+	b := &backend{
+		name:  servingtraceexporter.Redact(o.endpoint),
+		watch: &deliveryWatch{console: console, timeout: o.timeout},
+	}
 	settings := exporter.Settings{
-		ID: component.NewID(factory.Type()), TelemetrySettings: pipeline.Telemetry(logger),
+		ID: component.NewID(factory.Type()), TelemetrySettings: pipeline.Telemetry(console.logger()),
 		BuildInfo: component.BuildInfo{Description: "servingtrace", Version: version()},
 	}
 	var err error
-	if b.exporter, err = servingtraceexporter.NewWatched(ctx, settings, config, func() { b.rejected = true }); err != nil {
+	if b.exporter, err = servingtraceexporter.NewWatched(ctx, settings, config, b.watch); err != nil {
 		return nil, err
 	}
 	return b, b.exporter.Start(ctx, pipeline.Host{})
 }
 
 func (b *backend) write(ctx context.Context, traces ptrace.Traces) error {
-	ctx, cancel := context.WithTimeout(ctx, b.timeout)
-	defer cancel()
-	if err := b.exporter.ConsumeTraces(ctx, traces); err != nil {
-		return fmt.Errorf("%s took %s, and then not the next %d within %s: %w",
-			b.name, plural(b.spans, "span"), traces.SpanCount(), b.timeout, err)
+	watched, stop := b.watch.begin(ctx)
+	defer stop()
+	rejectedBefore := b.watch.rejected
+	err := b.exporter.ConsumeTraces(watched, traces)
+	// A back end can also refuse old spans in a partial success, which names no cause.
+	allRejected := traces.SpanCount() > 0 && b.watch.rejected-rejectedBefore >= traces.SpanCount()
+	switch {
+	case errors.Is(err, servingtraceexporter.ErrTooOld):
+		return fmt.Errorf("%s refuses spans that are so old: export with --shift-to-now", b.name)
+	case err != nil:
+		return fmt.Errorf("%s took %s, and then not the next %d %s: %w",
+			b.name, plural(b.spans, "span"), traces.SpanCount(), b.watch.whyStopped(watched), err)
+	case allRejected && b.watch.old && b.spans == 0:
+		return fmt.Errorf("%s rejected every span, probably for its age: export with --shift-to-now", b.name)
 	}
 	b.spans += traces.SpanCount()
 	return nil
 }
 
-func (b *backend) close(ctx context.Context, _ bool) (string, error) {
+func (b *backend) close(ctx context.Context, how ending) (string, error) {
 	err := b.exporter.Shutdown(ctx)
-	if b.rejected {
-		err = errors.Join(err, fmt.Errorf("%s did not accept all of the %d spans: see the warnings above", b.name, b.spans))
+	if b.watch.rejected > 0 && how != failed {
+		err = errors.Join(err, fmt.Errorf("%s did not accept all of the %d spans, but rejected %d: see the warnings above",
+			b.name, b.spans, b.watch.rejected))
 	}
 	return fmt.Sprintf("sent %s to %s", plural(b.spans, "span"), b.name), err
 }

@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap/zapcore"
 	"golang.org/x/term"
 
+	"github.com/servingtrace/servingtrace/internal/bounded"
 	"github.com/servingtrace/servingtrace/internal/upstream"
 )
 
@@ -44,7 +45,16 @@ func (c *console) clear() {
 
 func (c *console) warn(text string) {
 	c.clear()
-	_, _ = fmt.Fprintln(c.out, "warning:", printable(text))
+	_, _ = fmt.Fprintln(c.out, "warning:", bounded.Text(printable(text)))
+}
+
+// fail writes the error that ends a command.
+func (c *console) fail(err error) {
+	lines := bounded.Lines(err.Error())
+	for i, line := range lines {
+		lines[i] = printable(line)
+	}
+	_, _ = fmt.Fprintln(c.out, "servingtrace:", strings.Join(lines, "\n"))
 }
 
 // printable keeps a file's or a client's text from steering the terminal.
@@ -58,7 +68,7 @@ func printable(text string) string {
 }
 
 func (c *console) logger() *zap.Logger {
-	return zap.New(consoleCore{c})
+	return bounded.Logger(zap.New(consoleCore{c}))
 }
 
 // consoleCore is a zap core that writes "message: path: key value: error".
@@ -79,9 +89,7 @@ func (c consoleCore) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *
 func (c consoleCore) Write(entry zapcore.Entry, fields []zapcore.Field) error {
 	parts := []string{entry.Message}
 	for _, field := range fields {
-		values := zapcore.NewMapObjectEncoder()
-		field.AddTo(values)
-		text := fmt.Sprint(values.Fields[field.Key])
+		text := bounded.FieldText(field)
 		if field.Key != "path" && field.Key != "error" {
 			text = field.Key + " " + text
 		}

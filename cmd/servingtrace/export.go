@@ -1,11 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"time"
 
 	"github.com/spf13/cobra"
 	"go.opentelemetry.io/collector/pdata/ptrace"
@@ -15,9 +15,6 @@ import (
 	"github.com/servingtrace/servingtrace/exporter/servingtraceexporter"
 	"github.com/servingtrace/servingtrace/internal/stepfilter"
 )
-
-// jaegerLookback is how far back Jaeger's search page looks by default.
-const jaegerLookback = time.Hour
 
 type exportOptions struct {
 	input   input
@@ -29,9 +26,19 @@ type exportOptions struct {
 // destination takes the spans of an export.
 type destination interface {
 	write(context.Context, ptrace.Traces) error
-	// close is told whether all spans were written, and says where they went.
-	close(ctx context.Context, complete bool) (string, error)
+	// close says where the spans went.
+	close(context.Context, ending) (string, error)
 }
+
+// ending is how an export ended.
+type ending int
+
+const (
+	failed ending = iota
+	// partial is an export that ran to its end, but could not read some of its input.
+	partial
+	whole
+)
 
 func newExportCommand() *cobra.Command {
 	var options exportOptions
@@ -88,10 +95,11 @@ func (o *exportOptions) export(ctx context.Context, paths []string, stdout, stde
 		err = errors.New("the recording holds no request and no step")
 	}
 	if err != nil {
+		err = cmp.Or(context.Cause(ctx), err) // After Ctrl-C, any other error is only its effect.
 		if reading.Done > 0 && reading.Done < 1 {
 			err = fmt.Errorf("%w; the last %.0f%% of the recording was not read", err, 100*(1-reading.Done))
 		}
-		return errors.Join(err, closeAll(ctx, destinations, false, io.Discard))
+		return errors.Join(err, closeAll(ctx, destinations, failed, io.Discard))
 	}
 
 	for _, warning := range table.Warnings() {
@@ -101,12 +109,11 @@ func (o *exportOptions) export(ctx context.Context, paths []string, stdout, stde
 	if reading.Shift != 0 {
 		_, _ = fmt.Fprintf(stdout, "moved by    %s\n", reading.Shift)
 	}
-	err = errors.Join(err, closeAll(ctx, destinations, true, stdout))
-	if o.backend.endpoint != "" && table.Age() > jaegerLookback {
-		_, _ = fmt.Fprintln(stdout,
-			"Jaeger's search looks back one hour by default: widen Lookback, or export with --shift-to-now.")
+	how, lost := whole, incomplete(reading)
+	if lost != nil {
+		how = partial
 	}
-	return errors.Join(err, incomplete(reading))
+	return errors.Join(err, closeAll(ctx, destinations, how, stdout), lost)
 }
 
 func (o *exportOptions) open(
@@ -124,19 +131,19 @@ func (o *exportOptions) open(
 		o.backend.fromEnvironment = true
 	}
 	if o.backend.endpoint != "" || o.backend.protocol != "" {
-		backend, err := o.backend.connect(ctx, console.logger())
+		backend, err := o.backend.connect(ctx, console)
 		if err != nil {
-			return nil, errors.Join(err, closeAll(ctx, destinations, false, io.Discard))
+			return nil, errors.Join(err, closeAll(ctx, destinations, failed, io.Discard))
 		}
 		destinations = append(destinations, backend)
 	}
 	return destinations, nil
 }
 
-func closeAll(ctx context.Context, destinations []destination, complete bool, out io.Writer) error {
+func closeAll(ctx context.Context, destinations []destination, how ending, out io.Writer) error {
 	var errs []error
 	for _, d := range destinations {
-		where, err := d.close(ctx, complete)
+		where, err := d.close(ctx, how)
 		errs = append(errs, err)
 		if err == nil {
 			_, _ = fmt.Fprintln(out, where)

@@ -3,18 +3,29 @@ package main
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
 )
 
+// closedPipeStatus is what a shell reports for a command that SIGPIPE has ended.
+const closedPipeStatus = 141
+
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// No signal may kill the process outright, which would leave its temporary files behind.
+	signal.Ignore(syscall.SIGPIPE)
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // It is ignored under nohup.
+		signals = append(signals, syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), signals...)
 	status := run(ctx, os.Args[1:], os.Stdout, os.Stderr)
 	stop()
 	os.Exit(status)
@@ -32,11 +43,30 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	root.AddCommand(newExportCommand(), newReportCommand(), newCompareCommand(), newSweepCommand())
-	if err := root.ExecuteContext(ctx); err != nil {
-		_, _ = fmt.Fprintln(stderr, "servingtrace:", err)
-		return 1
+	err := root.ExecuteContext(ctx)
+	switch {
+	case err == nil:
+		return 0
+	case onlyClosedPipe(err):
+		return closedPipeStatus
 	}
-	return 0
+	newConsole(stderr).fail(err)
+	return 1
+}
+
+// joinedError is what errors.Join returns.
+type joinedError interface {
+	error
+	Unwrap() []error
+}
+
+// onlyClosedPipe reports whether all that failed is that the output's reader has left, as under `| head`.
+func onlyClosedPipe(err error) bool {
+	if joined, ok := errors.AsType[joinedError](err); ok {
+		return !slices.ContainsFunc(joined.Unwrap(), func(err error) bool { return !onlyClosedPipe(err) })
+	}
+	failure, ok := errors.AsType[*fs.PathError](err)
+	return ok && failure.Path == os.Stdout.Name() && errors.Is(failure, syscall.EPIPE)
 }
 
 func version() string {

@@ -41,11 +41,17 @@ func (f *spanFile) write(_ context.Context, traces ptrace.Traces) error {
 	return nil
 }
 
-func (f *spanFile) close(_ context.Context, complete bool) (where string, err error) {
-	if f.file != nil && complete {
-		err = f.file.Commit()
-	} else if f.file != nil {
+func (f *spanFile) close(_ context.Context, how ending) (where string, err error) {
+	name := f.name
+	switch {
+	case f.file == nil:
+	case how == failed:
 		f.file.Discard()
+	case how == partial && f.file.Replaces():
+		name, err = f.file.CommitBeside(".partial")
+		name += ", and left " + f.name + " as it was"
+	default:
+		err = f.file.Commit()
 	}
-	return fmt.Sprintf("wrote %s to %s", plural(f.spans, "span"), f.name), err
+	return fmt.Sprintf("wrote %s to %s", plural(f.spans, "span"), name), err
 }

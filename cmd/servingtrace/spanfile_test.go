@@ -75,3 +75,16 @@ func TestANamedInputIsReplacedOnlyIfAllOfItIsAnEarlierOutput(t *testing.T) {
 	mixed := filepath.Join(writeFiles(t, map[string]string{"all.jsonl": string(own) + recorded(t, "torch/native-otlp.jsonl")}), "all.jsonl")
 	servingtrace(t, "export", prof, mixed, "-o", mixed).requireFailure(t, "never overwritten")
 }
+
+func TestAnIncompleteExportIsWrittenBesideAnEarlierOne(t *testing.T) {
+	out := t.TempDir()
+	path, missing := filepath.Join(out, "out.jsonl"), filepath.Join(out, "missing")
+	servingtrace(t, "export", testkit.Prof(t, "serve-basic"), "-o", path).requireSuccess(t)
+	good := reportFolder(out).text(t, "out.jsonl")
+
+	got := servingtrace(t, "export", testkit.Prof(t, "serve-ids"), missing, "-o", path).requireFailure(t, "incomplete")
+	assert.Contains(t, got.stdout, path+".partial, and left "+path+" as it was")
+	assert.Equal(t, good, reportFolder(out).text(t, "out.jsonl"))
+	testkit.CheckRecording(t, "serve-ids", testkit.ReadSpans(t, path+".partial"))
+	assert.Len(t, namesIn(t, out), 2)
+}

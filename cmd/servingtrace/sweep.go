@@ -147,13 +147,18 @@ func (o *sweepOptions) drive(
 		"cell", "batch", "prompt", "first tokens", "per token", "whole call", "status")
 	done, cells := 0, len(o.grid.Batches)*len(o.grid.Prompts)
 	defer console.clear()
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
 	console.progress("measuring cell 1 of %d", cells)
 	return o.grid.Run(ctx, client, func(r sweep.Result) {
 		done++
 		status := strings.TrimSuffix(r.Status+": "+r.Reason, ": ")
 		console.clear()
-		_, _ = fmt.Fprintf(stdout, layout, fmt.Sprintf("%d/%d", done, cells), r.Batch, r.Prompt,
+		_, err := fmt.Fprintf(stdout, layout, fmt.Sprintf("%d/%d", done, cells), r.Batch, r.Prompt,
 			r.FirstTokens.Short(), r.PerToken.Short(), r.Total.Short(), printable(status))
+		if err != nil && o.recording == "" { // Nobody would see the other cells.
+			stop(err)
+		}
 		if done < cells {
 			console.progress("measuring cell %d of %d", done+1, cells)
 		}

@@ -1,6 +1,7 @@
 package servingtraceexporter
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -21,10 +22,17 @@ import (
 
 // The values of Config.Protocol.
 const (
-	ProtocolGRPC   = "grpc"
-	ProtocolHTTP   = "http/protobuf"
-	ProtocolJaeger = "jaeger"
+	ProtocolGRPC     = "grpc"
+	ProtocolHTTP     = "http/protobuf"
+	ProtocolHTTPJSON = "http/json"
+	ProtocolJaeger   = "jaeger"
 )
+
+// DefaultMaxRate keeps a backlog within Tempo's default of 10,000 live traces, which each stay for 5 s or more.
+const DefaultMaxRate = 1000
+
+// leastMaxRate keeps the wait for one trace within reason.
+const leastMaxRate = 0.01
 
 const tracesPath = "/v1/traces"
 
@@ -44,13 +52,19 @@ type Config struct {
 	Compression configcompression.Type                     `mapstructure:"compression"`
 	// Timeout bounds one request.
 	Timeout time.Duration `mapstructure:"timeout"`
+	// MaxRate limits how fast a backlog goes out, in traces a second. Zero is no limit.
+	MaxRate float64 `mapstructure:"max_rate"`
 	// Steps says which step traces are sent: all, notable or none.
 	Steps stepfilter.Steps                                         `mapstructure:"steps"`
 	Retry configretry.BackOffConfig                                `mapstructure:"retry_on_failure"`
 	Queue configoptional.Optional[exporterhelper.QueueBatchConfig] `mapstructure:"sending_queue"`
 
-	// tracesURL is set if the environment gave the whole URL for OTLP over HTTP.
+	// tracesURL is the whole URL for OTLP over HTTP.
 	tracesURL string
+	// orHTTP is set if gRPC is only a guess.
+	orHTTP bool
+	// headersWithheld is set if the environment has headers for another back end.
+	headersWithheld bool
 }
 
 // Validate implements confmap.Validator.
@@ -65,34 +79,36 @@ func (c *Config) resolve() (*Config, error) {
 	if err := resolved.readEnvironment(); err != nil {
 		return nil, err
 	}
-	endpoint, err := resolved.parseEndpoint()
+	endpoint, err := parseEndpoint(resolved.Endpoint, resolved.TLS.Insecure)
 	if err != nil {
 		return nil, err
 	}
 	if resolved.Protocol == "" {
 		resolved.Protocol = protocolOf(endpoint)
+		resolved.orHTTP = resolved.Protocol == ProtocolGRPC && endpoint.Port() != "4317"
 	}
 	if resolved.Timeout == 0 {
 		resolved.Timeout = 10 * time.Second
 	}
 	resolved.TLS.Insecure = endpoint.Scheme == "http"
+	if resolved.tracesURL == "" && !strings.HasSuffix(endpoint.Path, tracesPath) {
+		endpoint.Path = basePath(endpoint)
+		endpoint = endpoint.JoinPath(tracesPath)
+	}
+	resolved.tracesURL = endpoint.String()
 	switch resolved.Protocol {
-	case ProtocolHTTP:
-		if resolved.tracesURL == "" && !strings.HasSuffix(endpoint.Path, tracesPath) {
-			endpoint = endpoint.JoinPath(tracesPath)
-		}
-		resolved.tracesURL = endpoint.String()
+	case ProtocolHTTP, ProtocolHTTPJSON:
 	case ProtocolGRPC, ProtocolJaeger:
-		if endpoint.Port() == "" {
-			endpoint.Host = net.JoinHostPort(endpoint.Hostname(), defaultPorts[endpoint.Scheme])
-		}
-		resolved.Endpoint = endpoint.Scheme + "://" + endpoint.Host
+		resolved.Endpoint = origin(endpoint)
 	default:
-		return nil, fmt.Errorf("protocol: %q is not one of %s, %s and %s",
-			resolved.Protocol, ProtocolGRPC, ProtocolHTTP, ProtocolJaeger)
+		return nil, fmt.Errorf("protocol: %q is not one of %s, %s, %s and %s",
+			resolved.Protocol, ProtocolGRPC, ProtocolHTTP, ProtocolHTTPJSON, ProtocolJaeger)
 	}
 	if resolved.Timeout < 0 {
 		return nil, errors.New("timeout: must not be negative")
+	}
+	if valid := resolved.MaxRate == 0 || resolved.MaxRate >= leastMaxRate; !valid {
+		return nil, fmt.Errorf("max_rate: must be at least %v traces a second, or 0 for no limit", leastMaxRate)
 	}
 	if queue := resolved.Queue.Get(); queue != nil && queue.StorageID == nil && !queue.WaitForResult {
 		return nil, errors.New("sending_queue: set storage or wait_for_result; " +
@@ -101,12 +117,11 @@ func (c *Config) resolve() (*Config, error) {
 	return &resolved, nil
 }
 
-func (c *Config) parseEndpoint() (*url.URL, error) {
-	text := c.Endpoint
+func parseEndpoint(text string, insecure bool) (*url.URL, error) {
 	switch {
 	case text == "":
 		return nil, errors.New("endpoint: set it, or OTEL_EXPORTER_OTLP_ENDPOINT")
-	case !strings.Contains(text, "://") && c.TLS.Insecure:
+	case !strings.Contains(text, "://") && insecure:
 		text = "http://" + text
 	case !strings.Contains(text, "://"):
 		text = "https://" + text
@@ -117,6 +132,17 @@ func (c *Config) parseEndpoint() (*url.URL, error) {
 		return nil, errors.New("endpoint: give a URL such as http://localhost:4317 or https://example.com")
 	}
 	return endpoint, nil
+}
+
+// origin returns an endpoint's scheme, host and port, in one spelling.
+func origin(endpoint *url.URL) string {
+	port := cmp.Or(endpoint.Port(), defaultPorts[endpoint.Scheme])
+	return endpoint.Scheme + "://" + net.JoinHostPort(strings.ToLower(endpoint.Hostname()), port)
+}
+
+// basePath returns the path that tracesPath is appended to.
+func basePath(endpoint *url.URL) string {
+	return strings.TrimSuffix(strings.TrimRight(endpoint.Path, "/"), tracesPath)
 }
 
 func protocolOf(endpoint *url.URL) string {

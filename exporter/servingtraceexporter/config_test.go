@@ -1,7 +1,6 @@
 package servingtraceexporter
 
 import (
-	"cmp"
 	"testing"
 	"time"
 
@@ -34,13 +33,18 @@ func TestEndpoints(t *testing.T) {
 		"https://example.com":             {ProtocolGRPC, "https://example.com:443", false},
 		"http://[::1]:14250":              {ProtocolJaeger, "http://[::1]:14250", true},
 		"http://jaeger:4318":              {ProtocolHTTP, "http://jaeger:4318/v1/traces", true},
+		"https://example.com/v1/traces/":  {ProtocolHTTP, "https://example.com/v1/traces", false},
 		"https://example.com/otlp":        {ProtocolHTTP, "https://example.com/otlp/v1/traces", false},
 		"https://example.com/a/v1/traces": {ProtocolHTTP, "https://example.com/a/v1/traces", false},
 	} {
 		config, err := resolve(t, settings{"endpoint": endpoint})
 		require.NoError(t, err)
 		assert.Equal(t, want.protocol, config.Protocol, endpoint)
-		assert.Equal(t, want.url, cmp.Or(config.tracesURL, config.Endpoint), endpoint)
+		got := config.Endpoint
+		if config.Protocol == ProtocolHTTP {
+			got = config.tracesURL
+		}
+		assert.Equal(t, want.url, got, endpoint)
 		assert.Equal(t, want.plain, config.TLS.Insecure, endpoint)
 	}
 }
@@ -51,6 +55,7 @@ func TestWrongSettingsAreNamed(t *testing.T) {
 		"endpoint: set it":     {},
 		"endpoint: give a URL": {"endpoint": "ftp://x"},
 		"protocol:":            {"endpoint": "http://x", "protocol": "thrift"},
+		"max_rate:":            {"endpoint": "http://x", "max_rate": -1},
 		"steps:":               {"endpoint": "http://x", "steps": "some"},
 		"sending_queue:":       {"endpoint": "http://x", "sending_queue": settings{"queue_size": 10}},
 	} {
@@ -76,4 +81,18 @@ func TestTheEnvironmentFillsWhatIsNotSet(t *testing.T) {
 	require.NoError(t, err)
 	assert.Empty(t, other.Headers, "credentials go only to the endpoint that they are for")
 	assert.Equal(t, ProtocolGRPC, other.Protocol)
+}
+
+func TestAnotherSpellingOfTheEnvironmentsEndpointKeepsItsHeaders(t *testing.T) {
+	t.Setenv("OTEL_EXPORTER_OTLP_ENDPOINT", "https://example.com/otlp")
+	t.Setenv("OTEL_EXPORTER_OTLP_HEADERS", "key=secret")
+	for endpoint, same := range map[string]bool{
+		"https://example.com/otlp/": true, "https://EXAMPLE.com:443/otlp": true, "example.com/otlp/v1/traces": true,
+		"http://example.com/otlp": false, "https://example.com:444/otlp": false, "https://example.com/other": false,
+	} {
+		config, err := resolve(t, settings{"endpoint": endpoint})
+		require.NoError(t, err)
+		assert.Equal(t, same, len(config.Headers) == 1, endpoint)
+		assert.Equal(t, !same, config.headersWithheld, endpoint)
+	}
 }

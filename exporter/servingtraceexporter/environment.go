@@ -27,14 +27,16 @@ func variable(name string) string {
 // readEnvironment fills the empty settings from the OTEL_EXPORTER_OTLP_* variables.
 func (c *Config) readEnvironment() error {
 	endpoint := EndpointFromEnvironment()
-	if c.Endpoint != "" && endpoint != "" && c.Endpoint != endpoint {
+	insecure := c.TLS.Insecure || strings.EqualFold(variable("INSECURE"), "true")
+	if c.Endpoint != "" && endpoint != "" && !sameBackEnd(c.Endpoint, endpoint, insecure) {
+		c.headersWithheld = variable("HEADERS") != ""
 		return nil // The variables are for another back end, whose credentials must not go to this one.
 	}
 	if c.Endpoint == "" {
 		c.Endpoint, c.tracesURL = endpoint, os.Getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
 	}
 	c.Protocol = cmp.Or(c.Protocol, variable("PROTOCOL"))
-	c.TLS.Insecure = c.TLS.Insecure || strings.EqualFold(variable("INSECURE"), "true")
+	c.TLS.Insecure = insecure
 	if c.TLS.CAPem == "" {
 		c.TLS.CAFile = cmp.Or(c.TLS.CAFile, variable("CERTIFICATE"))
 	}
@@ -55,6 +57,13 @@ func (c *Config) readEnvironment() error {
 		c.Timeout = time.Duration(milliseconds) * time.Millisecond
 	}
 	return c.addHeaders(variable("HEADERS"))
+}
+
+// sameBackEnd reports whether two endpoints differ at most in their spelling.
+func sameBackEnd(first, second string, insecure bool) bool {
+	a, errA := parseEndpoint(first, insecure)
+	b, errB := parseEndpoint(second, insecure)
+	return errA == nil && errB == nil && origin(a) == origin(b) && basePath(a) == basePath(b)
 }
 
 // addHeaders adds the headers of a list that the configuration does not set.

@@ -12,6 +12,7 @@ import (
 	"go.opentelemetry.io/collector/exporter/exporterhelper"
 
 	"github.com/servingtrace/servingtrace/exporter/servingtraceexporter/internal/metadata"
+	"github.com/servingtrace/servingtrace/internal/bounded"
 	"github.com/servingtrace/servingtrace/internal/stepfilter"
 )
 
@@ -26,27 +27,29 @@ func createDefaultConfig() component.Config {
 	retry.InitialInterval, retry.MaxInterval = 250*time.Millisecond, 3*time.Second
 	retry.MaxElapsedTime = 0 // Never give up: unsent rows wait in the engine's files.
 	return &Config{
-		TLS:   configtls.NewDefaultClientConfig(),
-		Steps: stepfilter.All,
-		Retry: retry,
-		Queue: metadata.NewDefaultSendingQueueConfig(),
+		TLS:     configtls.NewDefaultClientConfig(),
+		Steps:   stepfilter.All,
+		MaxRate: DefaultMaxRate,
+		Retry:   retry,
+		Queue:   metadata.NewDefaultSendingQueueConfig(),
 	}
 }
 
 func createTraces(ctx context.Context, settings exporter.Settings, config component.Config) (exporter.Traces, error) {
-	return NewWatched(ctx, settings, config.(*Config), func() {})
+	return NewWatched(ctx, settings, config.(*Config), nil)
 }
 
-// NewWatched returns an exporter that calls onRejected when the back end rejects some spans and
-// takes the rest. ConsumeTraces returns no error for that.
+// NewWatched returns an exporter for a finished recording, unless watcher is nil. It paces
+// every span, since none is live, and fails with ErrTooOld where the collector's drops spans.
 func NewWatched(
-	ctx context.Context, settings exporter.Settings, config *Config, onRejected func(),
+	ctx context.Context, settings exporter.Settings, config *Config, watcher Watcher,
 ) (exporter.Traces, error) {
+	settings.Logger = bounded.Logger(settings.Logger)
 	resolved, err := config.resolve()
 	if err != nil {
 		return nil, err
 	}
-	e, err := newExporter(ctx, settings, resolved, onRejected)
+	e, err := newExporter(ctx, settings, resolved, watcher)
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/config/configgrpc"
+	"go.opentelemetry.io/collector/config/configmiddleware"
 	"go.opentelemetry.io/collector/config/configoptional"
 	"go.opentelemetry.io/collector/exporter"
 	"go.opentelemetry.io/collector/exporter/exporterhelper"
@@ -12,8 +13,7 @@ import (
 	"go.opentelemetry.io/collector/exporter/otlphttpexporter"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	metricnoop "go.opentelemetry.io/otel/metric/noop"
-	"go.uber.org/zap"
-	"go.uber.org/zap/zapcore"
+	tracenoop "go.opentelemetry.io/otel/trace/noop"
 
 	"github.com/servingtrace/servingtrace/exporter/servingtraceexporter/internal/jaeger"
 	"github.com/servingtrace/servingtrace/internal/upstream"
@@ -25,34 +25,30 @@ type transport interface {
 	ConsumeTraces(context.Context, ptrace.Traces) error
 }
 
-func newTransport(ctx context.Context, settings exporter.Settings, config *Config, onRejected func()) (transport, error) {
-	// The outer exporter counts spans and logs failures. The wrapped one must not do so again.
+// newTransport calls onPartial for each partial success.
+func newTransport(
+	ctx context.Context, settings exporter.Settings, config *Config, onPartial func(rejected int, message string),
+) transport {
+	ctx = context.WithoutCancel(ctx) // The redialer creates transports long after this call.
+	// The outer exporter counts spans and logs failures. The wrapped one would do so again, with its URL.
 	settings.MeterProvider = metricnoop.NewMeterProvider()
-	settings.Logger = settings.Logger.WithOptions(zap.WrapCore(onlyWarnings), zap.Hooks(func(entry zapcore.Entry) error {
-		if upstream.IsPartialSuccess(entry) {
-			onRejected()
+	settings.TracerProvider = tracenoop.NewTracerProvider()
+	settings.Logger = upstream.PartialSuccessLogger(onPartial)
+
+	overHTTP := &redialer{create: func() (transport, error) { return newHTTPTransport(ctx, settings, config) }}
+	overGRPC := &redialer{create: func() (transport, error) {
+		if config.Protocol == ProtocolJaeger {
+			return jaeger.NewClient(config.grpcClient(), settings.TelemetrySettings), nil
 		}
-		return nil
-	}))
-
-	switch config.Protocol {
-	case ProtocolJaeger:
-		return jaeger.NewClient(config.grpcClient(), settings.TelemetrySettings), nil
-	case ProtocolHTTP:
-		return newHTTPTransport(ctx, settings, config)
-	default:
 		return newGRPCTransport(ctx, settings, config)
+	}}
+	switch {
+	case config.Protocol == ProtocolHTTP, config.Protocol == ProtocolHTTPJSON:
+		return overHTTP
+	case config.orHTTP:
+		return &negotiator{grpc: overGRPC, http: overHTTP}
 	}
-}
-
-// onlyWarnings lets through the warning of a partial success, and no errors.
-func onlyWarnings(core zapcore.Core) zapcore.Core {
-	isWarning := zap.LevelEnablerFunc(func(level zapcore.Level) bool { return level == zap.WarnLevel })
-	warnings, err := zapcore.NewIncreaseLevelCore(core, isWarning)
-	if err != nil { // The log's level is above warnings.
-		return zapcore.NewNopCore()
-	}
-	return warnings
+	return overGRPC
 }
 
 func newHTTPTransport(ctx context.Context, settings exporter.Settings, config *Config) (transport, error) {
@@ -68,7 +64,12 @@ func newHTTPTransport(ctx context.Context, settings exporter.Settings, config *C
 	inner.ClientConfig.TLS = config.TLS
 	inner.ClientConfig.Auth = config.Auth
 	inner.ClientConfig.Compression = config.Compression
-	return factory.CreateTraces(ctx, settings, inner)
+	inner.ClientConfig.Middlewares = []configmiddleware.Config{{ID: answerCheckID}}
+	if config.Protocol == ProtocolHTTPJSON {
+		inner.Encoding = otlphttpexporter.EncodingJSON
+	}
+	created, err := factory.CreateTraces(ctx, settings, inner)
+	return checkedTransport{created}, err
 }
 
 func newGRPCTransport(ctx context.Context, settings exporter.Settings, config *Config) (transport, error) {

@@ -8,6 +8,8 @@ import (
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/component/componentstatus"
 	"go.uber.org/zap"
+
+	"github.com/servingtrace/servingtrace/internal/bounded"
 )
 
 // logInterval keeps errors that differ only in a port or an id from filling the log.
@@ -32,8 +34,10 @@ func (h *Reporter) Observe(err error) {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	if err == nil {
-		if h.inStatus != "" {
+		if h.inLog != "" {
 			h.Logger.Info(h.Recovered)
+		}
+		if h.inStatus != "" {
 			componentstatus.ReportStatus(h.Host, componentstatus.NewEvent(componentstatus.StatusOK))
 		}
 		h.inStatus, h.inLog = "", ""
@@ -45,8 +49,19 @@ func (h *Reporter) Observe(err error) {
 		h.inLog, h.loggedAt = text, time.Now()
 		h.Logger.Warn(h.Failing, zap.Error(err))
 	}
-	if text != h.inStatus {
+	h.show(err)
+}
+
+// Show puts an error that is not waited out into the status alone, until the next outcome.
+func (h *Reporter) Show(err error) {
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	h.show(err)
+}
+
+func (h *Reporter) show(err error) {
+	if text := err.Error(); text != h.inStatus {
 		h.inStatus = text
-		componentstatus.ReportStatus(h.Host, componentstatus.NewRecoverableErrorEvent(err))
+		componentstatus.ReportStatus(h.Host, componentstatus.NewRecoverableErrorEvent(bounded.Error(err)))
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -34,6 +35,8 @@ import (
 type outcome struct {
 	err  error
 	logs []observer.LoggedEntry
+	// rejected has the count of each partial success.
+	rejected []int
 }
 
 func (o outcome) logged(matches func(zapcore.Entry) bool) bool {
@@ -50,7 +53,9 @@ func export(t *testing.T, factory exporter.Factory, options map[string]any) outc
 
 	core, logs := observer.New(zap.WarnLevel)
 	settings := exportertest.NewNopSettings(factory.Type())
-	settings.Logger = zap.New(core)
+	var rejected []int
+	partial := upstream.PartialSuccessLogger(func(count int, _ string) { rejected = append(rejected, count) })
+	settings.Logger = zap.New(zapcore.NewTee(core, partial.Core()))
 	e, err := factory.CreateTraces(t.Context(), settings, config)
 	require.NoError(t, err)
 	require.NoError(t, e.Start(t.Context(), componenttest.NewNopHost()))
@@ -60,7 +65,7 @@ func export(t *testing.T, factory exporter.Factory, options map[string]any) outc
 	span := traces.ResourceSpans().AppendEmpty().ScopeSpans().AppendEmpty().Spans().AppendEmpty()
 	span.SetName(strings.Repeat("x", 10_000))
 	err = e.ConsumeTraces(t.Context(), traces)
-	return outcome{err: err, logs: logs.All()}
+	return outcome{err: err, logs: logs.All(), rejected: rejected}
 }
 
 func answer(rejected int64) ptraceotlp.ExportResponse {
@@ -109,7 +114,7 @@ func TestAPartialSuccessIsToldFromAFullOne(t *testing.T) {
 	for rejected := range int64(2) {
 		for _, got := range []outcome{overGRPC(t, &grpcBackend{rejected: rejected}), overHTTP(t, http.StatusOK, rejected)} {
 			require.NoError(t, got.err)
-			assert.Equal(t, rejected > 0, got.logged(upstream.IsPartialSuccess))
+			assert.Equal(t, rejected > 0, slices.Equal(got.rejected, []int{1}))
 			assert.False(t, got.logged(upstream.IsExportFailure))
 		}
 	}
@@ -119,7 +124,7 @@ func TestAFailedExportIsBothLoggedAndReturned(t *testing.T) {
 	got := overHTTP(t, http.StatusServiceUnavailable, 0)
 	require.Error(t, got.err)
 	assert.True(t, got.logged(upstream.IsExportFailure))
-	assert.False(t, got.logged(upstream.IsPartialSuccess))
+	assert.Empty(t, got.rejected)
 }
 
 func TestATooLargeRequestIsToldFromThrottling(t *testing.T) {
@@ -145,4 +150,32 @@ func TestAPermanentErrorBecomesRetryableAndKeepsItsCause(t *testing.T) {
 		assert.ErrorContains(t, err, cause)
 		assert.NotContains(t, strings.ToLower(err.Error()), "permanent")
 	}
+}
+
+func TestThrottlingAndItsWaitAreRecognized(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Retry-After", "90")
+		w.WriteHeader(http.StatusTooManyRequests)
+	}))
+	defer server.Close()
+	err := export(t, otlphttpexporter.NewFactory(), map[string]any{"endpoint": server.URL}).err
+	assert.True(t, upstream.IsThrottled(err))
+	assert.Equal(t, 90*time.Second, upstream.RetryAfter(err))
+
+	down := overHTTP(t, http.StatusServiceUnavailable, 0).err
+	assert.False(t, upstream.IsThrottled(down))
+	assert.Zero(t, upstream.RetryAfter(down))
+}
+
+func TestASuccessThatDoesNotParseIsToldFromAFailure(t *testing.T) {
+	for _, contentType := range []string{"application/x-protobuf", "application/json"} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", contentType)
+			_, _ = w.Write([]byte("OK"))
+		}))
+		err := export(t, otlphttpexporter.NewFactory(), map[string]any{"endpoint": server.URL}).err
+		server.Close()
+		assert.True(t, upstream.IsUnreadableSuccess(err), err)
+	}
+	assert.False(t, upstream.IsUnreadableSuccess(overHTTP(t, http.StatusBadRequest, 0).err))
 }

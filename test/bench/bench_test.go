@@ -58,7 +58,7 @@ func BenchmarkExport(b *testing.B) {
 	var floor, export cost
 	for b.Loop() {
 		floor.scan(b, dir)
-		export.servingtrace(b, "export", dir, "--endpoint", sink)
+		export.servingtrace(b, "export", dir, "--endpoint", sink, "--max-rate", "0")
 	}
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(export.over(floor), "x-floor")
@@ -84,8 +84,8 @@ func BenchmarkTenTimesAsLong(b *testing.B) {
 	longer := repeat(b, dir, 10)
 	var short, long cost
 	for b.Loop() {
-		short.servingtrace(b, "export", dir, "--endpoint", sink)
-		long.servingtrace(b, "export", longer, "--endpoint", sink)
+		short.servingtrace(b, "export", dir, "--endpoint", sink, "--max-rate", "0")
+		long.servingtrace(b, "export", longer, "--endpoint", sink, "--max-rate", "0")
 	}
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(long.over(short), "x-cpu")
@@ -118,8 +118,8 @@ func BenchmarkManyWorkers(b *testing.B) {
 	manyDir, manyRows := write(64, 2_000)
 	var few, many cost
 	for b.Loop() {
-		few.servingtrace(b, "export", fewDir, "--endpoint", sink)
-		many.servingtrace(b, "export", manyDir, "--endpoint", sink)
+		few.servingtrace(b, "export", fewDir, "--endpoint", sink, "--max-rate", "0")
+		many.servingtrace(b, "export", manyDir, "--endpoint", sink, "--max-rate", "0")
 	}
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(many.over(few)*float64(fewRows)/float64(manyRows), "x-2-workers")

@@ -14,31 +14,36 @@ import (
 // ProbeName is the name of the span that asks a back end whether it takes any.
 const ProbeName = "servingtrace_probe"
 
-// probe sends a minimal span, and returns nil if the back end accepts it. An empty
-// request would not do: servers answer it without asking their store.
-func (s *Sender) probe(ctx context.Context, rejected ptrace.Traces) error {
+// probe returns nil if the back end accepts a minimal span. An empty request would not do: servers
+// answer it without asking their store. The first probe of a delivery also deals with spans that are too old.
+func (d *delivery) probe(ctx context.Context, rejected ptrace.Traces) error {
 	// Try the rejected span's resource and then a plain one: the back end may need an attribute of it, or reject one.
-	err := s.Send(ctx, newProbe(rejected.ResourceSpans().At(0).Resource()))
+	resource := rejected.ResourceSpans().At(0).Resource()
+	err := d.Send(ctx, newProbe(resource, time.Now()))
 	if err != nil && rejectsData(err) {
-		plain := pcommon.NewResource()
-		plain.Attributes().PutStr(semconv.ServiceName, "servingtrace")
-		err = s.Send(ctx, newProbe(plain))
+		resource = pcommon.NewResource()
+		resource.Attributes().PutStr(semconv.ServiceName, "servingtrace")
+		err = d.Send(ctx, newProbe(resource, time.Now()))
 	}
-	return err
+	d.acceptsNothing.Store(err != nil)
+	if err != nil || d.probed {
+		return err
+	}
+	d.probed = true
+	return d.dropTooOld(ctx, resource)
 }
 
-func newProbe(resource pcommon.Resource) ptrace.Traces {
+func newProbe(resource pcommon.Resource, end time.Time) ptrace.Traces {
 	probe := ptrace.NewTraces()
 	rs := probe.ResourceSpans().AppendEmpty()
 	resource.CopyTo(rs.Resource())
 	var id pcommon.TraceID
 	_, _ = rand.Read(id[:]) // It never fails.
-	now := time.Now()
 	span := rs.ScopeSpans().AppendEmpty().Spans().AppendEmpty()
 	span.SetName(ProbeName)
 	span.SetTraceID(id)
 	span.SetSpanID(pcommon.SpanID(id[:8]))
-	span.SetStartTimestamp(pcommon.NewTimestampFromTime(now.Add(-time.Microsecond)))
-	span.SetEndTimestamp(pcommon.NewTimestampFromTime(now))
+	span.SetStartTimestamp(pcommon.NewTimestampFromTime(end))
+	span.SetEndTimestamp(pcommon.NewTimestampFromTime(end.Add(time.Microsecond)))
 	return probe
 }

@@ -1,11 +1,14 @@
-// Package delivery sends spans to a back end in requests that are small enough for it.
-// It drops a span only if the back end rejects that very span. After any other error
+// Package delivery sends spans to a back end in requests that are small enough for it, at a pace that it keeps.
+// It drops a span only if the back end rejects that very span, or its age. After any other error
 // the caller gets the rest back, to try again.
 package delivery
 
 import (
 	"context"
+	"errors"
 	"slices"
+	"sync/atomic"
+	"time"
 
 	"go.opentelemetry.io/collector/consumer/consumererror"
 	"go.opentelemetry.io/collector/pdata/ptrace"
@@ -16,8 +19,9 @@ import (
 )
 
 const (
-	// maxBytes leaves a margin below the 4 MiB that gRPC servers take by default.
-	maxBytes = 3 << 20
+	// earlyProbeAfter is how many requests are rejected in a row before a delivery's first probe.
+	// Narrowing down one bad span takes fewer.
+	earlyProbeAfter = 16
 	// maxRejectedInARow is how many single spans are tried before a probe asks whether the back end takes any.
 	maxRejectedInARow = 256
 )
@@ -30,16 +34,27 @@ type Sender struct {
 	Dropped func(ctx context.Context, spans int, cause error)
 	// MaxSpans limits the spans in a request, unless it is zero.
 	MaxSpans int
+	// Accepted is called when a request other than a probe is accepted, and Pacing before each wait for the Pacer.
+	Accepted func()
+	Pacing   func(time.Duration)
+	Pacer    Pacer
+	// StopAtOld makes spans that are refused for their age a permanent error, ErrTooOld. Otherwise they are dropped.
+	StopAtOld bool
+
+	size sizeLimit
+	// acceptsNothing is whether the last probe failed.
+	acceptsNothing atomic.Bool
 }
 
-// Deliver sends traces in order, and does not change them. Its errors are never
-// permanent, and carry what is still to be sent.
+// Deliver sends traces in order, and does not change them. Its errors, other than
+// ErrTooOld, are never permanent, and carry what is still to be sent.
 //
 // A rejected request is halved until the rejected spans stand alone. Such a span is dropped
 // only if the back end accepts something else and then rejects the span again. A back end
 // that accepts nothing is more likely set up wrongly, and may be put right at any time.
 func (s *Sender) Deliver(ctx context.Context, traces ptrace.Traces) error {
-	d := delivery{Sender: s, unsent: []ptrace.Traces{traces}}
+	d := delivery{Sender: s, plan: s.Pacer.plan(traces)}
+	d.unsent = d.plan.pieces
 	var err error
 	for err == nil && len(d.unsent)+len(d.rejected) > 0 {
 		err = d.advance(ctx)
@@ -47,20 +62,28 @@ func (s *Sender) Deliver(ctx context.Context, traces ptrace.Traces) error {
 	if d.dropped > 0 {
 		s.Dropped(ctx, d.dropped, d.dropCause)
 	}
+	if errors.Is(err, ErrTooOld) {
+		return consumererror.NewPermanent(err)
+	}
 	if err != nil {
 		// A wrong endpoint or credential can be put right, although the wrapped exporter calls it permanent.
 		return consumererror.NewTraces(upstream.Retryable(err), merge(slices.Concat(d.rejected, d.unsent)))
 	}
+	s.Pacer.delivered(d.plan)
 	return nil
 }
 
 // delivery is the progress of one call of Deliver.
 type delivery struct {
 	*Sender
+	plan plan
 	// unsent holds the parts that are still to be tried, in order.
 	unsent []ptrace.Traces
 	// rejected holds the single spans that were rejected since the back end last accepted a request.
-	rejected  []ptrace.Traces
+	rejected []ptrace.Traces
+	// refusals counts the requests that were rejected in a row.
+	refusals  int
+	probed    bool
 	dropped   int
 	dropCause error
 }
@@ -79,14 +102,32 @@ func (d *delivery) advance(ctx context.Context) error {
 		d.unsent = d.unsent[1:]
 		return nil
 	}
-	if d.tooLarge(part) && divisible(part) {
+	if !d.probed && d.refusals > 0 && (d.refusals >= earlyProbeAfter || d.acceptsNothing.Load()) {
+		return d.probe(ctx, part)
+	}
+	if wait := d.Pacer.delay(d.plan, part); wait > 0 {
+		d.Pacing(wait)
+		if err := sleep(ctx, wait); err != nil {
+			return err
+		}
+	}
+	size := new(ptrace.ProtoMarshaler).TracesSize(part)
+	tooLarge := size > d.size.bytes() || d.MaxSpans > 0 && part.SpanCount() > d.MaxSpans
+	if tooLarge && divisible(part) {
 		d.halveFirst()
 		return nil
 	}
 
 	err := d.Send(ctx, part)
+	d.size.observe(size, upstream.IsThrottled(err))
+	if status.Code(err) == codes.InvalidArgument {
+		d.refusals++
+	}
 	switch {
 	case err == nil:
+		d.Accepted()
+		d.acceptsNothing.Store(false)
+		d.refusals = 0
 		d.unsent = d.unsent[1:]
 		return d.resendRejected(ctx)
 	case rejectsData(err) && divisible(part):
@@ -118,13 +159,6 @@ func (d *delivery) resendRejected(ctx context.Context) error {
 		d.rejected = d.rejected[1:]
 	}
 	return nil
-}
-
-func (s *Sender) tooLarge(traces ptrace.Traces) bool {
-	if s.MaxSpans > 0 && traces.SpanCount() > s.MaxSpans {
-		return true
-	}
-	return new(ptrace.ProtoMarshaler).TracesSize(traces) > maxBytes
 }
 
 // rejectsData reports whether the back end objects to a request's content or size.

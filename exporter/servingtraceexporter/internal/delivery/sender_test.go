@@ -5,10 +5,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/consumer/consumererror"
+	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -21,7 +23,9 @@ func spans(letters string) ptrace.Traces {
 	traces := ptrace.NewTraces()
 	list := traces.ResourceSpans().AppendEmpty().ScopeSpans().AppendEmpty().Spans()
 	for _, letter := range letters {
-		list.AppendEmpty().SetName(string(letter))
+		span := list.AppendEmpty()
+		span.SetName(string(letter))
+		span.SetEndTimestamp(pcommon.NewTimestampFromTime(time.Now()))
 	}
 	traces.MarkReadOnly()
 	return traces
@@ -48,7 +52,7 @@ type result struct {
 // deliver sends spans to a back end that answers each request with judge.
 func deliver(t *testing.T, sent string, maxSpans int, judge func(request string) error) (got result) {
 	t.Helper()
-	sender := Sender{MaxSpans: maxSpans}
+	sender := Sender{MaxSpans: maxSpans, Accepted: func() {}}
 	sender.Send = func(_ context.Context, traces ptrace.Traces) error {
 		request := letters(traces)
 		got.tried = append(got.tried, request)
@@ -104,7 +108,7 @@ func TestABackEndThatAcceptsNothingCostsNoSpanAndFewRequests(t *testing.T) {
 	got := deliver(t, sent, 0, func(string) error { return errRejected })
 	assert.Zero(t, got.dropped)
 	assert.Equal(t, sent, got.rest)
-	assert.Less(t, len(got.tried), 3*maxRejectedInARow)
+	assert.Len(t, got.tried, earlyProbeAfter+2)
 }
 
 func TestAnyOtherErrorGivesBackExactlyTheRest(t *testing.T) {

@@ -1,11 +1,27 @@
 package delivery
 
 import (
+	"iter"
+
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/internal/stepfilter"
 )
+
+func allSpans(traces ptrace.Traces) iter.Seq[ptrace.Span] {
+	return func(yield func(ptrace.Span) bool) {
+		for _, rs := range traces.ResourceSpans().All() {
+			for _, scope := range rs.ScopeSpans().All() {
+				for _, span := range scope.Spans().All() {
+					if !yield(span) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
 
 func holdsEvents(traces ptrace.Traces) bool {
 	for _, rs := range traces.ResourceSpans().All() {
@@ -41,7 +57,7 @@ func halve(traces ptrace.Traces) []ptrace.Traces {
 	return []ptrace.Traces{half(true), half(false)}
 }
 
-// merge joins parts again. It empties them if there are several, as those are copies made by halve.
+// merge joins parts again. It empties them if there are several, as those are our own copies.
 func merge(parts []ptrace.Traces) ptrace.Traces {
 	if len(parts) == 1 {
 		return parts[0]

@@ -106,9 +106,6 @@ func (s *Summary) addDispatch(dispatch records.Interval) {
 // Empty reports whether there was no request and no step.
 func (s *Summary) Empty() bool { return s.counts.Requests+s.counts.Steps+s.dispatches == 0 }
 
-// Age returns how long ago the first span began.
-func (s *Summary) Age() time.Duration { return time.Since(time.Unix(0, s.period.Start)) }
-
 // SetInput takes the components' account of the input. They have warned of its gaps themselves.
 func (s *Summary) SetInput(input account.Statement) { s.input = input }
 

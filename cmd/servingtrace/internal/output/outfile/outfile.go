@@ -16,7 +16,8 @@ type File struct {
 	*bufio.Writer
 	file *os.File
 	// path is empty for a device or pipe, which is written directly.
-	path string
+	path   string
+	inputs []string
 }
 
 // Create starts to write path. What is there stays until Commit.
@@ -48,7 +49,7 @@ func Create(path string, inputs []string) (*File, error) {
 	if info != nil {
 		_ = file.Chmod(info.Mode().Perm()) // Best effort: some file systems have no modes.
 	}
-	return &File{Writer: bufio.NewWriterSize(file, 64<<10), file: file, path: path}, nil
+	return &File{Writer: bufio.NewWriterSize(file, 64<<10), file: file, path: path, inputs: inputs}, nil
 }
 
 // Commit gives the file its name.
@@ -61,6 +62,23 @@ func (f *File) Commit() error {
 		f.Discard()
 	}
 	return err
+}
+
+// Replaces reports whether Commit would replace a file that holds something.
+func (f *File) Replaces() bool {
+	info, err := os.Stat(f.path)
+	return err == nil && info.Size() > 0
+}
+
+// CommitBeside is like Commit, but adds a suffix to the file's name. It returns that name.
+func (f *File) CommitBeside(suffix string) (string, error) {
+	f.path += suffix
+	existing, _ := os.Stat(f.path) // If it cannot be seen, renaming fails too.
+	if err := guard(f.path, existing, f.inputs); err != nil {
+		f.Discard()
+		return f.path, err
+	}
+	return f.path, f.Commit()
 }
 
 func (f *File) close() error { return errors.Join(f.Flush(), f.file.Close()) }
