@@ -19,12 +19,15 @@ connectors:
           # Here and in the next two: the convention's advised bounds, and more.
           buckets: [0.001, 0.002, 0.005, 0.01, 0.02, 0.04, 0.08, 0.16, 0.32, 0.48, 0.64, 0.96, 1.28, 1.92, 2.56, 3.84, 5.12,
             7.68, 10.24, 15.36, 20.48, 30.72, 40.96, 61.44, 81.92, 163.84, 327.68, 655.36]
+      # vLLM's proxies discard the prefill half's token, so there the decode half makes the client's first.
       - name: gen_ai.server.time_to_first_token
         description: From a completed request's arrival to its first token
         unit: s
         conditions:
           - >-
-            span.name == "request" and span.attributes["serving.request.role"] != "decode"
+            span.name == "request"
+            and (resource.attributes["serving.engine"] == "vllm" and span.attributes["serving.request.role"] != "prefill"
+            or resource.attributes["serving.engine"] != "vllm" and span.attributes["serving.request.role"] != "decode")
             and span.attributes["serving.request.outcome"] == "completed"
             and span.attributes["gen_ai.latency.time_to_first_token"] != nil
         histogram:

@@ -83,7 +83,7 @@ func TestTablesOfAConstructedRun(t *testing.T) {
 	require.Len(t, requests, 2)
 	assert.Subset(t, requests[0], map[string]string{
 		"http_rid": "a", "recv_token_size": "8", "reply_token_size": "3", "execution_time(ms)": "37.1", "queue_wait_time(ms)": "3",
-		"first_token_latency(ms)": "15", "time_per_output_token(ms)": "10", "budget_decode(ms)": "18", "budget_preempted(ms)": "0",
+		"first_token_latency(ms)": "16", "time_per_output_token(ms)": "10", "budget_decode(ms)": "18", "budget_preempted(ms)": "0",
 		"start_time(ms)": strconv.FormatInt(testkit.Epoch/1e6, 10) + ".000",
 	})
 	assert.Regexp(t, `^2026-09-2\d \d\d:\d\d:\d\d:000000$`, requests[0]["start_datetime"])

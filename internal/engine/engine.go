@@ -13,6 +13,9 @@ type Engine struct {
 	// AdmitsBeyondBatch is whether it admits more requests than it decodes in one step. In other
 	// engines, running requests that an overlapped step lacks are in another stage of a pipeline.
 	AdmitsBeyondBatch bool
+	// DiscardsPrefillToken is whether the client of a disaggregated request gets its first token from
+	// the decode instance. Otherwise it gets the one that the prefill instance made.
+	DiscardsPrefillToken bool
 	// Advice names the engine's own settings. A topic that it lacks gets no advice.
 	Advice map[Topic]string
 

@@ -7,10 +7,11 @@ import (
 
 // VLLM is vLLM, on any accelerator.
 var VLLM = &Engine{
-	Name:        "vllm",
-	RequestSpan: "llm_request",
-	parseID:     parseVLLMID,
-	responseID:  vllmResponseID,
+	Name:                 "vllm",
+	RequestSpan:          "llm_request",
+	DiscardsPrefillToken: true,
+	parseID:              parseVLLMID,
+	responseID:           vllmResponseID,
 	Advice: map[Topic]string{
 		BatchSizeSetting:       "--max-num-seqs",
 		StepTokensSetting:      "--max-num-batched-tokens",

@@ -10,12 +10,13 @@ var (
 	FreeBlocks = define(Measurement{ID: 6, Of: OfStep, Name: "free_blocks", Attribute: semconv.StepFreeBlocks})
 	CacheUsage = define(Measurement{ID: 5, Of: OfStep, Name: "kvcache_usage_rate", Attribute: semconv.StepCacheUsage, Unit: Share})
 
-	BatchRequests      = defineDerived(8, OfStep, Count, "batch_size", semconv.StepRequests)
-	BatchTokens        = defineDerived(9, OfStep, Count, "total_scheduled_tokens", semconv.StepTokens)
-	BatchPrefillTokens = defineDerived(10, OfStep, Count, "prefill_scheduled_tokens", semconv.StepPrefillTokens)
-	BatchContext       = defineDerived(11, OfStep, Count, "context_tokens", semconv.StepContextTokens)
-	ExpectedDuration   = defineDerived(20, OfStep, Seconds, "expected_exec_time", semconv.StepExpected)
-	InFlightTime       = defineDerived(21, OfStep, Seconds, "in_flight_time", semconv.StepInFlight)
+	BatchRequests        = defineDerived(8, OfStep, Count, "batch_size", semconv.StepRequests)
+	BatchTokens          = defineDerived(9, OfStep, Count, "total_scheduled_tokens", semconv.StepTokens)
+	BatchPrefillTokens   = defineDerived(10, OfStep, Count, "prefill_scheduled_tokens", semconv.StepPrefillTokens)
+	BatchContext         = defineDerived(11, OfStep, Count, "context_tokens", semconv.StepContextTokens)
+	ExpectedDuration     = defineDerived(20, OfStep, Seconds, "expected_exec_time", semconv.StepExpected)
+	InFlightTime         = defineDerived(21, OfStep, Seconds, "in_flight_time", semconv.StepInFlight)
+	BatchPrefillRequests = defineDerived(33, OfStep, Count, "prefill_batch_size", semconv.StepPrefillRequests)
 )
 
 // The measurements of a step that a torch trace gives.
@@ -45,6 +46,7 @@ var (
 	TimePerOutputToken = defineDerived(30, OfRequest, Seconds, "time_per_output_token", semconv.TimePerOutputToken)
 	EndToEnd           = defineDerived(31, OfRequest, Seconds, "end_to_end", semconv.EndToEnd)
 	CostToOthers       = defineDerived(32, OfRequest, Seconds, "cost_to_others", semconv.CostToOthers)
+	FirstTokenDelay    = defineDerived(34, OfRequest, Seconds, "first_token_delay", semconv.FirstTokenDelay)
 )
 
 func defineStepTime(id ID, name, attribute string) ID {

@@ -31,6 +31,7 @@ type expectedRequest struct {
 	Cut, Optional, Joined bool
 	Outcome               []string
 	TimeToFirstToken      *float64 `json:"ttft_s"`
+	FrontEndFirstToken    *bounds  `json:"front_end_ttft_s"`
 	Input                 *bounds  `json:"input_tokens"`
 	Output                *bounds  `json:"output_tokens"`
 	Cached                *bounds  `json:"cached_tokens"`
@@ -142,9 +143,7 @@ func (e *Expected) checkTimes(t testing.TB, want expectedRequest, span *Span, er
 		}
 		assert.InDelta(t, seconds, span.Number("gen_ai.latency."+key), 1e-6, "%s of %v", key, span)
 	}
-	if want.Arrival != 0 && want.FirstToken != 0 {
-		assert.InDelta(t, float64(want.FirstToken-want.Arrival)/1e9, span.Number("gen_ai.latency.time_to_first_token"), 2*e.Limits.Other/1000, span)
-	}
+	e.checkFirstToken(t, want, span)
 	none := &Span{}
 	queue, prefill, decode := span.Child("queue"), span.Child("prefill"), span.Child("decode")
 	assert.True(t, prefill == nil || prefill.Child("prefill_step") != nil, "no prefill_step: %v", span)
@@ -163,6 +162,17 @@ func (e *Expected) checkTimes(t testing.TB, want expectedRequest, span *Span, er
 			errors[moment.name] = append(errors[moment.name], millisApart(moment.want, moment.got))
 			assert.LessOrEqual(t, millisApart(moment.want, moment.got), moment.limit, "%s of %v", moment.name, span)
 		}
+	}
+}
+
+func (e *Expected) checkFirstToken(t testing.TB, want expectedRequest, span *Span) {
+	got, limit := span.Number("gen_ai.latency.time_to_first_token"), e.Limits.Other/1000
+	if b := want.FrontEndFirstToken; b != nil {
+		assert.True(t, b[0]-limit <= got && got <= b[1]+limit, "the front end had the first token after %v: %v", *b, span)
+	}
+	if want.Arrival != 0 && want.FirstToken != 0 {
+		inEngine := got - span.Number("serving.request.first_token_delay")
+		assert.InDelta(t, float64(want.FirstToken-want.Arrival)/1e9, inEngine, 2*limit, span)
 	}
 }
 

@@ -25,8 +25,9 @@ func TestPhasesAndFiguresOfOneRequest(t *testing.T) {
 	assert.Equal(t, "cmpl-x", request.Attrs[semconv.ResponseID])
 	assert.Equal(t, "completed", request.Attrs[semconv.Outcome])
 	for key, want := range map[string]float64{
-		semconv.TimeInQueue: 0.003, semconv.TimeInPrefill: 0.010, semconv.TimeInDecode: 0.020, semconv.TimeToFirstToken: 0.015,
-		semconv.EndToEnd: 0.0371, semconv.TimePerOutputToken: 0.010, semconv.InputTokens: 8, semconv.OutputTokens: 3, semconv.Steps: 3,
+		semconv.TimeInQueue: 0.003, semconv.TimeInPrefill: 0.010, semconv.TimeInDecode: 0.020, semconv.TimeToFirstToken: 0.016,
+		semconv.FirstTokenDelay: 0.001,
+		semconv.EndToEnd:        0.0371, semconv.TimePerOutputToken: 0.010, semconv.InputTokens: 8, semconv.OutputTokens: 3, semconv.Steps: 3,
 	} {
 		assert.InDelta(t, want, request.Attrs[key], 1e-8, key)
 	}
@@ -76,7 +77,7 @@ func TestARetryDoesNotInheritARejectedArrival(t *testing.T) {
 	requests := deriveRows(t, v.Processes()...).Requests("a")
 	require.Len(t, requests, 2)
 	assert.Equal(t, "unfinished", requests[0].Attrs[semconv.Outcome])
-	assert.InDelta(t, 0.015, requests[1].Attrs[semconv.TimeToFirstToken], 1e-8)
+	assert.InDelta(t, 0.016, requests[1].Attrs[semconv.TimeToFirstToken], 1e-8)
 }
 
 func TestWhichRequestsShareATrace(t *testing.T) {
@@ -130,7 +131,7 @@ func TestAPreemptionDuringPrefillLiesUnderPrefill(t *testing.T) {
 	request := only(t, deriveRows(t, v.Processes()...).Named("request"))
 
 	assert.Equal(t, []string{"prefill_step", "preempted", "prefill_step"}, request.Child("prefill").Children.Names())
-	assert.InDelta(t, 5.010, request.Attrs[semconv.TimeToFirstToken], 1e-8)
+	assert.InDelta(t, 5.011, request.Attrs[semconv.TimeToFirstToken], 1e-8)
 	assert.NotContains(t, request.Attrs, semconv.Partial)
 }
 
@@ -170,7 +171,7 @@ func TestAHoleLeavesOutWhatItWouldFalsify(t *testing.T) {
 	}
 
 	inDecode := cut(100, 300)
-	assert.InDelta(t, 0.015, inDecode.Attrs[semconv.TimeToFirstToken], 1e-8)
+	assert.InDelta(t, 0.016, inDecode.Attrs[semconv.TimeToFirstToken], 1e-8)
 	assert.InDelta(t, 0.490, inDecode.Attrs[semconv.TimeInDecode], 1e-8)
 
 	for _, from := range []float64{-1, 1, 3, 7} {

@@ -1,9 +1,11 @@
 package integration_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,6 +16,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/servingtrace/servingtrace/internal/semconv"
 	"github.com/servingtrace/servingtrace/internal/testkit"
 )
 
@@ -56,12 +59,27 @@ func TestStoredStateOfEveryReleaseOpensWhole(t *testing.T) {
 			require.NotEmpty(t, want.Named("request"))
 			require.NotEmpty(t, want.Named("step"))
 			got := state.finish(t, inputs)
+			forgetEarlyFirstOutputs(want, got)
 			testkit.RequireSame(t, want, got)
 			require.Equal(t, len(want), len(got), "spans went out twice") //nolint:testifylint // Len would print every span.
 
 			forgetful := state.withoutProcessor().finish(t, inputs)
 			require.NotEmpty(t, testkit.Difference(want, forgetful), "nothing depends on the processor's state")
 		})
+	}
+}
+
+// forgetEarlyFirstOutputs ends the time to first token with prefill, for the requests whose first token
+// the front end may have had when the collector stopped. State of format 2 does not hold that moment.
+func forgetEarlyFirstOutputs(want, got testkit.Spans) {
+	const heldBack = int64(time.Second)
+	firstUnsent := slices.MinFunc(want.Named("step"), func(a, b *testkit.Span) int { return cmp.Compare(a.End, b.End) })
+	for _, request := range slices.Concat(want, got).Named("request") {
+		if prefill := request.Child("prefill"); prefill != nil && prefill.End < firstUnsent.End+heldBack {
+			inEngine := request.Number(semconv.TimeToFirstToken) - request.Number(semconv.FirstTokenDelay)
+			request.Attrs[semconv.TimeToFirstToken] = math.Round(inEngine * 1e9)
+			delete(request.Attrs, semconv.FirstTokenDelay)
+		}
 	}
 }
 

@@ -37,6 +37,9 @@ func (t totals) addRequest(span *testkit.Span) {
 	outcome, _ := span.Attrs[semconv.Outcome].(string)
 	for _, h := range requestHistograms {
 		_, known := span.Attrs[h.attribute]
+		if h.attribute == semconv.TimeToFirstToken && span.Resource[semconv.Engine] == "vllm" {
+			h.notFrom = semconv.Prefill
+		}
 		if known && span.Attrs[semconv.Role] != h.notFrom && (outcome == semconv.Completed || !h.completedOnly) {
 			t.observe(h.name, "", span.Number(h.attribute))
 		}

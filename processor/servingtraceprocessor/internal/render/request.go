@@ -141,8 +141,12 @@ func setLatencies(values *measure.Values, r *requests.Request, phases []requests
 		tokens, _ := r.OutputTokens()
 		setDecode(values, decode, tokens)
 	}
-	if r.Arrival != 0 && r.FirstToken != 0 {
-		values.SetNanoseconds(measure.TimeToFirstToken, r.FirstToken-r.Arrival)
+	delay, delayKnown := r.FirstTokenDelay()
+	if delayKnown {
+		values.SetNanoseconds(measure.FirstTokenDelay, delay)
+	}
+	if r.Arrival != 0 && r.FirstToken != 0 && !r.Missed.FirstOutput {
+		values.SetNanoseconds(measure.TimeToFirstToken, r.FirstToken+delay-r.Arrival)
 	}
 	if over := r.Outcome != semconv.Unfinished && r.Outcome != ""; over && r.Arrival != 0 && !r.Missed.Response {
 		values.SetNanoseconds(measure.EndToEnd, cmp.Or(r.Responded, r.End())-r.Arrival)

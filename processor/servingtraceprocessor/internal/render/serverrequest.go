@@ -63,6 +63,11 @@ func (r *ServerRequest) setValues(values *measure.Values) {
 	setIfKnown(measure.TimeInPrefill, r.Prefill)
 	setIfKnown(measure.TimeToFirstToken, r.FirstToken)
 	setIfKnown(measure.EndToEnd, r.EndToEnd)
+	for _, phase := range r.Phases {
+		if delay := r.Start + r.FirstToken - phase.End; phase.Name == semconv.Prefill && delay > 0 {
+			values.SetNanoseconds(measure.FirstTokenDelay, delay)
+		}
+	}
 	if r.Decode > 0 {
 		setDecode(values, r.Decode, r.OutputTokens)
 	}

@@ -34,6 +34,7 @@ func (o *Output) Step(step *steps.Step, scheduler *event.Process) {
 
 	// The root also says what only the scheduler knows.
 	attrs := parents.root.Attributes()
+	values.SetCount(measure.BatchPrefillRequests, step.Shape.PrefillRequests)
 	if !step.Shape.ContextUnknown {
 		values.SetCount(measure.BatchContext, step.Shape.DecodeContext+step.Shape.PrefillContext)
 	}

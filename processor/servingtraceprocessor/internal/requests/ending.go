@@ -52,6 +52,10 @@ func (t *Tracker) ForgetOutputThread(thread int64) { delete(t.outputThreads, thr
 // NoteOutputLoss notes that a row of the front end's output may have been lost.
 func (t *Tracker) NoteOutputLoss(e *event.Event) { t.LastOutputLoss = e.End }
 
+func (t *Tracker) mayHaveLostOutputOf(r *Request) bool {
+	return t.LastOutputLoss >= cmp.Or(r.Scheduled, r.Began)
+}
+
 // Deliver notes that the front end got one step's output. For an event about
 // one request, it reports whether that request has since been scheduled again.
 func (t *Tracker) Deliver(e *event.Event) (scheduledAgain bool) {
@@ -61,19 +65,19 @@ func (t *Tracker) Deliver(e *event.Event) (scheduledAgain bool) {
 	}
 	for m := range e.Members.All() {
 		if r := t.withMemberID(m.ID); r != nil {
-			r.deliver(e.End)
+			t.deliver(r, e.End)
 		}
 	}
 	r := t.withID(e.Name)
 	if e.Name == "" || r == nil {
 		return false
 	}
-	r.deliver(e.End)
+	t.deliver(r, e.End)
 	r.Measured.Absorb(measure.OfRequest, e.Values)
 	return !r.Missed.Steps && r.progress.Deliveries > 0 && r.progress.Yields > r.progress.Deliveries
 }
 
-func (r *Request) deliver(at int64) {
+func (t *Tracker) deliver(r *Request, at int64) {
 	p := &r.progress
 	if r.Steps == 0 {
 		// This is of an earlier request with its id, or tells that its KV cache has come.
@@ -85,6 +89,9 @@ func (r *Request) deliver(at int64) {
 			r.missSteps() // It is the output of a later step than the last one recorded.
 		}
 		r.confirmLastChunk()
+	}
+	if noneLost := !t.mayHaveLostOutputOf(r) && !r.Missed.Steps; p.Deliveries == 0 && noneLost {
+		r.FirstOutput = at
 	}
 	// A prefill instance answers once more, to say that the KV cache is ready.
 	if r.Side != semconv.Prefill || p.Deliveries < p.Yields {
@@ -101,7 +108,7 @@ func (t *Tracker) DeliverLast(e *event.Event) {
 		return
 	}
 	if t.outputThreads[e.Thread] || (len(t.outputThreads) == 0 && r.Steps > 0) {
-		r.deliver(e.End)
+		t.deliver(r, e.End)
 	} else {
 		r.Outcome = semconv.Aborted
 	}

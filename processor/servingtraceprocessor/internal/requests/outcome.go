@@ -24,6 +24,7 @@ func (t *Tracker) close(r *Request) {
 	if r.ranOnUnseen() {
 		r.missLastSteps()
 	}
+	r.Missed.FirstOutput = r.FirstOutput == 0 && t.mayHaveLostOutputOf(r)
 	r.Missed.Response = r.awaitsResponse() || (r.Outcome != "" && !r.ended())
 	if t.lacksArrival(r) || frontEndBehind || r.Missed.Response {
 		r.Missed.Anything = true

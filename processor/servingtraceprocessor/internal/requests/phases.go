@@ -25,6 +25,24 @@ func (r *Request) End() int64 {
 	return max(r.LastSeen, r.LastWork)
 }
 
+// FirstTokenDelay returns how long after the end of prefill the front end had the first token
+// of a closed request, if the recording shows that.
+func (r *Request) FirstTokenDelay() (delay int64, known bool) {
+	at := r.FirstOutput
+	if at == 0 && r.ReportedTokens == 1 && r.Outcome == semconv.Completed {
+		at = r.Responded // Its first output was its last.
+	}
+	if at == 0 || r.FirstToken == 0 || r.Missed.FirstOutput {
+		return 0, false
+	}
+	// Two threads' rows can be out of order by microseconds.
+	delay = max(min(at, r.End())-r.FirstToken, 0)
+	if !r.StepsCounted() && r.traits.MayHavePaused(delay) {
+		return 0, false // It may be the first output after a pause in the recording.
+	}
+	return delay, true
+}
+
 // Phases returns the phases of a closed request that the recording shows, and
 // whether they tile it. They do not if a boundary fell into a gap.
 func (r *Request) Phases() (phases []Phase, tiled bool) {

@@ -72,6 +72,8 @@ type Timeline struct {
 	FirstToken, LastToken, LastWork int64
 	// Released is when the engine freed it, and Responded when the front end finished it.
 	Released, Responded int64
+	// FirstOutput is when the front end had its first token.
+	FirstOutput int64
 }
 
 // Counts holds a request's numbers. Those that are not known are event.Unknown.
@@ -109,6 +111,8 @@ type Missed struct {
 	LastStepTimes bool
 	// Response is whether the front end's answer is missing.
 	Response bool
+	// FirstOutput is whether the row that gives Timeline.FirstOutput may have been lost.
+	FirstOutput bool
 }
 
 // StepsCounted reports whether Steps and Preemptions are complete.

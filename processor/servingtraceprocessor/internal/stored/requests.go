@@ -123,18 +123,19 @@ type Identity struct {
 
 // Timeline is part of a Request.
 type Timeline struct {
-	Began      int64 `cbor:"12,keyasint,omitzero"`
-	LastSeen   int64 `cbor:"13,keyasint,omitzero"`
-	Arrival    int64 `cbor:"14,keyasint,omitzero"`
-	Queued     int64 `cbor:"15,keyasint,omitzero"`
-	Admitted   int64 `cbor:"16,keyasint,omitzero"`
-	Ready      int64 `cbor:"17,keyasint,omitzero"`
-	Scheduled  int64 `cbor:"18,keyasint,omitzero"`
-	FirstToken int64 `cbor:"19,keyasint,omitzero"`
-	LastToken  int64 `cbor:"20,keyasint,omitzero"`
-	LastWork   int64 `cbor:"21,keyasint,omitzero"`
-	Released   int64 `cbor:"22,keyasint,omitzero"`
-	Responded  int64 `cbor:"23,keyasint,omitzero"`
+	Began       int64 `cbor:"12,keyasint,omitzero"`
+	LastSeen    int64 `cbor:"13,keyasint,omitzero"`
+	Arrival     int64 `cbor:"14,keyasint,omitzero"`
+	Queued      int64 `cbor:"15,keyasint,omitzero"`
+	Admitted    int64 `cbor:"16,keyasint,omitzero"`
+	Ready       int64 `cbor:"17,keyasint,omitzero"`
+	Scheduled   int64 `cbor:"18,keyasint,omitzero"`
+	FirstToken  int64 `cbor:"19,keyasint,omitzero"`
+	LastToken   int64 `cbor:"20,keyasint,omitzero"`
+	LastWork    int64 `cbor:"21,keyasint,omitzero"`
+	Released    int64 `cbor:"22,keyasint,omitzero"`
+	Responded   int64 `cbor:"23,keyasint,omitzero"`
+	FirstOutput int64 `cbor:"50,keyasint,omitzero"`
 }
 
 // Counts is part of a Request.
@@ -165,6 +166,7 @@ type Missed struct {
 	LastSteps     bool `cbor:"3,keyasint,omitzero"`
 	LastStepTimes bool `cbor:"4,keyasint,omitzero"`
 	Response      bool `cbor:"5,keyasint,omitzero"`
+	FirstOutput   bool `cbor:"6,keyasint,omitzero"`
 }
 
 // TokenGaps is a requests.TokenGaps.

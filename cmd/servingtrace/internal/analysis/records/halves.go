@@ -8,6 +8,7 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
+	"github.com/servingtrace/servingtrace/internal/engine"
 	"github.com/servingtrace/servingtrace/internal/measure"
 	"github.com/servingtrace/servingtrace/internal/semconv"
 )
@@ -61,13 +62,16 @@ func (w waitingHalves) release(endedBy int64) (lone []*Request) {
 
 // The latencies that only one half can tell.
 var (
-	prefillLatencies = []measure.ID{measure.TimeInQueue, measure.TimeInPrefill, measure.TimeToFirstToken}
+	prefillLatencies = []measure.ID{measure.TimeInQueue, measure.TimeInPrefill, measure.TimeToFirstToken, measure.FirstTokenDelay}
 	decodeLatencies  = []measure.ID{measure.TimeInDecode, measure.TimePerOutputToken}
 )
 
 // keepOwnWork drops what a lone half cannot say of the whole request.
 func (r *Request) keepOwnWork() {
 	r.Set(measure.EndToEnd, Unknown)
+	if r.firstTokenIsDecodeHalfs() {
+		r.Set(measure.TimeToFirstToken, Unknown)
+	}
 	ofOtherHalf := decodeLatencies
 	if r.Role == semconv.Decode {
 		ofOtherHalf = prefillLatencies
@@ -75,6 +79,10 @@ func (r *Request) keepOwnWork() {
 	for _, id := range ofOtherHalf {
 		r.Set(id, Unknown)
 	}
+}
+
+func (r *Request) firstTokenIsDecodeHalfs() bool {
+	return engine.NamedOrBlank(r.Engine).DiscardsPrefillToken
 }
 
 // join makes one request of a disaggregated pair. Its id, host and outcome are the decode half's.
@@ -96,14 +104,19 @@ func join(prefill, decode *Request) *Request {
 		r.Set(row.ID, joinValues(row, prefill.Get(row.ID), decode.Get(row.ID)))
 	}
 
-	// End to end rests on both hosts' clocks. If decode begins before prefill ends, they disagree.
+	// What spans both halves rests on both hosts' clocks. If decode begins before prefill ends, they disagree.
 	decodeBegan := Milliseconds(decode.Start - prefill.Start)
-	firstToken := prefill.Get(measure.TimeToFirstToken)
-	r.Set(measure.EndToEnd, Unknown)
-	if decodeBegan >= firstToken {
-		r.Set(measure.EndToEnd, decodeBegan+decode.Get(measure.EndToEnd))
-	} else if firstToken.Known() && prefill.Host != decode.Host {
-		r.ClockLag = time.Duration(math.Round(float64(firstToken-decodeBegan) * 1e6))
+	prefillEnded := prefill.FirstToken() - prefill.Get(measure.FirstTokenDelay).Or(0)
+	if decodeBegan < prefillEnded && prefill.Host != decode.Host {
+		r.ClockLag = time.Duration(math.Round(float64(prefillEnded-decodeBegan) * 1e6))
+	}
+	if decodeBegan < prefillEnded || !prefillEnded.Known() {
+		decodeBegan = Unknown
+	}
+	r.Set(measure.EndToEnd, decodeBegan+decode.Get(measure.EndToEnd))
+	if r.firstTokenIsDecodeHalfs() {
+		r.Set(measure.TimeToFirstToken, decodeBegan+decode.FirstToken())
+		r.Set(measure.FirstTokenDelay, decode.Get(measure.FirstTokenDelay))
 	}
 	return &r
 }

@@ -109,3 +109,15 @@ func TestFromFilesOneHostCanBeReadFarAheadOfAnother(t *testing.T) {
 	reader.Close()
 	assert.Len(t, collector.Finish().Requests, 1)
 }
+
+func TestAVLLMClientGetsItsFirstTokenFromTheDecodeHalf(t *testing.T) {
+	firstToken := func(decodeStart float64, decode attrs) records.Value {
+		spans := recordstest.New().On("p", "vllm")
+		spans.Request("a", 0, 30, attrs{semconv.Role: semconv.Prefill, semconv.TimeToFirstToken: 0.025})
+		decode[semconv.Role] = semconv.Decode
+		return spans.On("d", "vllm").Request("a", decodeStart, 900, decode).Recording().Requests[0].FirstToken()
+	}
+	assert.Equal(t, records.Value(640), firstToken(40, attrs{semconv.TimeToFirstToken: 0.6}))
+	assert.False(t, firstToken(40, attrs{}).Known(), "the transfer failed, so the client had no token")
+	assert.False(t, firstToken(10, attrs{semconv.TimeToFirstToken: 0.6}).Known(), "the clocks disagree")
+}

@@ -33,8 +33,6 @@ type Step struct {
 	Start, End        int64
 	Schedule, Execute Interval
 	Phase             string
-	// PrefillRequests is how many of the batch's requests prefill.
-	PrefillRequests Value
 
 	Slow               bool
 	SlowStage, Suspect string
@@ -52,6 +50,9 @@ func (s *Step) Duration() Value { return s.Execute.Duration() }
 
 // BatchSize returns the number of requests in the step.
 func (s *Step) BatchSize() Value { return s.Get(measure.BatchRequests) }
+
+// PrefillRequests returns how many of them prefill.
+func (s *Step) PrefillRequests() Value { return s.Get(measure.BatchPrefillRequests) }
 
 // Tokens returns the number of tokens that the step computes.
 func (s *Step) Tokens() Value { return s.Get(measure.BatchTokens) }
@@ -89,7 +90,7 @@ func readStep(tree Tree, details bool) *Step {
 		Suspect:   semconv.Text(attrs, semconv.StepSuspectID),
 		Sampling:  Unknown,
 	}
-	step.PrefillRequests = step.countPrefills(tree.Root.Links().Len())
+	step.Set(measure.BatchPrefillRequests, step.PrefillRequests().Or(step.prefillsByPhase()))
 	step.zeroAbsentOperators()
 	for _, span := range tree.Descendants {
 		switch span.Name() {
@@ -105,16 +106,13 @@ func readStep(tree Tree, details bool) *Step {
 	return step
 }
 
-// countPrefills uses the links of a mixed step, which lead to the requests that it prefills.
-// A slow step has further links, and a span has at most semconv.MaxLinks.
-func (s *Step) countPrefills(links int) Value {
-	switch {
-	case s.Phase == semconv.Prefill:
+// prefillsByPhase is for a step that only a profiler saw, which lists no members.
+func (s *Step) prefillsByPhase() Value {
+	switch s.Phase {
+	case semconv.Prefill:
 		return s.BatchSize()
-	case s.Phase == semconv.Decode:
+	case semconv.Decode:
 		return 0
-	case !s.Slow && links > 0 && links < semconv.MaxLinks:
-		return Value(links)
 	}
 	return Unknown
 }
