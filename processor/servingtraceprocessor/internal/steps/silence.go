@@ -71,7 +71,7 @@ func (s *Scheduler) NoteNoStepMissed(from, until int64) {
 		return
 	}
 	for _, step := range s.open {
-		if step.PausedAt >= s.silence.at {
+		if step.PausedAt >= s.silence.at && step.PausedAt <= until {
 			step.PausedAt = 0
 		}
 	}

@@ -52,3 +52,12 @@ func TestProofOfAStallIsAwaitedForTenSeconds(t *testing.T) {
 	silentStep(r)
 	assert.Equal(t, 12_022*ms, r.Deadline(patience))
 }
+
+func TestProofDoesNotReachALaterSilence(t *testing.T) {
+	r := newRig(pausable)
+	silentStep(r)
+	r.stage(2, event.Forward, 2023, 2025)
+	r.stage(2, event.Sample, 4025, 4030)
+	r.NoteNoStepMissed(10*ms, 2022*ms)
+	assert.Equal(t, []string{"11-2020 2:12-15 2:2015-2020", "cut"}, r.settleAll())
+}
