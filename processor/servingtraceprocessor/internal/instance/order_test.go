@@ -59,3 +59,13 @@ func TestOpenRequestsStayWithinTheLimit(t *testing.T) {
 	assert.Equal(t, 100, r.OpenRequests())
 	assert.EqualValues(t, 50, r.tally.Evicted)
 }
+
+// Ids that are cut short can coincide.
+func TestARequestThatAStepListsTwiceStillCloses(t *testing.T) {
+	r, p := newRig(t), process(1, 0)
+	events := prefillStep(p, "a", 10)
+	member := events[0].Members.First()
+	events[0].Members = new(event.ListBuilder).List(member, member)
+	r.send("s", 120_000, append(events, about(event.Released, p, "a", 21))...)
+	assert.Zero(t, r.OpenRequests())
+}

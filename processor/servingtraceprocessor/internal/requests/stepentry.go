@@ -117,10 +117,10 @@ func (r *Request) lastEntry() *stepEntry {
 	return &r.recent[len(r.recent)-1]
 }
 
-// entryOf returns the request's part in a recent step, or nil.
+// entryOf returns the request's unsettled part in a step, or nil. A step that lists it twice has two.
 func (r *Request) entryOf(step *steps.Step) *stepEntry {
 	for i := len(r.recent) - 1; i >= 0; i-- {
-		if r.recent[i].Step.Span == step.Ref.Span {
+		if r.recent[i].Step.Span == step.Ref.Span && !r.recent[i].Settled {
 			return &r.recent[i]
 		}
 	}
