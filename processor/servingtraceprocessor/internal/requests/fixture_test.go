@@ -34,6 +34,7 @@ func newRig(counts event.MemberCounts) *rig {
 	r := &rig{process: event.Process{Host: "here", PID: 1, Traits: event.Traits{MemberCounts: counts}}}
 	r.Tracker = requests.NewTracker(requests.Environment{
 		Watcher:    nobody{},
+		MaxStalls:  requests.MaxSubspans,
 		Emit:       func(closed *requests.Request) { r.closed = append(r.closed, closed) },
 		UnseenWork: &r.unseenWork,
 	})
