@@ -30,9 +30,19 @@ type Header struct {
 	Shift int64
 }
 
+// Origin says which receiver sent a batch.
+type Origin struct {
+	// Receiver is the same for all of a receiver's senders, also over restarts.
+	Receiver string
+	// Rereading is set, to a new text each time, by a receiver that has lost its state and reads its
+	// files again from their start. What the processor holds of its earlier senders is then void.
+	Rereading string
+}
+
 // Batch is the events that one sender read in one go.
 type Batch struct {
 	Header
+	Origin Origin
 	// Resource holds the attributes that the derived spans inherit.
 	Resource pcommon.Map
 	Events   []Event

@@ -30,6 +30,7 @@ func Decode(rs ptrace.ResourceSpans, buffer []Event) (Batch, error) {
 	}
 	header := spans.At(0).Attributes()
 	batch := Batch{Header: decodeHeader(header), Resource: rs.Resource().Attributes(), Events: buffer[:0]}
+	batch.Origin = Origin{Receiver: semconv.Text(header, keyReceiver), Rereading: semconv.Text(header, keyRereading)}
 	for i := 1; i < spans.Len(); i++ {
 		if err := batch.decodeEvents(spans.At(i).Attributes()); err != nil {
 			return Batch{}, err

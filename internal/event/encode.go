@@ -26,6 +26,8 @@ const (
 	keyWatermark = "watermark"
 	keyShift     = "shift"
 	keyEvents    = "events"
+	keyReceiver  = "receiver"
+	keyRereading = "rereading"
 
 	keyHost   = "host"
 	keyPID    = "pid"
@@ -86,6 +88,8 @@ func (b *Batch) encodeHeader(attrs pcommon.Map) {
 	attrs.PutInt(keySequence, b.Sequence)
 	attrs.PutInt(keyWatermark, b.Watermark)
 	attrs.PutInt(keyShift, b.Shift)
+	attrs.PutStr(keyReceiver, b.Origin.Receiver)
+	attrs.PutStr(keyRereading, b.Origin.Rereading)
 	attrs.PutInt(keyEvents, int64(len(b.Events)))
 }
 

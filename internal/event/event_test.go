@@ -28,6 +28,7 @@ func sampleBatch() Batch {
 	testkit.FillEveryField(&details)
 	batch := Batch{
 		Header:   Header{Instance: "i", Sender: "s", Shared: true, Sequence: 7, Watermark: 99, Shift: -5},
+		Origin:   Origin{"r", "again"},
 		Resource: pcommon.NewMap(),
 		Events: []Event{
 			{Kind: Queued, Start: 1, End: 1, Process: scheduler, Name: "0_a", Details: &details},
@@ -55,6 +56,7 @@ func TestABatchSurvivesOTLP(t *testing.T) {
 		got, err := Decode(traces.ResourceSpans().At(0), nil)
 		require.NoError(t, err)
 		assert.Equal(t, batch.Header, got.Header)
+		assert.Equal(t, batch.Origin, got.Origin)
 		assert.Equal(t, batch.Events, got.Events)
 		assert.Equal(t, batch.Resource.AsRaw(), got.Resource.AsRaw())
 	}

@@ -22,8 +22,6 @@ const gobVersion = 2
 
 const headerSize = 5
 
-const startAfresh = "delete the component's file in the storage directory to start afresh"
-
 var (
 	// ErrDamaged means that stored state cannot be trusted.
 	ErrDamaged = errors.New("the stored state is damaged")
@@ -96,16 +94,16 @@ func (p Part) body(version byte) ([]byte, error) {
 	case binary.BigEndian.Uint32(p[1:]) != crc32.Checksum(p[headerSize:], castagnoli):
 		return nil, Damaged("a checksum differs")
 	case p[0] > Version:
-		return nil, fmt.Errorf("%w: it has format %d and this version reads up to %d: upgrade, or %s", ErrNewer, p[0], Version, startAfresh)
+		return nil, fmt.Errorf("%w: it has format %d and this version reads up to %d", ErrNewer, p[0], Version)
 	case p[0] != version:
 		return nil, Damaged(fmt.Sprintf("a record has format %d where %d belongs", p[0], version))
 	}
 	return p[headerSize:], nil
 }
 
-// Damaged returns an error that wraps ErrDamaged, and says what to do.
+// Damaged returns an error that wraps ErrDamaged.
 func Damaged(cause string) error {
-	return fmt.Errorf("%w: %s; %s", ErrDamaged, cause, startAfresh)
+	return fmt.Errorf("%w: %s", ErrDamaged, cause)
 }
 
 // Renumber copies one value into another of a different type, matching their fields

@@ -5,23 +5,22 @@ import (
 	"slices"
 )
 
-// Load returns every record by name. It must come before the first Save.
-// State of format 2 is migrated first, in one transaction.
-func (s *Store) Load(ctx context.Context, migrate Migration) (map[string]Record, error) {
-	records := map[string]Record{}
-	if s == nil {
-		return records, nil
+func (s *Store) load(ctx context.Context, migrate Migration, restore func(map[string]Record) error) error {
+	if err := s.connect(ctx); err != nil {
+		return err
 	}
+	s.parts = map[string][]string{}
 	names, err := s.loadIndex(ctx, migrate)
 	if err != nil {
-		return nil, err
+		return err
 	}
+	records := map[string]Record{}
 	for _, name := range names {
 		if records[name], err = s.loadRecord(ctx, name); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return records, nil
+	return restore(records)
 }
 
 func (s *Store) loadIndex(ctx context.Context, migrate Migration) (names []string, err error) {
@@ -45,6 +44,7 @@ func (s *Store) loadIndex(ctx context.Context, migrate Migration) (names []strin
 	return names, err
 }
 
+// migrate rewrites all records in one transaction.
 func (s *Store) migrate(ctx context.Context, names []string, migrate Migration) error {
 	var w write
 	for _, name := range names {

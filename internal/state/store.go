@@ -10,11 +10,10 @@ import (
 	"maps"
 	"slices"
 
-	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/extension/xextension/storage"
 )
 
-// A storage extension cannot list its keys. So indexKey holds the names of the
+// Not every storage extension can list its keys. So indexKey holds the names of the
 // records, and a record's own key the names of its parts.
 const indexKey = "index"
 
@@ -33,32 +32,21 @@ type Migration func(old Part) (Changes, error)
 
 // Store holds the records of one component. A nil Store holds nothing and forgets what it is given.
 type Store struct {
+	provider storage.Extension
+	owner    Owner
+	file     stateFile
+
 	client storage.Client
 	// parts holds the sorted names of each stored record's parts.
-	parts map[string][]string
-	fresh bool
+	parts              map[string][]string
+	fresh, wasSetAside bool
 }
 
-// Open returns the store that a storage extension keeps for a component, or nil if no extension is named.
-func Open(ctx context.Context, host component.Host, extension *component.ID, kind component.Kind, owner component.ID) (*Store, error) {
-	if extension == nil {
-		return nil, nil
-	}
-	provider, ok := host.GetExtensions()[*extension].(storage.Extension)
-	if !ok {
-		return nil, fmt.Errorf("storage: %q is not a storage extension listed under service::extensions", extension)
-	}
-	client, err := provider.GetClient(ctx, kind, owner, "")
-	if err != nil {
-		return nil, fmt.Errorf("storage: %w", err)
-	}
-	return &Store{client: client, parts: map[string][]string{}}, nil
-}
+// Fresh reports whether Open found no usable trace of an earlier start.
+func (s *Store) Fresh() bool { return s == nil || s.fresh }
 
-// Fresh reports whether Load found no trace of an earlier start.
-func (s *Store) Fresh() bool {
-	return s == nil || s.fresh
-}
+// WasSetAside reports whether Open found state, and could not use it.
+func (s *Store) WasSetAside() bool { return s != nil && s.wasSetAside }
 
 // Save changes a record, or adds it. It writes all of the changes or none.
 func (s *Store) Save(ctx context.Context, record string, changes Changes) error {
@@ -105,8 +93,10 @@ func (s *Store) records() []string {
 
 // Close releases the storage.
 func (s *Store) Close(ctx context.Context) error {
-	if s == nil {
+	if s == nil || s.client == nil {
 		return nil
 	}
-	return s.client.Close(ctx)
+	client := s.client
+	s.client = nil
+	return client.Close(ctx)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/component"
+	"go.uber.org/zap"
 
 	"github.com/servingtrace/servingtrace/internal/testkit"
 )
@@ -24,27 +25,29 @@ func migrateText(old Part) (Changes, error) {
 	return Changes{"text": record.Text}, err
 }
 
-// load returns the store, and each record's parts as texts.
-func load(t *testing.T, host *testkit.Host) (*Store, map[string]map[string]string, error) {
+// open returns the store, and each record's parts as texts.
+func open(t *testing.T, host component.Host, logger *zap.Logger) (s *Store, texts map[string]map[string]string, err error) {
 	t.Helper()
-	s, err := Open(t.Context(), host, &testkit.StorageID, component.KindReceiver, component.MustNewID("owner"))
+	s, err = New(host, &testkit.StorageID, Owner{Kind: component.KindReceiver, ID: component.MustNewIDWithName("owner", "a/é"), Logger: logger})
 	require.NoError(t, err)
-	records, err := s.Load(t.Context(), migrateText)
-	texts := map[string]map[string]string{}
-	for name, record := range records {
-		texts[name] = map[string]string{}
-		for partName, part := range record {
-			var text string
-			err = errors.Join(err, part.Decode(&text))
-			texts[name][partName] = text
+	err = s.Open(t.Context(), migrateText, func(records map[string]Record) (err error) {
+		texts = map[string]map[string]string{}
+		for name, record := range records {
+			texts[name] = map[string]string{}
+			for partName, part := range record {
+				var text string
+				err = errors.Join(err, part.Decode(&text))
+				texts[name][partName] = text
+			}
 		}
-	}
+		return err
+	})
 	return s, texts, err
 }
 
-func mustLoad(t *testing.T, host *testkit.Host) (*Store, map[string]map[string]string) {
+func mustLoad(t *testing.T, host component.Host) (*Store, map[string]map[string]string) {
 	t.Helper()
-	s, texts, err := load(t, host)
+	s, texts, err := open(t, host, zap.NewNop())
 	require.NoError(t, err)
 	return s, texts
 }
@@ -79,25 +82,28 @@ func TestASaveWritesOnlyThePartsThatItIsGiven(t *testing.T) {
 	assert.Len(t, host.Data, 1)
 }
 
-func TestDamagedOrNewerStateIsRefusedAndLeftAlone(t *testing.T) {
-	for _, c := range []struct {
-		damage func([]byte) []byte
-		want   error
-	}{
-		{func(data []byte) []byte { data[len(data)-1] ^= 1; return data }, ErrDamaged},
-		{func(data []byte) []byte { return data[:3] }, ErrDamaged},
-		{func(data []byte) []byte { data[0] = 1; return data }, ErrDamaged},
-		{func(data []byte) []byte { data[0] = Version + 1; return data }, ErrNewer},
+func TestInAnyExtensionDamagedStateIsDroppedAndNewerStateLeftAlone(t *testing.T) {
+	for name, damage := range map[string]func([]byte) []byte{
+		"flipped":  func(data []byte) []byte { data[len(data)-1] ^= 1; return data },
+		"cut":      func(data []byte) []byte { return data[:3] },
+		"format 1": func(data []byte) []byte { data[0] = 1; return data },
+		"newer":    func(data []byte) []byte { data[0] = Version + 1; return data },
 	} {
 		for _, key := range []string{indexKey, recordKey("a"), partKey("a", "text")} {
 			host := testkit.NewHost()
 			s, _ := mustLoad(t, host)
 			require.NoError(t, s.Save(t.Context(), "a", Changes{"text": "x"}))
-			host.Data["Receiver/"+key] = c.damage(host.Data["Receiver/"+key])
+			host.Data["Receiver/"+key] = damage(host.Data["Receiver/"+key])
 			before := maps.Clone(host.Data)
-			_, _, err := load(t, host)
-			assert.ErrorIs(t, err, c.want, key)
-			assert.Equal(t, before, host.Data)
+			s, texts, err := open(t, host, zap.NewNop())
+			if name == "newer" {
+				assert.ErrorIs(t, err, ErrNewer, key)
+				assert.Equal(t, before, host.Data)
+				continue
+			}
+			require.NoError(t, err, name, key)
+			assert.Empty(t, texts)
+			assert.True(t, s.WasSetAside())
 		}
 	}
 }
@@ -117,12 +123,14 @@ func TestFormat2IsMigratedWholeOrNotAtAll(t *testing.T) {
 	host := testkit.NewHost()
 	host.Data["Receiver/index"] = inFormat2(t, []string{"a", "b"})
 	host.Data["Receiver/instance/a"] = inFormat2(t, oldRecord{"first"})
+	host.Data["Receiver/instance/b"] = inFormat2(t, oldRecord{"second"})
 	before := maps.Clone(host.Data)
-	_, _, err := load(t, host)
-	require.ErrorIs(t, err, ErrDamaged, "b is missing")
+	host.BeforeWrite = func() error { return errors.New("disk full") }
+	_, _, err := open(t, host, zap.NewNop())
+	require.ErrorContains(t, err, "disk full")
 	require.Equal(t, before, host.Data)
 
-	host.Data["Receiver/instance/b"] = inFormat2(t, oldRecord{"second"})
+	host.BeforeWrite = nil
 	for range 2 {
 		s, texts := mustLoad(t, host)
 		assert.False(t, s.Fresh())
@@ -146,7 +154,7 @@ func TestFieldsGoByTheirNumbers(t *testing.T) {
 
 func TestAnUnknownExtensionIsNamed(t *testing.T) {
 	missing := component.MustNewID("missing")
-	_, err := Open(t.Context(), testkit.NewHost(), &missing, component.KindReceiver, missing)
+	_, err := New(testkit.NewHost(), &missing, Owner{})
 	assert.ErrorContains(t, err, `"missing" is not a storage extension`)
 }
 

@@ -2,6 +2,7 @@ package servingtraceprocessor
 
 import (
 	"context"
+	"slices"
 
 	"go.opentelemetry.io/collector/consumer"
 	"go.opentelemetry.io/collector/consumer/consumererror"
@@ -17,8 +18,12 @@ import (
 type outbox struct {
 	next     consumer.Traces
 	reporter *reporter
-	// spans may be added to only after a flush has succeeded.
+	// spans is where output is added.
 	spans ptrace.Traces
+	// limitsSize is whether to split the output for any back end.
+	limitsSize bool
+	// unsent holds the pieces of the flush under way. The first may be on its way.
+	unsent []ptrace.Traces
 	// blocked is whether the last flush failed.
 	blocked bool
 
@@ -27,44 +32,56 @@ type outbox struct {
 	abort   context.CancelFunc
 }
 
-func newOutbox(next consumer.Traces, reporter *reporter) *outbox {
-	return &outbox{next: next, reporter: reporter, spans: ptrace.NewTraces()}
+func newOutbox(next consumer.Traces, reporter *reporter, limitsSize bool) *outbox {
+	return &outbox{next: next, reporter: reporter, spans: ptrace.NewTraces(), limitsSize: limitsSize}
 }
 
-func (o *outbox) flush(ctx context.Context) (err error) {
-	count := o.spans.SpanCount()
-	if count == 0 {
-		return nil
+func (o *outbox) flush(ctx context.Context) error {
+	if o.spans.SpanCount() > 0 {
+		if o.limitsSize {
+			o.unsent = append(o.unsent, split(o.spans)...)
+		} else {
+			o.unsent = append(o.unsent, o.spans)
+		}
+		o.spans = ptrace.NewTraces()
 	}
+	for len(o.unsent) > 0 {
+		err := o.send(ctx, o.unsent[0])
+		if o.blocked = err != nil; o.blocked {
+			return err
+		}
+		o.unsent = slices.Delete(o.unsent, 0, 1)
+	}
+	return nil
+}
+
+// send returns nil if the piece need not be sent again.
+func (o *outbox) send(ctx context.Context, piece ptrace.Traces) (err error) {
 	if o.sending == nil {
-		o.begin(ctx)
+		o.begin(ctx, piece)
 	}
 	select {
 	case <-ctx.Done():
-		o.blocked = true
 		return ctx.Err()
 	case err = <-o.sending:
 		o.abort()
 		o.sending = nil
 	}
-	o.blocked = err != nil && !consumererror.IsPermanent(err)
-	switch {
-	case o.blocked:
-		return err
-	case err != nil:
-		o.reporter.logger.Error("The pipeline refused spans for good; they are dropped", zap.Int("spans", count), zap.Error(err))
-	default:
-		o.reporter.spansOut(ctx, count)
+	if consumererror.IsPermanent(err) {
+		o.reporter.logger.Error("The pipeline refused spans for good; they are dropped", zap.Int("spans", piece.SpanCount()), zap.Error(err))
+		return nil
 	}
-	o.spans = ptrace.NewTraces()
-	return nil
+	if err == nil {
+		o.reporter.spansOut(ctx, piece.SpanCount())
+	}
+	return err
 }
 
-func (o *outbox) begin(ctx context.Context) {
-	output := o.spans
+func (o *outbox) begin(ctx context.Context, piece ptrace.Traces) {
+	output := piece
 	if o.next.Capabilities().MutatesData {
 		output = ptrace.NewTraces()
-		o.spans.CopyTo(output)
+		piece.CopyTo(output)
 	}
 	sending := make(chan error, 1)
 	ctx, o.abort = context.WithCancel(context.WithoutCancel(ctx))

@@ -3,7 +3,6 @@ package servingtraceprocessor
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"sync/atomic"
@@ -73,7 +72,7 @@ func newProcessor(settings processor.Settings, config *Config, next consumer.Tra
 		offline:     offline,
 		turn:        make(chan struct{}, 1),
 		instances:   map[string]*instance.Instance{},
-		outbox:      newOutbox(next, reporter),
+		outbox:      newOutbox(next, reporter, !offline),
 		unsaved:     map[string]bool{},
 	}, nil
 }
@@ -84,16 +83,19 @@ func (*traceProcessor) Capabilities() consumer.Capabilities {
 
 func (p *traceProcessor) Start(ctx context.Context, host component.Host) (err error) {
 	p.health.Host = host
-	if p.store, err = state.Open(ctx, host, p.config.Storage, component.KindProcessor, p.settings.ID); err != nil {
+	owner := state.Owner{Kind: component.KindProcessor, ID: p.settings.ID, Logger: p.settings.Logger}
+	if p.store, err = state.New(host, p.config.Storage, owner); err != nil {
 		return err
 	}
 	if p.store == nil {
 		p.settings.Logger.Info("No storage is set, so requests that are open at a shutdown go out as unfinished, and a crash loses them")
 	}
-	records, err := p.store.Load(ctx, format2.Migrate)
-	if err != nil {
-		return err
-	}
+	return p.store.Open(ctx, format2.Migrate, p.restore)
+}
+
+func (p *traceProcessor) restore(records map[string]state.Record) error {
+	clear(p.instances)
+	p.serverSpans = serverspan.NewMatcher(p.offline)
 	for name, record := range records {
 		in, err := instance.Restore(record, p.environment())
 		if err != nil {
@@ -147,92 +149,6 @@ func separate(traces ptrace.Traces) (batches []ptrace.ResourceSpans, others ptra
 	return batches, others
 }
 
-func (p *traceProcessor) consumeBatch(ctx context.Context, rs ptrace.ResourceSpans) error {
-	select {
-	case p.turn <- struct{}{}:
-		defer func() { <-p.turn }()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	batch, err := event.Decode(rs, p.events)
-	if err != nil {
-		// Not permanent: the sender then holds its cursors until the cause is put right.
-		p.reporter.invalidBatch(ctx)
-		return err
-	}
-	p.events = batch.Events
-	defer clear(p.events)
-	if err := p.flush(ctx); err != nil {
-		return err
-	}
-	if p.instances[batch.Instance] == nil {
-		p.instances[batch.Instance] = instance.New(batch.Header, p.environment())
-	}
-	refusal := p.instances[batch.Instance].Receive(&batch, p.outbox.spans)
-	p.unsaved[batch.Instance] = true
-	p.endAbandoned()
-	open := 0
-	for _, in := range p.instances {
-		open += in.OpenRequests()
-	}
-	p.reporter.publish(ctx, open)
-	return errors.Join(p.flush(ctx), refusal)
-}
-
-// endAbandoned ends the instances that have been silent while others were heard.
-// While the pipeline was blocked nobody could be.
-func (p *traceProcessor) endAbandoned() {
-	if time.Since(p.lastBatch) > time.Minute {
-		p.flowingSince = time.Now()
-	}
-	p.lastBatch = time.Now()
-	for name, in := range p.instances {
-		if min(in.Silence(), time.Since(p.flowingSince)) > instance.AbandonAfter {
-			in.End(p.outbox.spans)
-			p.unsaved[name] = true
-		}
-	}
-}
-
-// flush sends the output and then saves the state. A crash between the two
-// makes the receiver repeat its batch, which gives the same output again.
-func (p *traceProcessor) flush(ctx context.Context) error {
-	if err := p.outbox.flush(ctx); err != nil {
-		return err
-	}
-	err := p.save(ctx)
-	p.health.Observe(err)
-	return err
-}
-
-func (p *traceProcessor) save(ctx context.Context) error {
-	for _, name := range slices.Sorted(maps.Keys(p.unsaved)) {
-		if err := p.saveInstance(ctx, name); err != nil {
-			return fmt.Errorf("saving the open requests: %w", err)
-		}
-		delete(p.unsaved, name)
-	}
-	return nil
-}
-
-func (p *traceProcessor) saveInstance(ctx context.Context, name string) error {
-	in := p.instances[name]
-	if in.Ended() {
-		if err := p.store.Delete(ctx, name); err != nil {
-			return err
-		}
-		delete(p.instances, name)
-		return nil
-	}
-	if p.store != nil {
-		if err := p.store.Save(ctx, name, in.Changes()); err != nil {
-			return err
-		}
-	}
-	in.MarkSaved()
-	return nil
-}
-
 // Shutdown sends what is open as unfinished, unless it is stored for the next start. With a
 // context that is already done it sends nothing. Either way no send outlives it.
 func (p *traceProcessor) Shutdown(ctx context.Context) error {
@@ -245,19 +161,24 @@ func (p *traceProcessor) Shutdown(ctx context.Context) error {
 	if p.outbox.blocked || ctx.Err() != nil {
 		return errors.Join(ctx.Err(), p.store.Close(ctx))
 	}
-	if p.store == nil {
-		for _, name := range slices.Sorted(maps.Keys(p.instances)) {
-			p.instances[name].End(p.outbox.spans)
-		}
-	}
 	limited, cancel := context.WithTimeout(ctx, p.config.ShutdownTimeout)
 	defer cancel()
 	if p.offline {
 		limited = ctx // All phases of the server spans are still to be sent.
 	}
-	err := p.flush(limited)
-	if err == nil {
-		err = p.settleServerSpans(limited, func(time.Time, int64) bool { return true })
+	return errors.Join(p.drain(limited), p.store.Close(ctx))
+}
+
+func (p *traceProcessor) drain(ctx context.Context) error {
+	if p.store == nil {
+		for _, name := range slices.Sorted(maps.Keys(p.instances)) {
+			if err := p.end(ctx, name); err != nil {
+				return err
+			}
+		}
 	}
-	return errors.Join(err, p.store.Close(ctx))
+	if err := p.flush(ctx); err != nil {
+		return err
+	}
+	return p.settleServerSpans(ctx, func(time.Time, int64) bool { return true })
 }

@@ -2,7 +2,9 @@ package servingtracereceiver
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
+	"os"
 	"sync/atomic"
 	"time"
 
@@ -39,6 +41,7 @@ type traceReceiver struct {
 	traces *torch.Reader
 	health *health.Reporter
 	store  *state.Store
+	origin event.Origin
 	// stopping asks the goroutine to drain, and abort to give up.
 	stopping, done chan struct{}
 	abort          context.CancelFunc
@@ -85,7 +88,8 @@ func (r *traceReceiver) Start(ctx context.Context, host component.Host) (err err
 	if len(r.config.Paths) == 0 {
 		return nil
 	}
-	if r.store, err = state.Open(ctx, host, r.config.Storage, component.KindReceiver, r.settings.ID); err != nil {
+	owner := state.Owner{Kind: component.KindReceiver, ID: r.settings.ID, Logger: r.settings.Logger}
+	if r.store, err = state.New(host, r.config.Storage, owner); err != nil {
 		return err
 	}
 	if r.store == nil {
@@ -99,6 +103,7 @@ func (r *traceReceiver) Start(ctx context.Context, host component.Host) (err err
 	if err != nil {
 		return err
 	}
+	r.origin = r.newOrigin()
 	follower.Look()
 	if err := r.telemetry.RegisterServingTraceLagCallback(r.observeLag); err != nil {
 		return err
@@ -145,7 +150,17 @@ func (r *traceReceiver) send(ctx context.Context, batch *event.Batch) error {
 	if len(batch.Events) > 0 {
 		r.oldestUnsent.CompareAndSwap(0, time.Now().Add(-r.config.Lateness).UnixNano())
 	}
+	batch.Origin = r.origin
 	return r.forward(ctx, batch.Encode())
+}
+
+func (r *traceReceiver) newOrigin() event.Origin {
+	host, _ := os.Hostname() // Without one, the id and the paths still tell most receivers apart.
+	origin := event.Origin{Receiver: fmt.Sprint(host, " ", r.settings.ID, " ", r.config.Paths)}
+	if r.store.WasSetAside() && r.config.StartAt == startAtBeginning {
+		origin.Rereading = rand.Text()
+	}
+	return origin
 }
 
 func (r *traceReceiver) forward(ctx context.Context, traces ptrace.Traces) error {

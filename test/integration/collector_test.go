@@ -62,7 +62,9 @@ func (c *collector) startProcessor(t *testing.T) consumer.Traces {
 func (c *collector) startReceiver(t *testing.T, next consumer.Traces) {
 	t.Helper()
 	factory := servingtracereceiver.NewFactory()
-	r, err := factory.CreateTraces(t.Context(), receivertest.NewNopSettings(factory.Type()), c.receiver, next)
+	settings := receivertest.NewNopSettings(factory.Type())
+	settings.ID = component.NewID(factory.Type()) // The same at each start, unlike the test default.
+	r, err := factory.CreateTraces(t.Context(), settings, c.receiver, next)
 	require.NoError(t, err)
 	c.launch(t, r)
 }

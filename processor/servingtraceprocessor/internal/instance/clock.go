@@ -13,14 +13,14 @@ import (
 const sweepInterval = int64(5 * time.Second)
 
 // advance does what falls due up to a time, in the order of its deadlines.
-func (in *Instance) advance(until int64) {
-	for {
+func (in *Instance) advance(until int64) (done bool) {
+	for !in.outputFull() {
 		next, settling := in.nextToSettle()
 		closing := in.requests.Deadline()
 		sweeping := cmp.Or(in.nextSweep, event.EndOfTime)
 		switch first := min(settling, closing, sweeping); {
 		case first > until || first == event.EndOfTime:
-			return
+			return true
 		case first == settling:
 			in.settle(next)
 		case first == closing:
@@ -29,6 +29,7 @@ func (in *Instance) advance(until int64) {
 			in.sweep()
 		}
 	}
+	return false
 }
 
 // nextToSettle returns the scheduler whose oldest step is due first, and when.
@@ -66,7 +67,9 @@ func (in *Instance) planSweep(now int64) {
 }
 
 func (in *Instance) sweep() {
-	in.requests.Expire(in.nextSweep - int64(in.env.RequestTimeout))
+	if !in.requests.Expire(in.nextSweep-int64(in.env.RequestTimeout), in.outputFull) {
+		return // The same sweep goes on when there is room.
+	}
 	in.nextSweep += sweepInterval
 	if in.requests.Count() == 0 {
 		in.nextSweep = 0

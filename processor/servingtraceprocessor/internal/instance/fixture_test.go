@@ -53,7 +53,15 @@ func (r *rig) batch(sender string, watermark int64, events ...event.Event) *even
 	return &event.Batch{Header: header, Resource: pcommon.NewMap(), Events: events}
 }
 
-func (r *rig) receive(batch *event.Batch) { require.NoError(r.t, r.Receive(batch, r.out)) }
+func (r *rig) receive(batch *event.Batch) {
+	require.NoError(r.t, r.Take(batch))
+	require.False(r.t, r.Work(r.out))
+}
+
+func (r *rig) end() {
+	r.Abandon()
+	require.False(r.t, r.Work(r.out))
+}
 
 func (r *rig) send(sender string, watermark int64, events ...event.Event) {
 	r.receive(r.batch(sender, watermark, events...))

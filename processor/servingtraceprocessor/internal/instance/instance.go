@@ -97,28 +97,13 @@ func newInstance(shift int64, named bool, env Environment) *Instance {
 	return in
 }
 
-// Receive takes a batch and appends the spans that it completes to out. It returns ErrAhead,
-// and takes nothing, if the batch must come again later. It keeps no reference to the batch's slice of events.
-func (in *Instance) Receive(batch *event.Batch, out ptrace.Traces) error {
-	err := in.take(batch)
-	defer in.pending.detach()
+// Take adds a batch's events to those that are pending, unless it is a repeat. It returns ErrAhead, and takes
+// nothing, if the batch must come again later. The batch's slice of events is in use until Work has been called.
+func (in *Instance) Take(batch *event.Batch) error {
 	if len(batch.Events) > 0 {
 		in.lastEvents = time.Now()
 	}
-	if in.Ended() {
-		in.End(out)
-	} else if watermark, ok := in.senders.watermark(); ok {
-		in.output = render.NewOutput(out, in.resources.of)
-		in.applyThrough(watermark)
-		in.advance(watermark)
-		in.output = nil
-	}
-	return err
-}
-
-// take adds a batch's events to those that are pending, unless it is a repeat.
-func (in *Instance) take(batch *event.Batch) error {
-	from := in.senders.hear(batch.Header)
+	from := in.senders.hear(batch)
 	if batch.Sequence <= from.Sequence {
 		return nil
 	}
@@ -138,29 +123,53 @@ func (in *Instance) take(batch *event.Batch) error {
 	return nil
 }
 
-// End applies what is pending and closes everything, as no more events will come.
-func (in *Instance) End(out ptrace.Traces) {
+// Abandon is told that no more events will come. Work then closes everything.
+func (in *Instance) Abandon() { clear(in.senders.byName) }
+
+// Work applies the events up to the watermark, and appends the spans that this completes to out. It stops
+// when out has grown large, so that memory stays bounded, and then reports that it must be called again.
+func (in *Instance) Work(out ptrace.Traces) (more bool) {
 	in.output = render.NewOutput(out, in.resources.of)
-	in.applyThrough(event.EndOfTime)
+	defer func() { in.output = nil }()
+	defer in.pending.detach()
+	if len(in.senders.byName) == 0 {
+		return !in.applyThrough(event.EndOfTime) || !in.closeAll()
+	}
+	watermark, ok := in.senders.watermark()
+	return ok && (!in.applyThrough(watermark) || !in.advance(watermark))
+}
+
+// outputFull bounds the spans of one call of Work: about 10 MB of memory.
+func (in *Instance) outputFull() bool { return in.output.SpanCount() >= 8192 }
+
+// applyThrough, like advance and closeAll, reports false if it stopped because the output is full.
+func (in *Instance) applyThrough(watermark int64) (done bool) {
+	for e := in.pending.first(); e != nil && e.End <= watermark; e = in.pending.first() {
+		if !in.advance(e.End - 1) {
+			return false
+		}
+		in.pending.removeFirst()
+		in.apply(e)
+	}
+	return true
+}
+
+func (in *Instance) closeAll() (done bool) {
 	for _, s := range in.schedulers.all {
 		for s.HasOpenSteps() {
 			in.settle(s)
 		}
 	}
-	in.requests.CloseAll()
-	in.output = nil
-	clear(in.senders.byName)
+	return in.requests.CloseAll(in.outputFull)
 }
 
-func (in *Instance) applyThrough(watermark int64) {
-	for e := in.pending.next(watermark); e != nil; e = in.pending.next(watermark) {
-		in.advance(e.End - 1)
-		in.apply(e)
-	}
+// Ended reports whether nothing more is expected of it, and it holds nothing.
+func (in *Instance) Ended() bool {
+	return len(in.senders.byName) == 0 && in.pending.count == 0 && in.requests.Count() == 0
 }
 
-// Ended reports whether nothing more is expected of it.
-func (in *Instance) Ended() bool { return len(in.senders.byName) == 0 }
+// IsVoidedBy reports whether a batch's receiver now reads again what it sent to this instance.
+func (in *Instance) IsVoidedBy(origin event.Origin) bool { return in.senders.isVoidedBy(origin) }
 
 // OpenRequests returns how many requests it holds.
 func (in *Instance) OpenRequests() int { return in.requests.Count() }

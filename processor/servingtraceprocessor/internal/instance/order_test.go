@@ -19,7 +19,7 @@ func TestEventsApplyByTheirEndAndThenInTheOrderOfTheirComing(t *testing.T) {
 	assert.Zero(t, r.OpenRequests())
 	r.send("s", 20)
 	assert.Equal(t, 5, r.OpenRequests())
-	r.End(r.out)
+	r.end()
 	assert.Equal(t, []any{"a", "b", "c", "d", "e", "f"}, r.attributes("request", semconv.RequestID))
 	assert.Zero(t, r.tally)
 }
@@ -28,7 +28,7 @@ func TestTheCallerMayReuseItsEvents(t *testing.T) {
 	r, events := newRig(t), life(process(1, 0), "a", 10)
 	r.send("s", 5, events...)
 	clear(events)
-	r.End(r.out)
+	r.end()
 	assert.Equal(t, []any{"completed"}, r.attributes("request", semconv.Outcome))
 }
 
@@ -36,7 +36,7 @@ func TestALateEventIsCountedAndMakesItsRequestPartial(t *testing.T) {
 	r, p := newRig(t), process(1, 0)
 	r.send("s", 50, about(event.Queued, p, "in time", 40))
 	r.send("s", 60, about(event.Queued, p, "late", 30))
-	r.End(r.out)
+	r.end()
 	assert.Equal(t, instance.Tally{Late: 1}, r.tally)
 	assert.Equal(t, []any{nil, true}, r.attributes("request", semconv.Partial))
 }

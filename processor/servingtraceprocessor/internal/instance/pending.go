@@ -86,24 +86,26 @@ func pointersTo(events []event.Event) []*event.Event {
 	return pointers
 }
 
-// next removes and returns the earliest event if it ends by the watermark, and otherwise returns nil.
-func (p *pending) next(watermark int64) *event.Event {
-	if p.count == 0 || p.batches[0].events[0].End > watermark {
+// first returns the earliest event, or nil.
+func (p *pending) first() *event.Event {
+	if p.count == 0 {
 		return nil
 	}
+	return p.batches[0].events[0]
+}
+
+func (p *pending) removeFirst() {
 	batch := p.batches[0]
-	e := batch.events[0]
 	batch.events = batch.events[1:]
 	p.count--
 	if len(batch.events) > 0 {
 		heap.Fix(&p.batches, 0)
-		return e
+		return
 	}
 	heap.Pop(&p.batches)
 	if batch.storedCount > 0 {
 		p.usedUp = append(p.usedUp, batch.id)
 	}
-	return e
 }
 
 // addHosts adds the hosts whose events are pending.

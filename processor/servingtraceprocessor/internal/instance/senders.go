@@ -37,6 +37,8 @@ type sender struct {
 	Shared    bool
 	// Silence is how long it has not been heard while others were.
 	Silence time.Duration
+	// Receiver and Rereading are the event.Origin of its first batch.
+	Receiver, Rereading string
 }
 
 func newSenders(wait time.Duration) senders {
@@ -44,14 +46,15 @@ func newSenders(wait time.Duration) senders {
 }
 
 // hear is told of every batch, also of a repeated one. It returns the batch's sender.
-func (s *senders) hear(header event.Header) *sender {
+func (s *senders) hear(batch *event.Batch) *sender {
 	stride := min(time.Since(s.lastHeard), longestStride)
 	s.lastHeard = time.Now()
 	s.gathering = min(s.gathering+stride, s.wait)
-	from := s.byName[header.Sender]
+	from := s.byName[batch.Sender]
 	if from == nil {
-		from = &sender{Sequence: header.Sequence - 1, Shared: header.Shared}
-		s.byName[header.Sender] = from
+		from = &sender{Sequence: batch.Sequence - 1, Shared: batch.Shared}
+		from.Receiver, from.Rereading = batch.Origin.Receiver, batch.Origin.Rereading
+		s.byName[batch.Sender] = from
 	}
 	for name, other := range s.byName {
 		other.Silence += stride
@@ -61,6 +64,16 @@ func (s *senders) hear(header event.Header) *sender {
 	}
 	from.Silence = 0
 	return from
+}
+
+// isVoidedBy reports whether a batch's receiver now reads again what it sent here.
+func (s *senders) isVoidedBy(origin event.Origin) bool {
+	for _, each := range s.byName {
+		if origin.Rereading != "" && each.Receiver == origin.Receiver && each.Rereading != origin.Rereading {
+			return true
+		}
+	}
+	return false
 }
 
 // accept moves a sender on to a batch that hear was told of.

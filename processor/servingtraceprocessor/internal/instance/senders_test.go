@@ -54,7 +54,7 @@ func TestARepeatedBatchIsIgnored(t *testing.T) {
 	batch := r.batch("s", 100, queuedAt(10))
 	r.receive(batch)
 	r.receive(batch)
-	r.End(r.out)
+	r.end()
 	assert.Len(t, r.spans().Named("request"), 1)
 }
 
@@ -63,7 +63,7 @@ func TestMissedBatchesAreCountedAndMakeTheOpenRequestsPartial(t *testing.T) {
 	r.send("s", 10, queuedAt(10))
 	r.sequences["s"] += 2
 	r.send("s", 20, queuedAt(20))
-	r.End(r.out)
+	r.end()
 	assert.Equal(t, instance.Tally{MissedBatches: 2}, r.tally)
 	assert.Equal(t, []any{true, nil}, r.attributes("request", semconv.Partial))
 }
@@ -73,7 +73,7 @@ func TestASenderFarAheadMustSendItsBatchAgain(t *testing.T) {
 	r.send("slow", 5)
 	r.send("fast", 50, slices.Repeat([]event.Event{about(event.Load, process(1, 0), "", 10)}, 100_001)...)
 	batch := r.batch("fast", 100, queuedAt(60))
-	require.ErrorIs(t, r.Receive(batch, r.out), instance.ErrAhead)
+	require.ErrorIs(t, r.Take(batch), instance.ErrAhead)
 	r.send("slow", 100)
 	assert.Zero(t, r.OpenRequests())
 	r.receive(batch)

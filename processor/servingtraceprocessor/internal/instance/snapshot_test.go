@@ -38,7 +38,7 @@ func TestRestartsChangeNoSpan(t *testing.T) {
 		r.restart()
 		r.send("s", 2+watermark)
 	}
-	r.End(r.out)
+	r.end()
 	testkit.RequireSame(t, whole.spans(), r.spans())
 }
 

@@ -16,6 +16,8 @@ type Output struct {
 	// resource returns the attributes that a host's spans inherit.
 	resource func(host string) pcommon.Map
 	hosts    map[string]ptrace.SpanSlice
+	// spanCount is how many it has added.
+	spanCount int
 	// values is reused from span to span.
 	values measure.Values
 }
@@ -47,8 +49,16 @@ func (o *Output) emptyValues() *measure.Values {
 	return &o.values
 }
 
+// SpanCount returns how many spans it has added.
+func (o *Output) SpanCount() int { return o.spanCount }
+
+func (o *Output) newTree(host string, root ids.Ref) *tree {
+	return &tree{output: o, spans: o.spans(host), root: root}
+}
+
 // tree adds the spans of one root.
 type tree struct {
+	output   *Output
 	spans    ptrace.SpanSlice
 	root     ids.Ref
 	children int
@@ -66,6 +76,7 @@ func (t *tree) addChild(parent ptrace.Span, name string, start, end int64, attri
 }
 
 func (t *tree) add(ref ids.Ref, name string, start, end int64, attributes int) ptrace.Span {
+	t.output.spanCount++
 	span := t.spans.AppendEmpty()
 	span.SetTraceID(ref.Trace)
 	span.SetSpanID(ref.SpanID())

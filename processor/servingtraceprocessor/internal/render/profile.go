@@ -24,7 +24,7 @@ func (o *Output) ProfiledStep(ref ids.Ref, e *event.Event) {
 		values.SetNanoseconds(measure.InFlightTime, p.ExecuteEnd)
 	}
 
-	t := &tree{spans: o.spans(e.Process.Host), root: ref}
+	t := o.newTree(e.Process.Host, ref)
 	root := t.addRoot(semconv.Step, e.End+p.ScheduleStart, e.End+max(p.ExecuteEnd, p.SampleEnd), 28)
 	execute := t.addChild(root, semconv.ExecuteModel, e.End+p.ExecuteStart, e.End+p.ExecuteEnd, 26)
 	putProfile(execute.Attributes(), details, *values, notable)

@@ -15,7 +15,7 @@ import (
 
 // Request adds the spans of a closed request.
 func (o *Output) Request(r *requests.Request) {
-	t := &tree{spans: o.spans(r.Host), root: r.Ref}
+	t := o.newTree(r.Host, r.Ref)
 	root := t.addRoot(semconv.Request, r.Began, r.End(), 28)
 	root.SetKind(ptrace.SpanKindServer)
 	if r.ParentSpan != 0 {

@@ -28,7 +28,7 @@ type ServerRequest struct {
 
 // ServerRequest adds a request and its phases under the server's span.
 func (o *Output) ServerRequest(r *ServerRequest) {
-	t := &tree{spans: o.spans(semconv.UnknownHost), root: r.Parent.Under(semconv.Request)}
+	t := o.newTree(semconv.UnknownHost, r.Parent.Under(semconv.Request))
 	root := t.addRoot(semconv.Request, r.Start, r.End, 20)
 	root.SetKind(ptrace.SpanKindServer)
 	root.SetParentSpanID(r.Parent.SpanID())
@@ -75,7 +75,7 @@ func (r *ServerRequest) setValues(values *measure.Values) {
 
 // RequestLink adds a span that leads from the server's span, which has gone out, to a request.
 func (o *Output) RequestLink(parent, request ids.Ref, at int64) {
-	t := &tree{spans: o.spans(semconv.UnknownHost), root: parent.Under(semconv.RequestLink)}
+	t := o.newTree(semconv.UnknownHost, parent.Under(semconv.RequestLink))
 	span := t.addRoot(semconv.RequestLink, at, at, 0)
 	span.SetParentSpanID(parent.SpanID())
 	Link(span, request)

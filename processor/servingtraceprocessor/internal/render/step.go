@@ -11,7 +11,7 @@ import (
 
 // Step adds the trace of a step that has a result.
 func (o *Output) Step(step *steps.Step, scheduler *event.Process) {
-	t := &tree{spans: o.spans(scheduler.Host), root: step.Ref}
+	t := o.newTree(scheduler.Host, step.Ref)
 	notable := step.Shape.PrefillRequests > 0 || step.Verdict.Slow
 
 	// A slow rank's stages can outlast the result.

@@ -74,21 +74,22 @@ func (t *Tracker) expectsMoreOf(r *Request) bool {
 
 // Expire closes as unfinished the requests of which nothing has been heard since
 // a time. One that waits is spared while its scheduler has had a backlog since.
-func (t *Tracker) Expire(before int64) {
-	t.closeWhere(func(r *Request) bool {
+// It stops, and reports false, once full says so.
+func (t *Tracker) Expire(before int64, full func() bool) (done bool) {
+	expired := func(r *Request) bool {
 		if r.LastSeen >= before || r.Deadline != 0 || r.inFlight() {
 			return false
 		}
 		mayHaveEndedUnseen := r.Missed.LastSteps && r.Steps > 0
 		return t.waitedUntil(r) < before || mayHaveEndedUnseen
-	})
-	t.closeArrivals(before)
+	}
 	for id, c := range t.withChoices {
 		if c.Began < before {
 			delete(t.withChoices, id)
 			t.dropCall(c)
 		}
 	}
+	return t.closeWhere(expired, full) && t.closeArrivals(before, full)
 }
 
 // Evict closes the oldest requests until at most keep are open, and returns how many it closed.
@@ -104,20 +105,19 @@ func (t *Tracker) Evict(keep int) int {
 	}
 	slices.Sort(began)
 	cutoff := began[len(began)-keep-1]
-	t.closeWhere(func(r *Request) bool { return r.Began <= cutoff })
-	t.closeArrivals(cutoff + 1)
+	never := func() bool { return false }
+	t.closeWhere(func(r *Request) bool { return r.Began <= cutoff }, never)
+	t.closeArrivals(cutoff+1, never)
 	return len(began) - t.Count()
 }
 
-// CloseAll closes every request, as the recording has ended.
-func (t *Tracker) CloseAll() {
-	t.closeWhere(func(*Request) bool { return true })
-	t.closeArrivals(event.EndOfTime)
-	t.closing = nil
+// CloseAll closes every request, as the recording has ended. It stops, and reports false, once full says so.
+func (t *Tracker) CloseAll(full func() bool) (done bool) {
+	return t.closeWhere(func(*Request) bool { return true }, full) && t.closeArrivals(event.EndOfTime, full)
 }
 
 // closeWhere closes requests in the order in which they were opened.
-func (t *Tracker) closeWhere(due func(*Request) bool) {
+func (t *Tracker) closeWhere(due func(*Request) bool, full func() bool) (done bool) {
 	var serials []uint64
 	for serial, r := range t.open {
 		if due(r) {
@@ -126,15 +126,23 @@ func (t *Tracker) closeWhere(due func(*Request) bool) {
 	}
 	slices.Sort(serials)
 	for _, serial := range serials {
+		if full() {
+			return false
+		}
 		t.close(t.withSerial(serial))
 	}
+	return true
 }
 
-func (t *Tracker) closeArrivals(before int64) {
+func (t *Tracker) closeArrivals(before int64, full func() bool) (done bool) {
 	for _, id := range slices.Sorted(maps.Keys(t.arrivals)) {
 		for len(t.arrivals[id]) > 0 && t.arrivals[id][0].Began < before {
+			if full() {
+				return false
+			}
 			c := t.takeArrival(id, 0)
 			t.close(t.create(id, c, c.Host))
 		}
 	}
+	return true
 }

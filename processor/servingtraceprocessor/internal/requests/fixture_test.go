@@ -89,7 +89,7 @@ func (r *rig) step(began, end int64, members ...event.Member) *steps.Step {
 // result ends the recording, and returns the request with an id.
 func (r *rig) result(t *testing.T, id string) *requests.Request {
 	t.Helper()
-	r.CloseAll()
+	r.CloseAll(neverFull)
 	at := slices.IndexFunc(r.closed, func(closed *requests.Request) bool { return closed.ID == id })
 	require.GreaterOrEqual(t, at, 0, "no request %q", id)
 	return r.closed[at]
@@ -142,3 +142,5 @@ func budgetOf(t *testing.T, r *requests.Request) budget {
 	assert.Equal(t, r.End()-r.Began, sum)
 	return parts
 }
+
+func neverFull() bool { return false }

@@ -62,7 +62,7 @@ func TestAWaitingRequestExpiresOnlyIfItsQueueWasEmpty(t *testing.T) {
 		r := newRig(event.Positions)
 		r.enter("a", 10)
 		r.NoteQueue(r.about("", 500), backlog)
-		r.Expire(400 * ms)
+		r.Expire(400*ms, neverFull)
 		assert.Equal(t, wantOpen, r.Count())
 	}
 }
@@ -82,7 +82,7 @@ func TestAHealthProbeIsLeftOut(t *testing.T) {
 	r.Arrive(r.about("client", 9))
 	r.Queue(r.detailed("client", 10, event.Details{MayBeProbe: true}))
 	r.Queue(r.detailed("probe", 10, event.Details{MayBeProbe: true}))
-	r.CloseAll()
+	r.CloseAll(neverFull)
 	require.Len(t, r.closed, 1)
 	assert.Equal(t, "client", r.closed[0].ID)
 }
@@ -114,7 +114,7 @@ func TestAnIDThatIsUsedAgainIsAnotherRequest(t *testing.T) {
 	r := newRig(event.Positions)
 	r.enter("a", 10)
 	r.enter("a", 5000)
-	r.CloseAll()
+	r.CloseAll(neverFull)
 	require.Len(t, r.closed, 2)
 	assert.NotEqual(t, r.closed[0].Ref.Trace, r.closed[1].Ref.Trace)
 	assert.True(t, r.closed[0].Missed.Anything, "its end was missed")

@@ -47,7 +47,7 @@ func TestOnlyThePagesThatChangedAreSaved(t *testing.T) {
 	r.AddChanges(parts)
 	assert.Equal(t, []string{"requests/1"}, slices.Collect(maps.Keys(parts)))
 
-	r.CloseAll()
+	r.CloseAll(neverFull)
 	r.AddChanges(parts)
 	assert.Equal(t, state.Changes{"requests/0": nil, "requests/1": nil, "requests/2": nil, "requests/3": nil}, parts)
 }

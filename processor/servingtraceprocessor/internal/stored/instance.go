@@ -80,6 +80,8 @@ type Sender struct {
 	Watermark int64         `cbor:"2,keyasint,omitzero"`
 	Shared    bool          `cbor:"3,keyasint,omitzero"`
 	Silence   time.Duration `cbor:"4,keyasint,omitzero"`
+	Receiver  string        `cbor:"5,keyasint,omitzero"`
+	Rereading string        `cbor:"6,keyasint,omitzero"`
 }
 
 // WorkerRoute says which scheduler a worker belongs to.

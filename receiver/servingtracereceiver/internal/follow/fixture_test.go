@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/component"
+	"go.uber.org/zap"
 
 	"github.com/servingtrace/servingtrace/internal/account"
 	"github.com/servingtrace/servingtrace/internal/event"
@@ -102,7 +103,7 @@ func (r *rig) write(name string, pid, parent int64, ends ...float64) *fakeFile {
 
 func openStore(t *testing.T, host *testkit.Host) *state.Store {
 	t.Helper()
-	store, err := state.Open(t.Context(), host, &testkit.StorageID, component.KindReceiver, testkit.StorageID)
+	store, err := state.New(host, &testkit.StorageID, state.Owner{Kind: component.KindReceiver, ID: testkit.StorageID, Logger: zap.NewNop()})
 	require.NoError(t, err)
 	return store
 }

@@ -41,7 +41,18 @@ type Follower struct {
 
 // New returns a follower that goes on from the state in store, which may be nil.
 func New(ctx context.Context, settings Settings, store *state.Store, sink Sink, observer Observer) (*Follower, error) {
-	records, err := store.Load(ctx, migrateFormat2)
+	var restored []*instance
+	err := store.Open(ctx, migrateFormat2, func(records map[string]state.Record) error {
+		restored = nil
+		for _, key := range slices.Sorted(maps.Keys(records)) {
+			in, err := restoreInstance(records[key], &settings)
+			if err != nil {
+				return err
+			}
+			restored = append(restored, in)
+		}
+		return nil
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -55,11 +66,7 @@ func New(ctx context.Context, settings Settings, store *state.Store, sink Sink, 
 		reported:     map[string]string{},
 		skipExisting: settings.StartAtEnd && store.Fresh(),
 	}
-	for _, key := range slices.Sorted(maps.Keys(records)) {
-		in, err := restoreInstance(records[key], &f.settings)
-		if err != nil {
-			return nil, err
-		}
+	for _, in := range restored {
 		in.refresh(time.Now(), &f.settings)
 		f.instances = append(f.instances, in)
 		for _, member := range in.files {

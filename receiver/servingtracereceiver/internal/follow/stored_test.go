@@ -90,10 +90,11 @@ func TestTheMigrationPutsEachFieldInItsPlace(t *testing.T) {
 	fixture, _ := loadFormat2(t)
 	host := testkit.NewHost()
 	host.Data = fixture.Data
-	records, err := openStore(t, host).Load(t.Context(), migrateFormat2)
-	require.NoError(t, err)
-	in, err := restoreInstance(records["text 2"], &Settings{Open: openAnything})
-	require.NoError(t, err)
+	var in *instance
+	require.NoError(t, openStore(t, host).Open(t.Context(), migrateFormat2, func(records map[string]state.Record) (err error) {
+		in, err = restoreInstance(records["text 2"], &Settings{Open: openAnything})
+		return err
+	}))
 	text, err := json.MarshalIndent(in.parts(), "", " ")
 	require.NoError(t, err)
 	testkit.RequireGolden(t, "testdata/format-2-migrated.json", string(text)+"\n")
