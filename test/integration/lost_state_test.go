@@ -1,6 +1,7 @@
 package integration_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -15,14 +16,14 @@ import (
 
 // damageMidway kills a collector while requests are open, damages one component's state, and runs on to the end.
 // It returns the spans, and a time of the recording beyond which nothing had been read at the kill.
-func damageMidway(t *testing.T, recording, instance, component string) (spans testkit.Spans, killedAt int64) {
-	processes, dir := testkit.Load(t, recording), t.TempDir()
+func damageMidway(t *testing.T, processes []testkit.Process, instance, component string) (spans testkit.Spans, killedAt int64) {
+	dir := t.TempDir()
 	synctest.Test(t, func(t *testing.T) {
 		c := newCollector(dir).withStorage()
 		c.receiver.Instance, c.processor.SenderWait = instance, time.Second
 		c.start(t)
 		replayed := make(chan error)
-		go func() { replayed <- testkit.Replay(dir, processes, seeded(recording, 10), maxCommitDelay) }()
+		go func() { replayed <- testkit.Replay(dir, processes, seeded(component, 10), maxCommitDelay) }()
 		for len(c.sink.Spans().Named("step")) < 3 {
 			time.Sleep(50 * time.Millisecond)
 		}
@@ -53,7 +54,7 @@ func countRecords(host *testkit.Host, component string) (count int) {
 func TestDamageToTheReceiversStateCostsOnlyIdenticalRepeats(t *testing.T) {
 	want := derive(t, testkit.Prof(t, "mindie-swap"))
 	for _, instance := range []string{"", "named"} {
-		got, _ := damageMidway(t, "mindie-swap", instance, "Receiver")
+		got, _ := damageMidway(t, testkit.Load(t, "mindie-swap"), instance, "Receiver")
 		testkit.RequireSame(t, want, got)
 		assert.Greater(t, len(got), len(want))
 	}
@@ -61,8 +62,12 @@ func TestDamageToTheReceiversStateCostsOnlyIdenticalRepeats(t *testing.T) {
 
 // As in a gateway, where the receivers do not hear of it.
 func TestDamageToOnlyTheProcessorsStateCostsTheOpenRequests(t *testing.T) {
-	want := derive(t, testkit.Prof(t, "serve-basic"))
-	got, killedAt := damageMidway(t, "serve-basic", "", "Processor")
+	v := testkit.NewVLLM()
+	for i := range 30 {
+		v.Serve(float64(i)*300, fmt.Sprint(i), fmt.Sprint(i), 20)
+	}
+	want := deriveRows(t, v.Processes()...)
+	got, killedAt := damageMidway(t, v.Processes(), "", "Processor")
 	later := 0
 	for _, request := range want.Named("request") {
 		after := got.Requests(request.Attrs[semconv.RequestID].(string))
