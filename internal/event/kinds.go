@@ -47,7 +47,7 @@ const (
 	// Dispatched: a coordinator sent request Name to the instances that serve it.
 	Dispatched
 	// Profiled: a profiler saw a worker begin a step. Values give its batch's size,
-	// Details.Profile its course, and Details.Attributes the device's times.
+	// Details.Profile its course, and Details.Attributes its longest kernels.
 	Profiled
 	// Gap: the source says that it lost events of this Process and Thread just before.
 	Gap

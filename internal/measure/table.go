@@ -24,6 +24,7 @@ var (
 	HostTime       = defineStepTime(60, "host_time", semconv.StepHostTime)
 	DeviceTime     = defineStepTime(61, "device_time", semconv.StepDeviceTime)
 	DeviceBusyTime = defineStepTime(62, "device_busy_time", semconv.StepDeviceBusyTime)
+	EngineTime     = defineStepTime(63, "engine_time", semconv.StepEngineTime)
 	// OperatorTime holds the device time of each of semconv.OperatorKinds. IDs 64 to 79 are kept for them.
 	OperatorTime = defineOperatorTimes(64)
 )
@@ -48,6 +49,9 @@ var (
 	CostToOthers       = defineDerived(32, OfRequest, Seconds, "cost_to_others", semconv.CostToOthers)
 	FirstTokenDelay    = defineDerived(34, OfRequest, Seconds, "first_token_delay", semconv.FirstTokenDelay)
 )
+
+// Traced reports whether it is one of the times that a torch trace gives.
+func (id ID) Traced() bool { return id >= HostTime && id < 80 }
 
 func defineStepTime(id ID, name, attribute string) ID {
 	return define(Measurement{ID: id, Of: OfStep, Unit: Seconds, Name: name, Attribute: attribute})

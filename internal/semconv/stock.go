@@ -7,6 +7,8 @@ const (
 	StepDeviceTime     = "serving.step.device_time"
 	StepDeviceBusyTime = "serving.step.device_busy_time"
 	StepPhaseInferred  = "serving.step.phase_inferred"
+	// StepTraceIncomplete marks a step of which the trace lacks device work, so that its length is in doubt.
+	StepTraceIncomplete = "serving.step.trace_incomplete"
 	// OperatorTimePrefix and a name from OperatorKinds give the device time of that kind.
 	OperatorTimePrefix = "serving.step.operator_time."
 	// TopKernelPrefix, a place from 1, and ".name" or ".time" give the kernels that took longest.

@@ -107,7 +107,7 @@ func withCause(cause string) metric.AddOption {
 
 func causeOf(err error) string {
 	switch {
-	case errors.Is(err, source.ErrOversize):
+	case errors.Is(err, source.ErrOversize), errors.Is(err, source.ErrTooLarge):
 		return "oversize"
 	case errors.Is(err, source.ErrMalformed):
 		return "malformed"

@@ -23,6 +23,7 @@ func (o *Output) ProfiledStep(ref ids.Ref, e *event.Event) {
 	if p.ExecuteStart > 0 {
 		values.SetNanoseconds(measure.InFlightTime, p.ExecuteEnd)
 	}
+	setTraced(values, e.Values)
 
 	t := o.newTree(e.Process.Host, ref)
 	root := t.addRoot(semconv.Step, e.End+p.ScheduleStart, e.End+max(p.ExecuteEnd, p.SampleEnd), 28)
@@ -41,6 +42,15 @@ func (o *Output) ProfiledStep(ref ids.Ref, e *event.Event) {
 	}
 	addIfSeen(semconv.Schedule, p.ScheduleStart, p.ScheduleEnd)
 	addIfSeen(semconv.Sample, p.SampleStart, p.SampleEnd)
+}
+
+// setTraced copies the times that a torch trace gave.
+func setTraced(values *measure.Values, measured measure.Values) {
+	for _, value := range measured {
+		if value.ID.Traced() {
+			values.Set(value.ID, value.Number)
+		}
+	}
 }
 
 func putProfile(attrs pcommon.Map, details *event.Details, values measure.Values, notable bool) {

@@ -70,6 +70,7 @@ func setExecution(values *measure.Values, step *steps.Step) {
 	if step.Verdict.Expected != 0 {
 		values.SetNanoseconds(measure.ExpectedDuration, step.Verdict.Expected)
 	}
+	setTraced(values, step.Measured)
 }
 
 func putExecution(attrs pcommon.Map, step *steps.Step, values measure.Values, notable bool) {

@@ -15,7 +15,8 @@ func (s *Scheduler) AddProfile(e *event.Event) bool {
 	}
 	var found *Step
 	for _, step := range candidates {
-		if step.Profile != nil || s.finished(step) != 0 || !step.Shape.fits(e) {
+		_, traced := step.Measured.Get(measure.HostTime)
+		if traced || step.Profile != nil || s.finished(step) != 0 || !step.Shape.fits(e) {
 			continue
 		}
 		if found != nil {

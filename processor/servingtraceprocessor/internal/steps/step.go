@@ -28,7 +28,7 @@ type Step struct {
 	Load measure.Values
 	// Measured holds the numbers that its own events carried.
 	Measured measure.Values
-	// Profile holds the device's times, if a profiler traced the step.
+	// Profile names the longest kernels, if a profiler traced the step.
 	Profile []event.Attribute
 	Stages  []Stage
 	runs    []workerRun

@@ -33,10 +33,18 @@ func (f *Follower) assignTraces(traces []*file, now time.Time) {
 }
 
 func wholeThenByRank(a, b *file) int {
+	return cmp.Or(
+		trueFirst(a.worker.Whole, b.worker.Whole),
+		// A merged trace may hold more than any one of its rank's, which can be split by phase.
+		trueFirst(a.worker.Merged, b.worker.Merged),
+		cmp.Compare(a.worker.Rank, b.worker.Rank))
+}
+
+func trueFirst(a, b bool) int {
 	switch {
-	case a.worker.Whole == b.worker.Whole:
-		return cmp.Compare(a.worker.Rank, b.worker.Rank)
-	case a.worker.Whole:
+	case a == b:
+		return 0
+	case a:
 		return -1
 	}
 	return 1

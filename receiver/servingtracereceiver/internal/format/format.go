@@ -71,6 +71,13 @@ var All = []*Format{
 		companion:   regexp.MustCompile(`\.db-(wal|shm|journal)$`),
 		reserved:    regexp.MustCompile(`\.db(-wal|-shm|-journal)?$`),
 	},
+	{
+		// It is read only to say that its folder has yet to be analysed.
+		Description: "Ascend's analysed *_ascend_pt folders",
+		Open:        func(path string, o Options) source.File { return o.Traces.Open(path) },
+		inFolder:    regexp.MustCompile(`^profiler_info`),
+		hasContent:  torch.AwaitsAnalysis,
+	},
 }
 
 // Of returns the first of some formats that reads a file, or nil. A named file is one that the user gave.

@@ -36,14 +36,22 @@ func Related(first, second File) bool {
 	return parentsUnknown || a.PID == b.PID || a.PID == b.Parent || a.Parent == b.PID
 }
 
-// SameSteps reports whether two traces are of ranks that ran the same batches at
-// the same time. Data-parallel ranks run different ones.
+// SameSteps reports whether two traces are of ranks that ran the same steps at the same
+// time. Their names tell, or else their batches: data-parallel ranks run different ones.
 func SameSteps(first, second File) bool {
 	a, b := first.Worker, second.Worker
 	sameReplica := a.World == b.World && a.Replica == b.Replica
 	otherRank := a.Rank != b.Rank && min(a.Rank, b.Rank) >= 0
 	skew := max(first.Span.From-second.Span.From, second.Span.From-first.Span.From)
-	if !sameReplica || !otherRank || skew >= rankSkew {
+	switch {
+	case (a.Merged || b.Merged) && a.Replica == b.Replica:
+		return first.Span.Meets(second.Span)
+	case !sameReplica || !otherRank:
+		return false
+	case a.Group != "" && a.Group == b.Group:
+		// The ranks' profilers need not start and stop at the same step.
+		return skew < rankSkew || first.Span.Meets(second.Span)
+	case skew >= rankSkew:
 		return false
 	}
 	if a.Whole && b.Whole {

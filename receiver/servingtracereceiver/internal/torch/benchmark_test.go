@@ -44,7 +44,7 @@ func compare(b *testing.B, path string) {
 	var size int64
 	for b.Loop() {
 		ours += timed(func(file io.Reader) {
-			_, err := read(b.Context(), file)
+			_, err := read(b.Context(), file, unlimited)
 			require.NoError(b, err)
 		})
 		floor += timed(func(file io.Reader) {

@@ -2,10 +2,10 @@ package torch
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"strconv"
 
 	"github.com/go-faster/jx"
@@ -16,8 +16,24 @@ import (
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
 )
 
-// maxOperators bounds the kernel names kept. Real traces have a few hundred.
-const maxOperators = 1 << 16
+const (
+	// maxOperators bounds the kernel names kept. Real traces have a few hundred.
+	maxOperators = 1 << 16
+
+	// none is the index of no launch.
+	none  int32 = -1
+	never int64 = math.MaxInt64
+)
+
+// What one item of each sort takes in memory at the peak, in bytes.
+const (
+	launchCost   = 24
+	workCost     = 40
+	flowCost     = 48
+	spanCost     = 100
+	operatorCost = 300
+	stepCost     = 600
+)
 
 // interval is in nanoseconds from the trace's base.
 type interval struct{ start, end int64 }
@@ -29,25 +45,54 @@ func (i interval) holds(at int64) bool { return at >= i.start && at <= i.end }
 // hostSpan is a marker, a scope or a Python frame.
 type hostSpan struct {
 	interval
-	thread uint64
+	thread uint32
 	pid    int64
 	shape  *shape
 }
 
-// launch is a call that queues device work.
+// launch is a call that may queue device work.
 type launch struct {
-	at                  int64
-	thread, correlation uint64
+	at          int64
+	correlation uint64
+	thread      uint32
+	expects     expectation
+	// answered is whether the trace holds work of it.
+	answered bool
 }
 
-// work is a kernel, a copy or a memset.
+type expectation uint8
+
+const (
+	expectsNothing expectation = iota
+	expectsKernel
+	expectsCopy
+)
+
+// work is something that the device did.
 type work struct {
 	interval
 	correlation uint64
-	operator    int32
-	// owner is set once the steps are known: see link.
-	owner int32
+	// launch is an index that link sets.
+	launch   int32
+	operator uint16
+	class    class
 }
+
+type class uint8
+
+const (
+	computing class = iota
+	// collective is an operation in Ascend's lane for communication.
+	collective
+	// copying is a copy or a memset, and fetching a copy to the host.
+	copying
+	fetching
+	// idle is a wait, or a second view of other work.
+	idle
+	unknownWork
+)
+
+func (w *work) isKernel() bool { return w.class == computing || w.class == collective }
 
 // capture is the little that is kept of a trace while it is read. Events are
 // not in time order, so steps can be put together only at the end.
@@ -58,28 +103,36 @@ type capture struct {
 	hasDevice   bool
 	// bare is whether the file is an array of events, and whole whether the events' end was reached.
 	bare, whole bool
+	// label names the rank that is read of a merged trace, as in "TP00-DP01".
+	label string
 
-	spans    [hostRoles][]hostSpan
-	launches list[launch]
-	work     list[work]
-	// flows gives the launch of an Ascend task, by the task's place.
-	flows     map[uint64]uint64
+	spans     [hostRoles][]hostSpan
+	launches  list[launch]
+	work      list[work]
 	operators []kernel.Operator
-	named     map[uint64]int32
+	named     map[uint64]uint16
+	ascend
+	// kept is the memory that all this takes. Reading stops above limit.
+	kept, limit int64
 
-	skipped   int64
-	firstSkip error
+	// firstStart is when the first step began.
+	firstStart int64
+	tally      tally
+	skipped    int64
+	firstSkip  error
 
 	decoder jx.Decoder
 	entry   entry
 }
 
-func newCapture() *capture {
+func newCapture(limit int64) *capture {
 	return &capture{
 		rank:      event.Unknown,
-		flows:     map[uint64]uint64{},
-		named:     map[uint64]int32{},
+		limit:     limit,
+		ascend:    ascend{flows: map[uint64]uint64{}, idleTypes: map[uint64]bool{}},
+		named:     map[uint64]uint16{},
 		operators: []kernel.Operator{{Kind: kernel.Other}},
+		tally:     tally{unknownKinds: map[uint16]int64{}},
 	}
 }
 
@@ -115,69 +168,4 @@ func (c *capture) readHeader(key string, decoder *jsontext.Decoder) error {
 		}
 	}
 	return nil
-}
-
-// add takes the text of one event.
-func (c *capture) add(text []byte) error {
-	c.decoder.ResetBytes(text)
-	e := &c.entry
-	r, err := e.parse(&c.decoder)
-	if err != nil || r == ignored {
-		return err
-	}
-	times, err := e.interval()
-	if err != nil {
-		return err
-	}
-	thread := e.thread()
-	place := thread + uint64(times.start)
-	switch r {
-	case launchCall, flowStart:
-		if r == flowStart {
-			e.correlation = e.id
-		}
-		if e.correlation != nil {
-			c.launches.add(launch{times.start, thread, identifier(e.correlation)})
-		}
-	case flowEnd:
-		c.flows[place] = identifier(e.id)
-	case kernelRun, copyRun:
-		w := work{interval: times, correlation: place}
-		if e.correlation != nil {
-			w.correlation = identifier(e.correlation)
-		}
-		if r == kernelRun {
-			w.operator = c.operatorOf(e.name)
-		}
-		c.work.add(w)
-	default:
-		c.addHostSpan(r, times)
-	}
-	return nil
-}
-
-func (c *capture) addHostSpan(r role, times interval) {
-	span := hostSpan{interval: times, thread: c.entry.thread()}
-	if r == vllmMarker || r == sglangMarker {
-		if span.shape = parseMarker(string(c.entry.name)); span.shape == nil {
-			return
-		}
-	}
-	span.pid, _ = strconv.ParseInt(string(c.entry.pid), 10, 64) // Zero if it is a name.
-	c.spans[r] = append(c.spans[r], span)
-}
-
-// operatorOf returns a kernel's index in operators. The first stands for copies and memsets.
-func (c *capture) operatorOf(name []byte) int32 {
-	key := hash(name)
-	index, known := c.named[key]
-	if !known && len(c.operators) < maxOperators {
-		index = int32(len(c.operators))
-		c.named[key], c.operators = index, append(c.operators, kernel.Parse(string(name)))
-	}
-	return index
-}
-
-func byThreadAndStart(a, b hostSpan) int {
-	return cmp.Or(cmp.Compare(a.thread, b.thread), cmp.Compare(a.start, b.start), cmp.Compare(b.end, a.end))
 }

@@ -12,11 +12,11 @@ const topKernels = 5
 
 // deviceTimes sums up a step's device work, in nanoseconds.
 type deviceTimes struct {
-	// span and busy are of the work that the marker launched.
-	span      interval
-	busy      int64
-	hasKernel bool
-	// byKind and top also hold the work of a sampling call that follows it.
+	// span, busy and kernels are of the work that the marker launched.
+	span    interval
+	busy    int64
+	kernels census
+	// byKind and top also hold the work of the sampling that follows it.
 	byKind [kernel.Kinds]int64
 	top    []kernelTime
 }
@@ -26,104 +26,82 @@ type kernelTime struct {
 	time int64
 }
 
-// An owner is a step's index times origins, plus where in the step the launch lies.
-const (
-	inModel = iota
-	inSampling
-	inLaterSampling
-	origins
+// census counts kernels by kind.
+type census [kernel.Kinds]int32
 
-	nobody = -1
-)
-
-// link gives device work to the step that launched it, whenever it ran.
-func (c *capture) link(steps []step) {
-	owners := c.owners(steps)
-	byStep, at := make([][]int32, len(steps)), 0
-	for i := range c.work.length {
-		w := c.work.at(i)
-		correlation := cmp.Or(c.flows[w.correlation], w.correlation)
-		// Most work is of the same launch as the one before it, or of the next.
-		if at+1 < len(owners) && owners[at+1].correlation == correlation {
-			at++
-		} else if at == len(owners) || owners[at].correlation != correlation {
-			at, _ = slices.BinarySearchFunc(owners, correlation, func(o owned, id uint64) int {
-				return cmp.Compare(o.correlation, id)
-			})
-		}
-		if at < len(owners) && owners[at].correlation == correlation {
-			w.owner = owners[at].owner
-			byStep[w.owner/origins] = append(byStep[w.owner/origins], int32(i))
+func (c *capture) censusOf(indexes []int32) (n census) {
+	for _, i := range indexes {
+		if w := c.work.at(int(i)); w.isKernel() {
+			n[c.kindOf(w)]++
 		}
 	}
-	var launched []work
-	for index, indices := range byStep {
-		launched = launched[:0]
-		for _, i := range indices {
-			launched = append(launched, *c.work.at(int(i)))
-		}
-		slices.SortFunc(launched, func(a, b work) int { return cmp.Compare(a.start, b.start) })
-		c.sum(&steps[index], launched)
-	}
+	return n
 }
 
-type owned struct {
-	correlation uint64
-	owner       int32
+func (d *deviceTimes) hasKernel() bool { return d.kernels != census{} }
+
+func (d *deviceTimes) total() (total int64) {
+	for _, time := range d.byKind {
+		total += time
+	}
+	return total
 }
 
-// owners returns the launches that lie in a step, in order of their correlation.
-func (c *capture) owners(steps []step) []owned {
-	frames, owners := framesOf(steps), make([]owned, 0, c.launches.length)
-	for i := range c.launches.length {
-		l := c.launches.at(i)
-		if owner := c.ownerOf(*l, steps, frames); owner != nobody {
-			owners = append(owners, owned{l.correlation, owner})
-		}
+func (c *capture) kindOf(w *work) kernel.Kind {
+	if w.class == collective {
+		return kernel.Communication
 	}
-	slices.SortFunc(owners, func(a, b owned) int { return cmp.Compare(a.correlation, b.correlation) })
-	return owners
+	return c.operators[w.operator].Kind
 }
 
-func (c *capture) ownerOf(l launch, steps []step, frames []hostSpan) int32 {
-	i := lastBy(frames, l.thread, l.at)
-	if i < 0 {
-		return nobody
-	}
-	owner, call := int32(i*origins), lastBy(c.spans[sampleCall], l.thread, l.at)
-	switch {
-	case steps[i].holds(l.at) && call >= 0 && c.spans[sampleCall][call].holds(l.at):
-		return owner + inSampling
-	case steps[i].holds(l.at):
-		return owner + inModel
-	case steps[i].sample.holds(l.at):
-		return owner + inLaterSampling
-	}
-	return nobody
-}
+func (c *capture) nameOf(w *work) string { return c.operators[w.operator].Name }
 
-// sum takes a step's work in order of its start.
-func (c *capture) sum(s *step, launched []work) {
+// measure sums the work that a step's marker launched, and that of the sampling after it.
+func (c *capture) measure(s *step, own, sampling []int32) {
 	d := &s.device
-	byOperator := map[int32]int64{}
-	for _, w := range launched {
-		kind, origin := c.operators[w.operator].Kind, w.owner%origins
-		// The sampler mostly runs generic kernels, and a draft model may run in the same call.
-		if origin != inModel && kind == kernel.Other {
+	byOperator := map[uint16]int64{}
+	count := func(w *work, samples bool) {
+		kind := c.kindOf(w)
+		switch {
+		case kind == kernel.Other && samples:
+			// The sampler mostly runs generic kernels, and a draft model may run in the same call.
 			kind = kernel.Sampling
+		case kind == kernel.Other && c.operators[w.operator].Unknown:
+			c.tally.unknownKinds[w.operator] += w.length()
 		}
 		d.byKind[kind] += w.length()
 		byOperator[w.operator] += w.length()
-		if origin == inLaterSampling {
-			s.sample.end = max(s.sample.end, w.end)
-			continue
+	}
+	calls := c.spans[sampleCall]
+	samplesInside := meetsAny(calls, s.hostSpan)
+	for n, i := range own {
+		w := c.work.at(int(i))
+		samples := false
+		if samplesInside {
+			at := c.launchTime(i)
+			call := lastBy(calls, s.thread, at)
+			samples = call >= 0 && calls[call].holds(at)
 		}
-		if d.span == (interval{}) {
+		count(w, samples)
+		if n == 0 {
 			d.span = interval{w.start, w.start}
 		}
 		d.busy += max(w.end-max(w.start, d.span.end), 0)
-		d.span.end, d.hasKernel = max(d.span.end, w.end), d.hasKernel || w.operator != 0
+		d.span.end = max(d.span.end, w.end)
 	}
+	for _, i := range sampling {
+		w := c.work.at(int(i))
+		count(w, true)
+		s.sample.end = max(s.sample.end, w.end)
+	}
+	d.top = c.topOf(byOperator)
+}
+
+func (c *capture) launchTime(work int32) int64 {
+	return c.launches.at(int(c.work.at(int(work)).launch)).at
+}
+
+func (c *capture) topOf(byOperator map[uint16]int64) []kernelTime {
 	byName := map[string]int64{}
 	for index, time := range byOperator {
 		if name := c.operators[index].Name; name != "" {
@@ -133,7 +111,9 @@ func (c *capture) sum(s *step, launched []work) {
 	names := slices.SortedFunc(maps.Keys(byName), func(a, b string) int {
 		return cmp.Or(cmp.Compare(byName[b], byName[a]), cmp.Compare(a, b))
 	})
-	for _, name := range names[:min(len(names), topKernels)] {
-		d.top = append(d.top, kernelTime{name, byName[name]})
+	top := make([]kernelTime, min(len(names), topKernels))
+	for i := range top {
+		top[i] = kernelTime{names[i], byName[names[i]]}
 	}
+	return top
 }

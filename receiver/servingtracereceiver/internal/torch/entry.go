@@ -22,8 +22,10 @@ type entry struct {
 	pid, tid, id          []byte
 	ts, dur               []byte
 	correlation           []byte
-	// task is whether it is work of an Ascend device, which has no category.
-	task bool
+	onStream              bool
+	// These tell Ascend's events apart, which have no category.
+	taskType, connection []byte
+	collective, hostCall bool
 }
 
 // parse fills in the entry from valid JSON, and returns what it is. Most events are of no use,
@@ -54,7 +56,7 @@ func (e *entry) parse(d *jx.Decoder) (role, error) {
 		case "dur":
 			e.dur, err = scalar(d)
 		case "args":
-			last := told && e.ts != nil && e.dur != nil && e.pid != nil && e.tid != nil
+			last := told && found != undecided && e.ts != nil && e.dur != nil && e.pid != nil && e.tid != nil
 			if err = e.parseArguments(d, last); last {
 				return found, err
 			}
@@ -70,6 +72,9 @@ func (e *entry) parse(d *jx.Decoder) (role, error) {
 	if !told {
 		found = roleOf(e)
 	}
+	if found == undecided {
+		found = roleByArguments(e)
+	}
 	return found, err
 }
 
@@ -80,11 +85,20 @@ func (e *entry) parseArguments(d *jx.Decoder, last bool) error {
 	}
 	fields, err := d.ObjIter()
 	for err == nil && fields.Next() {
-		if string(fields.Key()) != "correlation" {
-			e.task = e.task || string(fields.Key()) == "Task Type"
+		switch key := fields.Key(); string(key) {
+		case "correlation":
+			if e.correlation, err = scalar(d); last {
+				return err
+			}
+		case "Task Type":
+			e.taskType, err = scalar(d)
+		case "connection_id":
+			e.connection, err = scalar(d)
+		default:
+			e.onStream = e.onStream || string(key) == "stream"
+			e.collective = e.collective || string(key) == "alg_type"
+			e.hostCall = e.hostCall || string(key) == "Thread Id"
 			err = d.Skip()
-		} else if e.correlation, err = scalar(d); last {
-			break
 		}
 	}
 	return err
@@ -98,7 +112,11 @@ func scalar(d *jx.Decoder) ([]byte, error) {
 	return d.Raw()
 }
 
-func (e *entry) thread() uint64 { return 31*hash(e.pid) + hash(e.tid) }
+// thread leaves out the process: Ascend shows a thread's calls to CANN under a made-up one.
+func (e *entry) thread() uint32 { return uint32(identifier(e.tid)) }
+
+// place is the same for an Ascend task and for the end of the flow that leads to it.
+func (e *entry) place(start int64) uint64 { return 31*hash(e.pid) + hash(e.tid) + uint64(start) }
 
 func hash(text []byte) uint64 { return maphash.Bytes(seed, text) }
 

@@ -4,13 +4,11 @@ package torch
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"sort"
-	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/servingtrace/servingtrace/internal/event"
@@ -32,12 +30,15 @@ type Reader struct {
 	// turn lets one trace be read at a time, which bounds the memory.
 	turn    sync.Mutex
 	reading sync.WaitGroup
+	// memory is what a live reader may take, and held what the steps of its traces take now.
+	memory int64
+	held   atomic.Int64
 }
 
 // NewReader returns a reader. A live one waits for files that are being written,
 // and reads in the background, so that a large trace holds up no recording.
 func NewReader(ctx context.Context, live bool) *Reader {
-	r := &Reader{live: live}
+	r := &Reader{live: live, memory: liveMemory}
 	r.ctx, r.stop = context.WithCancel(ctx)
 	return r
 }
@@ -72,8 +73,8 @@ type result struct {
 
 // Describe implements source.File.
 func (f *File) Describe() (source.Description, error) {
-	if strings.Contains(filepath.Base(f.path), ".async_llm.") {
-		return source.Description{}, fmt.Errorf("%w: it is the API server's", source.ErrNoSteps)
+	if err := refusalByName(f.path); err != nil {
+		return source.Description{}, err
 	}
 	t, err := f.load()
 	if err != nil {
@@ -133,7 +134,7 @@ func (r *Reader) begin(path string) *result {
 	run := func() {
 		defer close(out.done)
 		defer file.Close()
-		out.trace, out.err = read(r.ctx, file)
+		out.trace, out.err = r.read(file)
 	}
 	if !r.live {
 		run()

@@ -3,6 +3,7 @@ package torch
 import (
 	"regexp"
 	"strconv"
+	"strings"
 
 	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/internal/semconv"
@@ -17,7 +18,21 @@ const (
 var (
 	byAge   = regexp.MustCompile(`^execute_new_` + number + `_cached_` + number + `$`)
 	byPhase = regexp.MustCompile(`^execute_(?:\d+_)?context_` + phasePart + `_generation_` + phasePart + `$`)
-	byMode  = regexp.MustCompile(`^step\[(DECODE|EXTEND|MIXED|TARGET_VERIFY|IDLE) bs=` + number + `(?: toks=` + number + `)?(?: [^\]]*)?\]$`)
+	byMode  = regexp.MustCompile(`^(draft )?step\[(\w+)(?: bs=` + number + `)?(?: toks=` + number + `)?(?: [^\]]*)?\]$`)
+)
+
+// pass is what ran under a marker.
+type pass uint8
+
+const (
+	targetPass pass = iota
+	// verifyPass checks a draft model's tokens. The draft model may use the name of an oldVerifyPass too.
+	verifyPass
+	oldVerifyPass
+	// draftPass is any pass of a draft model, and catchUpPass one that takes in the tokens of the step before.
+	draftPass
+	catchUpPass
+	unknownPass
 )
 
 // shape is what a marker says of a batch. A count that it does not give is event.Unknown.
@@ -26,9 +41,26 @@ type shape struct {
 	// inferred is whether some of what counts as decode may be prefill work.
 	inferred                                 bool
 	requests, tokens, prefillTokens, context int64
+
+	pass pass
+	// name is set for an unknownPass.
+	name string
+	// cutOff is set on a draft whose step lies beyond the trace's end.
+	cutOff bool
 }
 
-// parseMarker returns nil for a name that marks no step.
+func (s *shape) verifies() bool { return s.pass == verifyPass || s.pass == oldVerifyPass }
+
+func (s *shape) isDraft() bool { return s.pass == draftPass || s.pass == catchUpPass }
+
+func unknownShape(name string) *shape {
+	const unknown, longestName = event.Unknown, 100
+	s := &shape{pass: unknownPass, requests: unknown, tokens: unknown, prefillTokens: unknown, context: unknown}
+	s.name = strings.Clone(name[:min(len(name), longestName)])
+	return s
+}
+
+// parseMarker reads the name of a vLLM or SGLang marker.
 func parseMarker(name string) *shape {
 	s := &shape{tokens: event.Unknown, prefillTokens: event.Unknown, context: event.Unknown}
 	if m := byAge.FindStringSubmatch(name); m != nil {
@@ -47,24 +79,41 @@ func parseMarker(name string) *shape {
 		}
 		return s
 	}
-	m := byMode.FindStringSubmatch(name)
-	if m == nil {
-		return nil
+	if m := byMode.FindStringSubmatch(name); m != nil {
+		s.requests, s.tokens = count(m[3]), count(m[4])
+		if s.setMode(strings.ToUpper(m[2]), m[1] != "") && s.requests != event.Unknown {
+			return s
+		}
 	}
-	s.requests, s.tokens = count(m[2]), count(m[3])
-	switch m[1] {
-	case "DECODE":
+	return unknownShape(name)
+}
+
+// setMode reports whether it knows one of SGLang's forward modes.
+func (s *shape) setMode(mode string, isDraft bool) bool {
+	switch {
+	case strings.HasPrefix(mode, "DRAFT_EXTEND"):
+		s.pass = catchUpPass
+	case isDraft, mode == "DRAFT":
+		s.pass = draftPass
+	case mode == "DECODE":
 		s.phase, s.tokens, s.prefillTokens = semconv.Decode, s.requests, 0
-	case "TARGET_VERIFY":
-		s.phase, s.prefillTokens = semconv.Decode, 0
-	case "EXTEND":
+	case mode == "VERIFY":
+		s.phase, s.prefillTokens, s.pass = semconv.Decode, 0, verifyPass
+	case mode == "TARGET_VERIFY":
+		s.phase, s.prefillTokens, s.pass = semconv.Decode, 0, oldVerifyPass
+	case mode == "EXTEND", mode == "PREFILL", mode == "SPLIT_PREFILL":
 		s.phase, s.prefillTokens = semconv.Prefill, s.tokens
-	case "MIXED":
+	case mode == "DLLM_EXTEND":
+		// A diffusion model both reads its prompt and writes its answer in such passes.
+		s.phase, s.inferred = semconv.Decode, true
+	case mode == "MIXED":
 		s.phase = semconv.Mixed
-	default:
+	case mode == "IDLE", mode == "PREBUILT":
 		s.requests = 0
+	default:
+		return false
 	}
-	return s
+	return true
 }
 
 func (s *shape) split(prefilling, decoding int64) {

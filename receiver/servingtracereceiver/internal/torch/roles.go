@@ -10,6 +10,7 @@ const (
 
 	// The events from which steps are made, most telling first.
 	vllmMarker
+	unknownVLLMMarker
 	sglangMarker
 	runnerFrame
 	prepareScope
@@ -18,6 +19,7 @@ const (
 	forwardSign
 	finishScope
 	sampleCall
+	afterSampling
 	schedulePass
 	engineStep
 	hostRoles
@@ -25,8 +27,17 @@ const (
 	launchCall
 	kernelRun
 	copyRun
+	// undecided is an event of an unknown category whose arguments have not been read.
+	undecided
+	unknownRun
+
+	// Ascend's events.
 	flowStart
 	flowEnd
+	cannCall
+	taskRun
+	collectiveRun
+	graphStart
 )
 
 var scopeRoles = map[string]role{
@@ -34,7 +45,9 @@ var scopeRoles = map[string]role{
 	"Forward": forwardSign, "gpu_model_runner: forward": forwardSign, "forward": forwardSign,
 	"Postprocess": finishScope, "gpu_model_runner: postprocess": finishScope, "post process": finishScope,
 	"Sample": sampleCall, "gpu_model_runner: sample": sampleCall, "sample_token": sampleCall,
-	"Bookkeep": finishScope, "Draft": finishScope, "EPLB": finishScope, "draft_token": finishScope,
+	"Bookkeep": afterSampling, "gpu_model_runner: bookkeep": afterSampling,
+	"Draft": afterSampling, "gpu_model_runner: draft": afterSampling, "draft_token": afterSampling,
+	"EPLB": afterSampling, "gpu_model_runner: eplb": afterSampling,
 }
 
 func roleOf(e *entry) role {
@@ -56,28 +69,51 @@ func roleOf(e *entry) role {
 		return frameRole(e.name)
 	case "user_annotation", "cpu_op": // Ascend files scopes under cpu_op.
 		return annotationRole(e.name)
-	case "cuda_runtime", "cuda_driver":
+	case "cuda_runtime", "cuda_driver", "xpu_runtime", "xpu_driver", "privateuse1_runtime", "privateuse1_driver":
 		return launchCall
 	case "kernel":
 		return kernelRun
 	case "gpu_memcpy", "gpu_memset":
 		return copyRun
-	case "":
-		if e.task {
-			return kernelRun
-		}
+	case "gpu_user_annotation", "overhead", "cuda_sync", "cuda_event", "xpu_sync", "Trace", "enqueue", "dequeue":
+		return ignored
 	}
-	return ignored
+	return undecided
+}
+
+// roleByArguments tells what an event of an unknown category is. Kineto's plugins for other devices
+// name their own categories, but link a launch to its work in the same way.
+func roleByArguments(e *entry) role {
+	switch {
+	case len(e.category) == 0:
+		return ascendRole(e)
+	case e.correlation == nil:
+		return ignored
+	case e.onStream && !bytes.HasSuffix(e.category, []byte("_runtime")) && !bytes.HasSuffix(e.category, []byte("_driver")):
+		return unknownRun
+	}
+	return launchCall
 }
 
 func annotationRole(name []byte) role {
 	switch {
-	case bytes.HasPrefix(name, []byte("execute_")):
+	case bytes.HasPrefix(name, []byte("execute_")) && bytes.ContainsAny(name, "0123456789"):
 		return vllmMarker
-	case bytes.HasPrefix(name, []byte("step[")):
+	case bytes.HasPrefix(name, []byte("step[")), bytes.HasPrefix(name, []byte("draft step[")):
 		return sglangMarker
 	}
 	return scopeRoles[string(name)]
+}
+
+// expectationOf tells from a call's name what the device should show for it.
+func expectationOf(call []byte) expectation {
+	switch {
+	case bytes.Contains(call, []byte("Launch")) && !bytes.Contains(call, []byte("Host")):
+		return expectsKernel
+	case bytes.Contains(call, []byte("Memcpy")):
+		return expectsCopy
+	}
+	return expectsNothing
 }
 
 // frameRole reads a name of the form "<file>(<line>): <function>".
@@ -103,8 +139,8 @@ func frameRole(name []byte) role {
 	case "forward":
 		return when(in("/sampler.py("), sampleCall)
 	case "schedule":
-		return when(in("/scheduler.py("), schedulePass)
-	case "step":
+		return when(in("scheduler.py("), schedulePass)
+	case "step", "step_with_batch_queue":
 		return when(in("engine/core.py("), engineStep)
 	}
 	return ignored

@@ -3,7 +3,8 @@ package torch
 import (
 	"cmp"
 	"slices"
-	"sort"
+
+	"github.com/servingtrace/servingtrace/internal/kernel"
 )
 
 // step is one pass of the model. Intervals that the trace does not show are zero.
@@ -11,9 +12,21 @@ type step struct {
 	// hostSpan is the marker, or what stands in for it.
 	hostSpan
 	schedule, engine interval
-	// sample is a call of its own that follows the marker, until host and device are done with it.
-	sample interval
-	device deviceTimes
+	// sample is the sampling that follows the marker, until host and device are done with it.
+	sample        interval
+	hasSampleCall bool
+	device        deviceTimes
+	// deviceFree is when the device was done with earlier passes.
+	deviceFree int64
+
+	// stray is the time of the device work that may or may not be this step's.
+	stray int64
+	// lacksWork and lacksSampling are whether the marker, or the sampling, launched work that the trace lacks.
+	lacksWork, lacksSampling bool
+	// deviceUnknown withholds all device times, and samplingUnclear those that include the sampling.
+	deviceUnknown, samplingUnclear bool
+	// incomplete is whether the step's length is in doubt.
+	incomplete bool
 }
 
 func (s *step) done() int64 { return max(s.end, s.device.span.end) }
@@ -23,64 +36,132 @@ func (c *capture) steps() []step {
 	for r := range c.spans {
 		c.spans[r] = outermost(c.spans[r])
 	}
+	c.link()
 	frames := c.frames()
-	steps := make([]step, len(frames))
+	if len(frames) == 0 {
+		return nil
+	}
+	t, steps := newTimeline(frames), make([]step, len(frames))
+	c.firstStart = never
 	for i, frame := range frames {
 		steps[i].hostSpan = frame
+		c.firstStart = min(c.firstStart, frame.start)
 		c.addContext(steps, i)
 	}
-	c.addSampling(steps)
-	c.link(steps)
-	steps = slices.DeleteFunc(steps, func(s step) bool { return !c.didWork(&s) })
+	c.addSampleCalls(steps, t)
+	c.linkGraphs(t)
+	c.dropRepeatedCollectives()
+	byStep := c.distribute(steps, t)
+	c.findMissingWork(steps, t)
+	steps = c.addWorkTo(steps, byStep)
+	c.findMissingMarkers(frames)
+
 	slices.SortStableFunc(steps, func(a, b step) int { return cmp.Compare(a.start, b.start) })
-	if c.whole {
-		return steps
+	whole := c.countWhole(steps)
+	for i := range steps {
+		c.tally.used += steps[i].device.total()
 	}
-	// Device work comes last in the file, in about the order of its launch. So a
-	// step is known to be whole once the one after it has begun to show.
-	last := len(steps) - 1
-	for last > 0 && (c.hasDevice || c.bare || c.launches.length > 0) && !steps[last].device.hasKernel {
-		last--
+	steps = steps[:whole]
+	for i := range steps {
+		s := &steps[i]
+		c.judge(s)
+		if i == 0 {
+			continue
+		}
+		previous := &steps[i-1]
+		s.deviceFree = max(s.deviceFree, previous.done(), previous.sample.end)
+		// How long it waited for the device is not known either.
+		s.incomplete = s.incomplete || previous.deviceUnknown || previous.lacksSampling
 	}
-	return steps[:max(last, 0)]
+	return steps
 }
 
-// outermost sorts spans, and drops those that begin inside another on their thread.
-func outermost(spans []hostSpan) []hostSpan {
-	slices.SortFunc(spans, byThreadAndStart)
-	kept := spans[:0]
-	for _, span := range spans {
-		if n := len(kept); n == 0 || kept[n-1].thread != span.thread || kept[n-1].end <= span.start {
-			kept = append(kept, span)
+// addWorkTo measures each step's device work, and returns the steps that ran the model.
+func (c *capture) addWorkTo(all []step, byStep []launched) []step {
+	kept := all[:0]
+	// passEnd is when the device was done with the last pass that is no step.
+	var passEnd int64
+	var beside census
+	followsPass := false
+	leaveOut := func(indexes []int32) {
+		if c.leaveOut(indexes, beside) {
+			passEnd, followsPass = max(passEnd, c.endOf(indexes)), true
 		}
+	}
+	for i, work := range byStep {
+		s := all[i]
+		s.device.kernels = c.censusOf(work.in)
+		isStep := c.didWork(&s)
+		if isStep {
+			beside = s.device.kernels
+		}
+		leaveOut(work.before)
+		if !isStep {
+			c.dismiss(&s, work)
+			passEnd = max(passEnd, c.endOf(work.in))
+			leaveOut(work.after)
+			continue
+		}
+		s.deviceFree = max(s.deviceFree, passEnd)
+		// The pass before a check of drafts may be the draft model's, and so part of this step.
+		s.incomplete = followsPass && s.shape != nil && s.shape.verifies()
+		followsPass = false
+		sampling, rest := c.splitSampling(&s, work)
+		c.measure(&s, work.in, sampling)
+		leaveOut(rest)
+		kept = append(kept, s)
 	}
 	return kept
 }
 
-// lastBy returns the index of the last span on a thread that starts by a time, or -1.
-func lastBy(spans []hostSpan, thread uint64, at int64) int {
-	i := sort.Search(len(spans), func(i int) bool {
-		return spans[i].thread > thread || (spans[i].thread == thread && spans[i].start > at)
-	}) - 1
-	if i < 0 || spans[i].thread != thread {
-		return -1
+func (c *capture) endOf(indexes []int32) (end int64) {
+	for _, i := range indexes {
+		end = max(end, c.work.at(int(i)).end)
 	}
-	return i
+	return end
+}
+
+// countWhole returns how many steps are known to be whole. Device work comes last in the file,
+// in about the order of its launch. So a step is whole once the one after it has begun to show.
+func (c *capture) countWhole(steps []step) int {
+	if c.whole {
+		return len(steps)
+	}
+	last := len(steps) - 1
+	for last > 0 && c.expectsDeviceWork() && !steps[last].device.hasKernel() {
+		last--
+	}
+	return max(last, 0)
+}
+
+func (c *capture) expectsDeviceWork() bool {
+	return c.hasDevice || c.bare || c.launches.length > 0 || c.work.length > 0
 }
 
 // frames returns one span for each step, all from the most telling kind of event.
 func (c *capture) frames() []hostSpan {
-	for _, r := range []role{vllmMarker, sglangMarker} {
-		if len(c.spans[r]) > 0 {
-			return c.spans[r]
-		}
+	known := c.spans[vllmMarker]
+	if c.isSGLang() && len(known) == 0 {
+		return c.foldDrafts(c.spans[sglangMarker])
 	}
+	// An unknown name in or around a known marker is some other scope.
+	unknown := slices.DeleteFunc(c.spans[unknownVLLMMarker], func(s hostSpan) bool { return meetsAny(known, s) })
+	if len(known)+len(unknown) > 0 {
+		return outermost(append(known, unknown...))
+	}
+	return c.unmarkedFrames()
+}
+
+func (c *capture) isSGLang() bool { return len(c.spans[sglangMarker]) > 0 }
+
+// unmarkedFrames returns the runs of the model as Python frames or scopes show them.
+func (c *capture) unmarkedFrames() []hostSpan {
 	// Scopes come before Python frames in the file, so more of them survive a cut.
 	if len(c.spans[runnerFrame]) > 0 && (c.whole || len(c.spans[runnerFrame]) >= len(c.spans[prepareScope])) {
 		return c.spans[runnerFrame]
 	}
 	frames := c.spans[prepareScope]
-	for _, r := range []role{forwardSign, finishScope, sampleCall} {
+	for _, r := range []role{forwardSign, finishScope, sampleCall, afterSampling} {
 		for _, scope := range c.spans[r] {
 			if i := lastBy(frames, scope.thread, scope.start); i >= 0 && (r != forwardSign || !c.passedForward(frames[i])) {
 				frames[i].end = max(frames[i].end, scope.end)
@@ -98,11 +179,11 @@ func (c *capture) passedForward(frame hostSpan) bool {
 }
 
 func (c *capture) didWork(s *step) bool {
-	if s.shape != nil {
-		return s.shape.requests > 0
+	if s.shape != nil && (s.shape.pass != unknownPass || c.isSGLang()) {
+		return s.shape.pass != unknownPass && !s.shape.isDraft() && s.shape.requests > 0
 	}
-	i := lastBy(c.spans[forwardSign], s.thread, s.end)
-	return i >= 0 && c.spans[forwardSign][i].start >= s.start
+	kernels := s.device.kernels
+	return meetsAny(c.spans[forwardSign], s.hostSpan) || kernels[kernel.Attention]+kernels[kernel.Matmul] > 0
 }
 
 // addContext finds the engine's own frames, which a trace holds if the engine runs the model itself.
@@ -117,21 +198,4 @@ func (c *capture) addContext(steps []step, i int) {
 			s.schedule = pass.interval
 		}
 	}
-}
-
-func (c *capture) addSampling(steps []step) {
-	frames := framesOf(steps)
-	for _, call := range c.spans[sampleCall] {
-		if i := lastBy(frames, call.thread, call.start); i >= 0 && call.start >= steps[i].end && steps[i].sample == (interval{}) {
-			steps[i].sample = call.interval
-		}
-	}
-}
-
-func framesOf(steps []step) []hostSpan {
-	frames := make([]hostSpan, len(steps))
-	for i := range steps {
-		frames[i] = steps[i].hostSpan
-	}
-	return frames
 }

@@ -2,14 +2,10 @@ package torch
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
-	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/klauspost/compress/gzip"
@@ -24,8 +20,6 @@ const (
 	freeBytes = 64 << 20
 	// maxDepth is jsontext's own limit.
 	maxDepth = 10_000
-	// recoveryChunk is how much is searched at a time for the end of a broken event.
-	recoveryChunk = 4 << 10
 )
 
 var (
@@ -33,9 +27,6 @@ var (
 	errDeep    = fmt.Errorf("refused: its JSON is nested more than %d levels deep", maxDepth)
 	errLong    = fmt.Errorf("refused: it holds a JSON value %w", source.ErrOversize)
 	errNoTrace = fmt.Errorf("%w: its JSON has no traceEvents", source.ErrForeign)
-
-	nextEvent = regexp.MustCompile(`\}\s*,\s*(\{\s*"(?:ph|name|cat|args)"\s*:)`)
-	lastEvent = regexp.MustCompile(`(?s)\](?:\s*,\s*"[^"]*"\s*:\s*(?:"[^"]*"|\d+))*\s*\}?\s*$`)
 )
 
 // input gives a trace's JSON, and enforces the limits on its size.
@@ -93,24 +84,18 @@ func (in *input) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// brokenEvent is a syntax error among the events, after which reading can go on.
-type brokenEvent struct{ cause error }
-
-func (b brokenEvent) Error() string { return b.cause.Error() }
-
 // scan reads a trace in one pass. A file that ends early gives what it holds.
-func scan(ctx context.Context, file io.Reader) (*capture, error) {
-	c := newCapture()
+func scan(ctx context.Context, file io.Reader, memory int64) (*capture, error) {
+	c := newCapture(memory)
 	in, err := newInput(ctx, file)
 	for err == nil {
 		decoder := jsontext.NewDecoder(in, jsontext.AllowDuplicateNames(true))
 		err = c.readDocument(decoder, in)
-		broken, ok := errors.AsType[brokenEvent](err)
+		fault, ok := errors.AsType[*broken](err)
 		if !ok {
 			break
 		}
-		c.skip(broken.cause)
-		err = in.recover(decoder.UnreadBuffer(), c.bare)
+		err = c.recover(fault, decoder.UnreadBuffer(), in)
 	}
 	for _, limit := range []error{errBomb, errLong} {
 		if errors.Is(err, limit) {
@@ -144,79 +129,58 @@ func (c *capture) readDocument(decoder *jsontext.Decoder, in *input) error {
 	for decoder.PeekKind() != '}' {
 		token, err := decoder.ReadToken()
 		if err != nil {
-			return err
+			return classify(err, false)
 		}
 		if key := token.String(); key == "traceEvents" && decoder.PeekKind() == '[' {
 			err = c.readEvents(decoder, in)
 		} else {
-			err = c.readHeader(key, decoder)
+			err = classify(c.readHeader(key, decoder), false)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	// Only at its end does gzip compare the checksum.
-	_, err := io.Copy(io.Discard, in)
-	return err
+	return readEnd(decoder)
 }
 
 func (c *capture) readEvents(decoder *jsontext.Decoder, in *input) error {
 	if _, err := decoder.ReadToken(); err != nil {
 		return err
 	}
+	c.whole = false
 	for decoder.PeekKind() != ']' {
 		value, err := decoder.ReadValue()
 		if err != nil {
-			return classify(err)
+			return classify(err, true)
 		}
 		in.mark = in.total
 		if err := c.add(value); err != nil {
 			c.skip(err)
 		}
+		if c.kept > c.limit {
+			return errTooLarge
+		}
+	}
+	c.whole = true
+	if c.bare {
+		return readEnd(decoder)
 	}
 	_, err := decoder.ReadToken()
-	c.whole = err == nil
-	if c.whole && c.bare {
-		_, err = io.Copy(io.Discard, in)
-	}
 	return err
 }
 
-// classify tells an error that costs one event from one that ends the file.
-func classify(err error) error {
-	syntax, ok := errors.AsType[*jsontext.SyntacticError](err)
-	switch {
-	case !ok, errors.Is(err, io.ErrUnexpectedEOF):
-		return err
-	case strings.Count(string(syntax.JSONPointer), "/") >= maxDepth-1:
-		return errDeep
-	}
-	return brokenEvent{syntax.Err}
-}
-
-// recover skips the broken event at the start of unread, and puts back what
-// follows it as a document of its own.
-func (in *input) recover(unread []byte, bare bool) error {
-	opening := []byte(`{"traceEvents":[`)
-	if bare {
-		opening = []byte("[")
-	}
-	window := bytes.NewBuffer(append(bytes.Clone(unread), in.pending...))
-	in.pending = nil
-	for {
-		if match := nextEvent.FindSubmatchIndex(window.Bytes()); match != nil {
-			in.pending, in.mark = slices.Concat(opening, window.Bytes()[match[2]:]), in.total
-			return nil
-		}
-		// Doubling keeps the repeated search linear.
-		n, err := io.CopyN(window, in, int64(max(window.Len(), recoveryChunk)))
-		if n > 0 {
-			continue
-		}
-		if match := lastEvent.FindIndex(window.Bytes()); match != nil && errors.Is(err, io.EOF) {
-			in.pending = slices.Concat(opening, window.Bytes()[match[0]:])
-			return nil
-		}
+// readEnd reads the closing bracket and on to the file's end, where gzip compares the checksum.
+// More text means that the bracket stood in a broken string.
+func readEnd(decoder *jsontext.Decoder) error {
+	if _, err := decoder.ReadToken(); err != nil {
 		return err
 	}
+	_, err := decoder.ReadToken()
+	if err == nil {
+		err = &jsontext.SyntacticError{Err: errors.New("text after the end")}
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return classify(err, false)
 }

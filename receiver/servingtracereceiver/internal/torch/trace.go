@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/servingtrace/servingtrace/internal/account"
 	"github.com/servingtrace/servingtrace/internal/engine"
 	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/internal/measure"
@@ -30,32 +31,55 @@ type trace struct {
 	whole       bool
 	skipped     int64
 	firstSkip   error
+	// label is the rank that was read of a merged trace.
+	label   string
+	account []account.Entry
 }
 
-func read(ctx context.Context, file io.Reader) (*trace, error) {
-	c, err := scan(ctx, file)
+// read takes no more memory than it is given, in bytes.
+func read(ctx context.Context, file io.Reader, memory int64) (*trace, error) {
+	c, err := scan(ctx, file, memory)
 	if err != nil {
 		return nil, err
 	}
 	t := &trace{
 		steps: c.steps(), base: c.base, engine: engine.VLLM.Name, host: c.host, rank: c.rank, world: c.world,
-		whole: c.whole, skipped: c.skipped, firstSkip: c.firstSkip,
+		whole: c.whole, skipped: c.skipped, firstSkip: c.firstSkip, label: c.label,
 	}
-	if len(c.spans[sglangMarker]) > 0 {
+	t.account = c.tally.entries(c.operators)
+	if c.isSGLang() {
 		t.engine = engine.SGLang.Name
 	}
 	switch {
 	case len(t.steps) == 0 && !t.whole:
 		return nil, errCut
 	case len(t.steps) == 0:
-		return nil, fmt.Errorf("%w: no marker, Python frame or scope shows the model at work", source.ErrNoSteps)
+		return nil, c.whyNoSteps()
 	}
 	for _, s := range t.steps {
 		if s.start < earliestTime-t.base || max(s.done(), s.sample.end) > event.LatestTime-t.base {
 			return nil, errors.New("its times are not those of a calendar; is baseTimeNanoseconds missing?")
 		}
+		if s.pid != t.steps[0].pid {
+			return nil, fmt.Errorf("%w: it holds the steps of several processes; give each rank's own trace", source.ErrUnsupported)
+		}
 	}
 	return t, nil
+}
+
+func (c *capture) whyNoSteps() error {
+	if c.skipped > 0 {
+		return fmt.Errorf("no step is left, since %d of its events were skipped: %w", c.skipped, c.firstSkip)
+	}
+	for _, g := range c.tally.gaps {
+		switch g.cause {
+		case unknownMarker:
+			return fmt.Errorf("%w: %d of its step markers are of an unknown form, such as %q", source.ErrUnsupported, g.amount, g.name)
+		case uncheckedDraft:
+			return fmt.Errorf("%w: its step markers are all of a draft model", source.ErrUnsupported)
+		}
+	}
+	return fmt.Errorf("%w: no marker, Python frame or scope shows the model at work", source.ErrNoSteps)
 }
 
 func (t *trace) records() int64 {
@@ -74,6 +98,9 @@ func (t *trace) cursor(position int64) source.Cursor {
 
 func (t *trace) record(position int64) source.Record {
 	record := source.Record{Cursor: t.cursor(position)}
+	if position == 1 {
+		record.Account = t.account
+	}
 	switch fault := position - int64(len(t.steps)); {
 	case fault <= 0:
 		record.Events = []event.Event{t.event(int(position - 1))}
@@ -91,11 +118,8 @@ func (t *trace) event(i int) event.Event {
 	e.Details = &event.Details{Attributes: s.attributes()}
 	profile := &e.Details.Profile
 	profile.ExecuteEnd = s.done() - s.start
-	if i > 0 {
-		// With asynchronous scheduling the device is still on the step before.
-		free := min(max(t.steps[i-1].done(), t.steps[i-1].sample.end), s.device.span.start)
-		profile.ExecuteStart = max(free-s.start, 0)
-	}
+	// With asynchronous scheduling the device is still on the step before.
+	profile.ExecuteStart = max(min(s.deviceFree, s.device.span.start)-s.start, 0)
 	if s.schedule != (interval{}) {
 		profile.ScheduleStart, profile.ScheduleEnd = s.schedule.start-s.start, s.schedule.end-s.start
 	}
@@ -105,6 +129,7 @@ func (t *trace) event(i int) event.Event {
 	if s.shape != nil {
 		s.shape.describe(&e)
 	}
+	s.setTimes(&e.Values)
 	return e
 }
 
@@ -116,23 +141,39 @@ func (s *shape) describe(e *event.Event) {
 	e.Values.SetCount(measure.BatchContext, s.context)
 }
 
-func (s *step) attributes() (attributes []event.Attribute) {
-	seconds := func(key string, nanoseconds int64) {
+func (s *step) setTimes(values *measure.Values) {
+	set := func(id measure.ID, nanoseconds int64) {
 		if nanoseconds > 0 {
-			attributes = append(attributes, event.Attribute{Key: key, Value: float64(nanoseconds) / 1e9})
+			values.SetNanoseconds(id, nanoseconds)
 		}
 	}
-	seconds(semconv.StepHostTime, s.length())
-	seconds(semconv.StepEngineTime, s.engine.length())
-	seconds(semconv.StepDeviceTime, s.device.span.length())
-	seconds(semconv.StepDeviceBusyTime, s.device.busy)
+	set(measure.HostTime, s.length())
+	set(measure.EngineTime, s.engine.length())
+	if s.deviceUnknown {
+		return
+	}
+	set(measure.DeviceTime, s.device.span.length())
+	set(measure.DeviceBusyTime, s.device.busy)
+	if s.samplingUnclear {
+		return
+	}
 	for kind, time := range s.device.byKind {
-		seconds(semconv.OperatorTimePrefix+semconv.OperatorKinds[kind], time)
+		set(measure.OperatorTime[semconv.OperatorKinds[kind]], time)
+	}
+}
+
+func (s *step) attributes() (attributes []event.Attribute) {
+	if s.incomplete {
+		attributes = append(attributes, event.Attribute{Key: semconv.StepTraceIncomplete, Value: true})
+	}
+	if s.deviceUnknown || s.samplingUnclear {
+		return attributes
 	}
 	for i, kernel := range s.device.top {
 		key := semconv.TopKernelPrefix + strconv.Itoa(i+1)
-		attributes = append(attributes, event.Attribute{Key: key + ".name", Value: kernel.name})
-		seconds(key+".time", kernel.time)
+		attributes = append(attributes,
+			event.Attribute{Key: key + ".name", Value: kernel.name},
+			event.Attribute{Key: key + ".time", Value: float64(kernel.time) / 1e9})
 	}
 	return attributes
 }

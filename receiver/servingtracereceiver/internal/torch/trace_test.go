@@ -28,7 +28,7 @@ func decoding(steps int) *kineto.Trace {
 
 func mustRead(t testing.TB, data []byte) *trace {
 	t.Helper()
-	found, err := read(t.Context(), bytes.NewReader(data))
+	found, err := read(t.Context(), bytes.NewReader(data), unlimited)
 	require.NoError(t, err)
 	return found
 }
@@ -42,7 +42,12 @@ func (t *trace) events() (events []event.Event) {
 
 func TestMarkers(t *testing.T) {
 	const unknown = event.Unknown
-	for name, want := range map[string]*shape{
+	type batch struct {
+		phase                                    string
+		inferred                                 bool
+		requests, tokens, prefillTokens, context int64
+	}
+	for name, want := range map[string]batch{
 		"execute_new_2_cached_0":                        {"prefill", false, 2, unknown, unknown, unknown},
 		"execute_new_1_cached_3":                        {"mixed", true, 4, unknown, unknown, unknown},
 		"execute_context_2(100)_generation_3(3)":        {"mixed", false, 5, 103, 100, unknown},
@@ -52,12 +57,23 @@ func TestMarkers(t *testing.T) {
 		"execute_12_context_1(sq10sk30sqsq100sqsk300)_generation_2(sq2sk50sqsq2sqsk50)": {"mixed", false, 3, 12, 10, 80},
 
 		"step[DECODE bs=32]":           {"decode", false, 32, 32, 0, unknown},
+		"step[decode bs=32 g_sk=90]":   {"decode", false, 32, 32, 0, unknown},
 		"step[EXTEND bs=15 toks=1536]": {"prefill", false, 15, 1536, 1536, unknown},
+		"step[prefill bs=2 toks=9]":    {"prefill", false, 2, 9, 9, unknown},
+		"step[SPLIT_PREFILL bs=2]":     {"prefill", false, 2, unknown, unknown, unknown},
+		"step[DLLM_EXTEND bs=2]":       {"decode", true, 2, unknown, unknown, unknown},
 		"step[TARGET_VERIFY bs=3]":     {"decode", false, 3, unknown, 0, unknown},
-		"step[DRAFT_EXTEND bs=3]":      nil,
-		"execute_model":                nil,
+		"step[VERIFY bs=3]":            {"decode", false, 3, unknown, 0, unknown},
+		"step[idle]":                   {"", false, 0, unknown, unknown, unknown},
 	} {
-		assert.Equal(t, want, parseMarker(name), name)
+		s := parseMarker(name)
+		assert.Equal(t, want, batch{s.phase, s.inferred, s.requests, s.tokens, s.prefillTokens, s.context}, name)
+	}
+	for _, name := range []string{"step[DRAFT bs=3]", "step[DRAFT_EXTEND_V2 bs=3]", "draft step[DECODE bs=3]"} {
+		assert.True(t, parseMarker(name).isDraft(), name)
+	}
+	for _, name := range []string{"step[PONDER bs=3]", "step[DECODE]", "execute_batch_3"} {
+		assert.Equal(t, unknownPass, parseMarker(name).pass, name)
 	}
 }
 
@@ -76,13 +92,16 @@ func TestEveryWayOfSavingGivesTheSameSteps(t *testing.T) {
 	} {
 		assert.Equal(t, want, mustRead(t, []byte(text)).events(), name)
 	}
-	_, err := read(t.Context(), strings.NewReader(strings.Replace(plain, base+",", "", 1)))
+	_, err := read(t.Context(), strings.NewReader(strings.Replace(plain, base+",", "", 1)), unlimited)
 	assert.ErrorContains(t, err, "baseTimeNanoseconds")
 }
 
 func TestABrokenEventCostsOnlyItself(t *testing.T) {
 	want := mustRead(t, decoding(40).JSON()).events()
-	for _, name := range []string{`say "hi"`, `one " quote`, "bad \xff byte", "control \x01", `C:\Users`} {
+	for _, name := range []string{
+		`say "hi"`, `one " quote`, "bad \xff byte", "control \x01", `C:\Users`,
+		`[{"a": 1}, {"name": "w", "dim": 2}](7): make`, `{"k": [{"a": "b"}]}`,
+	} {
 		broken := decoding(0)
 		broken.Add("python_function", name, 5, 5)
 		tr := decoding(40)
@@ -103,7 +122,7 @@ func TestACutTraceGivesOnlyWholeSteps(t *testing.T) {
 	for _, data := range [][]byte{plain, kineto.Gzip(t, plain)} {
 		counts := map[int]bool{}
 		for length := range data {
-			got, err := read(t.Context(), bytes.NewReader(data[:length]))
+			got, err := read(t.Context(), bytes.NewReader(data[:length]), unlimited)
 			if err != nil {
 				require.ErrorIs(t, err, errCut, length)
 				continue
@@ -130,7 +149,7 @@ func TestRefusals(t *testing.T) {
 		"no JSON trace":           []byte("<html>"),
 		"checksum":                damaged,
 	} {
-		_, err := read(t.Context(), bytes.NewReader(data))
+		_, err := read(t.Context(), bytes.NewReader(data), unlimited)
 		assert.ErrorContains(t, err, want)
 	}
 }
@@ -140,7 +159,7 @@ func FuzzMarker(f *testing.F) {
 		f.Add(name)
 	}
 	f.Fuzz(func(t *testing.T, name string) {
-		if s := parseMarker(name); s != nil {
+		if s := parseMarker(name); s.pass != unknownPass && !s.isDraft() {
 			require.GreaterOrEqual(t, s.requests, int64(0))
 			require.True(t, s.requests == 0 || s.phase != "")
 			require.True(t, s.tokens == event.Unknown || s.tokens >= s.prefillTokens)
@@ -157,7 +176,7 @@ func FuzzTrace(f *testing.F) {
 	f.Add(decoding(2).JSON())
 	f.Add([]byte(`[{"ph":"X","cat":"cpu_op","name":"step[DECODE bs=1]","ts":"1767189312000000.5","dur":4},{"ph":"s","name":"torch_to_npu","id":1,"ts":"1767189312000001"}]`))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		found, err := read(t.Context(), bytes.NewReader(data))
+		found, err := read(t.Context(), bytes.NewReader(data), unlimited)
 		if err != nil {
 			return
 		}
