@@ -7,6 +7,16 @@ connectors:
     spans:
       - name: gen_ai.server.request.duration
         description: From a request's arrival to its response
+        # Only what becomes a label. Streams that differ in anything else, such as the process
+        # of an API server, would be added up apart, and then overwrite each other.
+        include_resource_attributes: &labels
+          - {key: service.name}
+          - {key: service.namespace}
+          - {key: service.instance.id}
+          - {key: host.name}
+          - {key: serving.engine}
+          - {key: gen_ai.provider.name}
+          - {key: k8s.namespace.name}
         unit: s
         attributes: &outcome
           - {key: serving.request.outcome, optional: true}
@@ -21,26 +31,30 @@ connectors:
             7.68, 10.24, 15.36, 20.48, 30.72, 40.96, 61.44, 81.92, 163.84, 327.68, 655.36]
       # vLLM's proxies discard the prefill half's token, so there the decode half makes the client's first.
       - name: gen_ai.server.time_to_first_token
-        description: From a completed request's arrival to its first token
+        description: From an answered request's arrival to its first token
+        include_resource_attributes: *labels
         unit: s
         conditions:
           - >-
             span.name == "request"
             and (resource.attributes["serving.engine"] == "vllm" and span.attributes["serving.request.role"] != "prefill"
             or resource.attributes["serving.engine"] != "vllm" and span.attributes["serving.request.role"] != "decode")
-            and span.attributes["serving.request.outcome"] == "completed"
+            and (span.attributes["serving.request.outcome"] == "completed"
+            or span.attributes["serving.request.outcome"] == "stopped")
             and span.attributes["gen_ai.latency.time_to_first_token"] != nil
         histogram:
           value: span.attributes["gen_ai.latency.time_to_first_token"]
           buckets: &latency [0.001, 0.002, 0.003, 0.005, 0.0075, 0.01, 0.015, 0.02, 0.03, 0.04, 0.06, 0.08, 0.1, 0.15, 0.25, 0.35,
             0.5, 0.75, 1, 1.5, 2.5, 3.5, 5, 7.5, 10, 15, 30, 60, 120, 300, 600]
       - name: gen_ai.server.time_per_output_token
-        description: A completed request's time for each token after the first
+        description: An answered request's time for each token after the first
+        include_resource_attributes: *labels
         unit: s
         conditions:
           - >-
             span.name == "request" and span.attributes["serving.request.role"] != "prefill"
-            and span.attributes["serving.request.outcome"] == "completed"
+            and (span.attributes["serving.request.outcome"] == "completed"
+            or span.attributes["serving.request.outcome"] == "stopped")
             and span.attributes["serving.request.time_per_output_token"] != nil
         histogram:
           value: span.attributes["serving.request.time_per_output_token"]
@@ -49,6 +63,7 @@ connectors:
 
       - name: serving.request.queue_time
         description: A request's wait for its first scheduling pass
+        include_resource_attributes: *labels
         unit: s
         conditions:
           - >-
@@ -59,6 +74,7 @@ connectors:
           buckets: *latency
       - name: serving.request.prefill_time
         description: From a request's first scheduling pass to its first token
+        include_resource_attributes: *labels
         unit: s
         conditions:
           - >-
@@ -69,6 +85,7 @@ connectors:
           buckets: *latency
       - name: serving.request.decode_time
         description: From a request's first token to its last
+        include_resource_attributes: *labels
         unit: s
         conditions:
           - >-
@@ -79,6 +96,7 @@ connectors:
           buckets: *latency
       - name: serving.requests
         description: Requests that have ended
+        include_resource_attributes: *labels
         attributes: *outcome
         conditions:
           - span.name == "request" and span.attributes["serving.request.role"] != "prefill"
@@ -86,6 +104,7 @@ connectors:
       # Either side can preempt, and neither sees the other's preemptions.
       - name: serving.preemptions
         description: Preemptions of the requests that have ended
+        include_resource_attributes: *labels
         conditions:
           - span.name == "request" and span.attributes["serving.request.preemptions"] != nil
         sum:
@@ -94,6 +113,7 @@ connectors:
 
       - name: serving.step.requests
         description: Requests in a step's batch
+        include_resource_attributes: *labels
         attributes: &phase
           - {key: serving.step.phase}
         conditions:
@@ -103,33 +123,53 @@ connectors:
           buckets: [1, 2, 4, 8, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 1024]
       - name: serving.step.tokens
         description: Tokens in a step's batch
+        include_resource_attributes: *labels
         attributes: *phase
         conditions:
           - span.name == "step" and span.attributes["serving.step.tokens"] != nil
         histogram:
           value: span.attributes["serving.step.tokens"]
           buckets: [1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384, 32768, 65536]
-      - name: serving.waiting_requests
-        description: Length of the waiting queue at the last step
+      # Each gauge has the value of the last step, or zero if the engine fell idle after it.
+      - &waiting_requests
+        name: serving.waiting_requests
+        description: Length of the waiting queue
+        include_resource_attributes: *labels
         attributes: &rank
           - {key: serving.dp_rank, optional: true}
-        conditions: &step
-          - span.name == "step"
+        conditions: &busy
+          - span.name == "step" and span.attributes["serving.step.then_idle"] == nil
         gauge:
           value: span.attributes["serving.step.waiting_requests"]
-      - name: serving.running_requests
-        description: Length of the running queue at the last step
+      - <<: *waiting_requests
+        conditions:
+          - span.attributes["serving.step.then_idle"] == true and span.attributes["serving.step.waiting_requests"] != nil
+        gauge: {value: "0"}
+      - &running_requests
+        name: serving.running_requests
+        description: Length of the running queue
+        include_resource_attributes: *labels
         attributes: *rank
-        conditions: *step
+        conditions: *busy
         gauge:
           value: span.attributes["serving.step.running_requests"]
-      - name: serving.kv_cache_usage
-        description: Share of the KV cache in use at the last step
+      - <<: *running_requests
+        conditions:
+          - span.attributes["serving.step.then_idle"] == true and span.attributes["serving.step.running_requests"] != nil
+        gauge: {value: "0"}
+      - &kv_cache_usage
+        name: serving.kv_cache_usage
+        description: Share of the KV cache in use
         unit: "1"
+        include_resource_attributes: *labels
         attributes: *rank
-        conditions: *step
+        conditions: *busy
         gauge:
           value: span.attributes["serving.step.kv_cache_usage"]
+      - <<: *kv_cache_usage
+        conditions:
+          - span.attributes["serving.step.then_idle"] == true and span.attributes["serving.step.kv_cache_usage"] != nil
+        gauge: {value: "0.0"}
 
   # serving.span.duration, by span name. Only this connector makes exemplars.
   span_metrics:
@@ -139,6 +179,9 @@ connectors:
       - name: serving.request.role
     exclude_dimensions: [service.name, span.kind, status.code, collector.instance.id]
     add_resource_attributes: true
+    # The same as the labels above.
+    resource_metrics_key_attributes:
+      [service.name, service.namespace, service.instance.id, host.name, serving.engine, gen_ai.provider.name, k8s.namespace.name]
     # Custom spans bring names of their own.
     aggregation_cardinality_limit: 100
     metrics_expiration: 24h

@@ -107,6 +107,7 @@ const (
 	StepTokens          = "serving.step.tokens"
 	StepPrefillTokens   = "serving.step.prefill_tokens"
 	StepNotable         = "serving.step.notable"
+	StepThenIdle        = "serving.step.then_idle"
 	StepContextTokens   = "serving.step.context_tokens"
 	StepSlow            = "serving.step.slow"
 	StepExpected        = "serving.step.expected_duration"

@@ -4,7 +4,7 @@ package e2e
 
 import (
 	"fmt"
-	"slices"
+	"maps"
 	"testing"
 	"time"
 
@@ -19,6 +19,8 @@ import (
 	"github.com/servingtrace/servingtrace/internal/testkit"
 	"github.com/servingtrace/servingtrace/test/internal/rig"
 )
+
+var gauges = []string{"serving_waiting_requests", "serving_running_requests", "serving_kv_cache_usage_ratio"}
 
 // startWithMetrics starts a back end and a Prometheus for a collector, which it leaves to the caller to start.
 func startWithMetrics(t *testing.T, profDir, config string) (*rig.Collector, *rig.Prometheus, *testkit.Sink) {
@@ -41,12 +43,10 @@ func TestMetricsCountTheSpansThatThinningDrops(t *testing.T) {
 	assert.Empty(t, sink.Spans().Named(semconv.Step))
 	assert.Len(t, sink.Spans().Named(semconv.Request), len(spans.Named(semconv.Request)))
 
-	for gauge, attribute := range map[string]string{
-		"serving_waiting_requests": semconv.StepWaiting, "serving_running_requests": semconv.StepRunning, "serving_kv_cache_usage_ratio": semconv.StepCacheUsage,
-	} {
-		// Only the data-parallel recording has this rank.
-		steps := slices.DeleteFunc(spans.Named(semconv.Step), func(s *testkit.Span) bool { return s.Attrs[semconv.DataParallelRank] != "1" })
-		assert.Equal(t, steps[len(steps)-1].Number(attribute), prometheus.Sum(t, gauge+`{serving_dp_rank="1"}`), gauge)
+	// Both engines are idle by now, although their last steps had requests.
+	for _, gauge := range gauges {
+		assert.Zero(t, prometheus.Sum(t, gauge), gauge)
+		assert.Zero(t, prometheus.Sum(t, gauge+`{serving_dp_rank="1"}`), gauge)
 	}
 
 	series, err := prometheus.Query(`{__name__=~"gen_ai_.*|serving_.*"}`)
@@ -107,18 +107,14 @@ func TestADisaggregatedRequestCountsOnce(t *testing.T) {
 		span.SetName(semconv.Request)
 		require.NoError(t, span.Attributes().FromRaw(attrs))
 	}
-	connection, err := grpc.NewClient(collector.OTLP, grpc.WithTransportCredentials(insecure.NewCredentials()))
-	require.NoError(t, err)
-	defer connection.Close()
-	_, err = ptraceotlp.NewGRPCClient(connection).Export(t.Context(), ptraceotlp.NewExportRequestFromTraces(traces))
-	require.NoError(t, err)
+	send(t, collector, traces)
 
 	require.EventuallyWithT(t, func(t *assert.CollectT) {
 		for query, want := range map[string]float64{
 			"serving_requests_total":                          3,
 			"gen_ai_server_request_duration_seconds_sum":      whole + decode + stopped,
-			"gen_ai_server_time_to_first_token_seconds_sum":   whole + prefill,
-			"gen_ai_server_time_per_output_token_seconds_sum": whole + decode,
+			"gen_ai_server_time_to_first_token_seconds_sum":   whole + prefill + stopped,
+			"gen_ai_server_time_per_output_token_seconds_sum": whole + decode + stopped,
 			"serving_request_queue_time_seconds_sum":          whole + prefill + stopped,
 			"serving_request_prefill_time_seconds_sum":        whole + prefill + stopped,
 			"serving_request_decode_time_seconds_sum":         whole + decode + stopped,
@@ -126,4 +122,62 @@ func TestADisaggregatedRequestCountsOnce(t *testing.T) {
 			assert.Equal(t, want, prometheus.Sum(t, query), query)
 		}
 	}, rig.Patience, rig.Tick)
+}
+
+func send(t *testing.T, gateway *rig.Collector, traces ptrace.Traces) {
+	t.Helper()
+	connection, err := grpc.NewClient(gateway.OTLP, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	require.NoError(t, err)
+	defer connection.Close()
+	_, err = ptraceotlp.NewGRPCClient(connection).Export(t.Context(), ptraceotlp.NewExportRequestFromTraces(traces))
+	require.NoError(t, err)
+}
+
+// ofProcess returns spans of one name, with vLLM's mark of the process in their resource.
+func ofProcess(t *testing.T, pid int64, name string, spans ...map[string]any) ptrace.Traces {
+	t.Helper()
+	traces := ptrace.NewTraces()
+	rs := traces.ResourceSpans().AppendEmpty()
+	require.NoError(t, rs.Resource().Attributes().FromRaw(map[string]any{
+		semconv.ServiceName: "vllm", semconv.HostName: "pod", "vllm.process_id": pid,
+	}))
+	list := rs.ScopeSpans().AppendEmpty().Spans()
+	for _, attrs := range spans {
+		span := list.AppendEmpty()
+		span.SetName(name)
+		require.NoError(t, span.Attributes().FromRaw(attrs))
+	}
+	return traces
+}
+
+func TestTheCountsOfSeveralAPIServersAddUp(t *testing.T) {
+	collector, prometheus, _ := startWithMetrics(t, "", "gateway/gateway.yaml")
+	collector.Start(t).AwaitStatus(t, rig.OK)
+	request := map[string]any{semconv.Outcome: semconv.Completed, semconv.TimeToFirstToken: 1.0}
+	for i, pid := range []int64{1, 2, 1} {
+		send(t, collector, ofProcess(t, pid, semconv.Request, request, request))
+		require.EventuallyWithT(t, func(t *assert.CollectT) {
+			for _, count := range []string{
+				"serving_requests_total", "gen_ai_server_time_to_first_token_seconds_count", "serving_span_duration_seconds_count",
+			} {
+				assert.Equal(t, float64(2*(i+1)), prometheus.Sum(t, count), count)
+			}
+		}, rig.Patience, rig.Tick)
+	}
+}
+
+func TestTheGaugesFollowTheLastStepAndFallToZero(t *testing.T) {
+	collector, prometheus, _ := startWithMetrics(t, "", "gateway/gateway.yaml")
+	collector.Start(t).AwaitStatus(t, rig.OK)
+	busy := map[string]any{semconv.StepPhase: "decode", semconv.StepWaiting: 1, semconv.StepRunning: 1, semconv.StepCacheUsage: 1.0}
+	last := maps.Clone(busy)
+	last[semconv.StepThenIdle] = true
+	for i, steps := range [][]map[string]any{{busy, last}, {last, busy}, {last}, {busy}} {
+		send(t, collector, ofProcess(t, 1, semconv.Step, steps...))
+		require.EventuallyWithT(t, func(t *assert.CollectT) {
+			for _, gauge := range gauges {
+				assert.Equal(t, float64(i%2), prometheus.Sum(t, gauge), gauge)
+			}
+		}, rig.Patience, rig.Tick)
+	}
 }

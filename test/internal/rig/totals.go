@@ -14,8 +14,8 @@ import (
 var requestHistograms = []struct {
 	name, attribute string
 	// notFrom is the half of a disaggregated request that is left out.
-	notFrom       string
-	completedOnly bool
+	notFrom      string
+	answeredOnly bool
 }{
 	{"gen_ai_server_request_duration_seconds", semconv.EndToEnd, "prefill", false},
 	{"gen_ai_server_time_to_first_token_seconds", semconv.TimeToFirstToken, "decode", true},
@@ -35,12 +35,13 @@ func (t totals) observe(histogram, labels string, value float64) {
 
 func (t totals) addRequest(span *testkit.Span) {
 	outcome, _ := span.Attrs[semconv.Outcome].(string)
+	answered := outcome == semconv.Completed || outcome == semconv.Stopped
 	for _, h := range requestHistograms {
 		_, known := span.Attrs[h.attribute]
 		if h.attribute == semconv.TimeToFirstToken && span.Resource[semconv.Engine] == "vllm" {
 			h.notFrom = semconv.Prefill
 		}
-		if known && span.Attrs[semconv.Role] != h.notFrom && (outcome == semconv.Completed || !h.completedOnly) {
+		if known && span.Attrs[semconv.Role] != h.notFrom && (answered || !h.answeredOnly) {
 			t.observe(h.name, "", span.Number(h.attribute))
 		}
 	}

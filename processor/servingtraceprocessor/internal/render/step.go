@@ -40,6 +40,7 @@ func (o *Output) Step(step *steps.Step, scheduler *event.Process) {
 	}
 	putExecution(attrs, step, *values, notable)
 	step.Load.Put(attrs)
+	putFlag(attrs, semconv.StepThenIdle, step.ThenIdle)
 	step.Measured.Put(attrs)
 	putScheduler(attrs, scheduler.PID, step.Rank)
 	putNonZero(attrs, semconv.OmittedSpans, int64(step.OmittedStages))

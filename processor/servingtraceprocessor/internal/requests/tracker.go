@@ -85,6 +85,16 @@ func NewTracker(env Environment) *Tracker {
 // Count returns the number of open requests, with those that no scheduler has queued yet.
 func (t *Tracker) Count() int { return len(t.open) + t.arrivalCount }
 
+// HasWorkFor reports whether a request that has not ended is with a scheduler, or in its process's queue.
+func (t *Tracker) HasWorkFor(scheduler int, pid int64) bool {
+	for _, r := range t.open {
+		if !r.ended() && (r.Scheduler == scheduler || r.Scheduler == event.Unknown && r.PID == pid) {
+			return true
+		}
+	}
+	return false
+}
+
 func (t *Tracker) withID(id string) *Request { return t.changing(t.byID[id]) }
 
 // withMemberID is withID without the cost of making a string.

@@ -36,6 +36,8 @@ type Step struct {
 	// Start and End are those of execute_model. They and Verdict are set when the step settles.
 	Start, End int64
 	Verdict    Verdict
+	// ThenIdle is whether its scheduler had no request left after it. It is set as the step settles.
+	ThenIdle bool
 }
 
 // Course is what the events have said of an open step. Times that are not known are zero.
