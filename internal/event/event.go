@@ -45,11 +45,11 @@ type Process struct {
 // the processor has sent every request that has ended, unless it waits for a file that is behind.
 const Linger = 2 * time.Second
 
-// Move shifts the event in time. A lost start stays lost.
+// Move shifts the event in time, but never out of the times that Decode accepts. A lost start stays lost.
 func (e *Event) Move(by time.Duration) {
-	e.End += int64(by)
+	e.End = min(max(e.End+int64(by), 1), LatestTime)
 	if e.Start != 0 {
-		e.Start += int64(by)
+		e.Start = min(max(e.Start+int64(by), 1), e.End)
 	}
 }
 

@@ -51,6 +51,9 @@ const (
 	Profiled
 	// Gap: the source says that it lost events of this Process and Thread just before.
 	Gap
+	// ClockStepped: the sender's later events are on another clock than its earlier ones.
+	// It is alone in its batch, and takes effect when that comes, whatever its time.
+	ClockStepped
 
 	kindCount
 )

@@ -194,6 +194,7 @@ func TestAFileThatIsStillBeingCopiedIsReadOnceWhole(t *testing.T) {
 			require.NoError(t, os.WriteFile(filepath.Join(dir, "ms_service_pod-1.db"), data[:size], 0o600))
 			settle()
 		}
+		time.Sleep(time.Minute) // The files of its other processes may be still to come.
 		assert.Equal(t, []string{"a"}, f.names())
 	})
 }

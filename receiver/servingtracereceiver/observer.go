@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"slices"
 	"sync"
+	"time"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
@@ -86,6 +87,11 @@ func (o *observer) FileSkipped(path string, err error) {
 	}
 	o.telemetry.ServingTraceFilesSkipped.Add(context.Background(), 1, withCause(cause))
 	o.logger.Warn("Skipped a path", zap.String("path", path), zap.Error(err))
+}
+
+func (o *observer) ClockStepped(host string, at time.Time, by time.Duration) {
+	o.logger.Warn("A host's clock was set, or its offset changed; the requests that were open are partial",
+		zap.String("host", host), zap.String("at", at.UTC().Format(time.RFC3339)), zap.Stringer("by", by.Round(time.Millisecond)))
 }
 
 func (o *observer) NothingFound(path string) {

@@ -82,6 +82,7 @@ func (in *Instance) admit(e *event.Event) {
 }
 
 func (in *Instance) schedule(e *event.Event) {
+	in.cutOff.age(e.End)
 	s := in.writerOf(e)
 	idle := s.Idle(e)
 	in.addMembers(e, s, s.Schedule(e), idle)

@@ -69,6 +69,9 @@ func (in *Instance) planSweep(now int64) {
 }
 
 func (in *Instance) sweep() {
+	// When everything is silent, the clock may have stepped forward, and the requests go on.
+	in.cutOff.expiring = in.clock < in.nextSweep-int64(in.env.RequestTimeout)/2
+	defer func() { in.cutOff.expiring = false }()
 	if !in.requests.Expire(in.nextSweep-int64(in.env.RequestTimeout), in.outputFull) {
 		return // The same sweep goes on when there is room.
 	}

@@ -65,6 +65,7 @@ type Instance struct {
 
 	schedulers
 	requests *requests.Tracker
+	cutOff   cutOff
 
 	// output is set while events are applied.
 	output *render.Output
@@ -85,7 +86,7 @@ func newInstance(shift int64, named bool, env Environment) *Instance {
 		IDs:        in.ids,
 		Watcher:    env.ServerSpans,
 		MaxStalls:  env.MaxStalls,
-		Emit:       func(r *requests.Request) { in.output.Request(r) },
+		Emit:       in.emit,
 		UnseenWork: &env.Tally.UnseenWork,
 	})
 	in.schedulers = newSchedulers(&steps.Environment{
@@ -119,7 +120,11 @@ func (in *Instance) Take(batch *event.Batch) error {
 	}
 	in.env.Tally.UnknownEvents += batch.UnknownEvents
 	in.senders.accept(batch.Header)
-	in.pending.add(batch.Events)
+	if len(batch.Events) == 1 && batch.Events[0].Kind == event.ClockStepped {
+		in.cutOff.stepping, in.cutOff.unsaved = true, true
+	} else {
+		in.pending.add(batch.Events)
+	}
 	return nil
 }
 
@@ -132,6 +137,9 @@ func (in *Instance) Work(out ptrace.Traces) (more bool) {
 	in.output = render.NewOutput(out, in.resources.of)
 	defer func() { in.output = nil }()
 	defer in.pending.detach()
+	if in.cutOff.stepping && !in.restartClock() {
+		return true
+	}
 	if len(in.senders.byName) == 0 {
 		return !in.applyThrough(event.EndOfTime) || !in.closeAll()
 	}

@@ -15,6 +15,10 @@ import (
 func (in *Instance) Changes() state.Changes {
 	parts := state.Changes{stored.InstancePart: in.snapshot()}
 	in.requests.AddChanges(parts)
+	if in.cutOff.unsaved {
+		c := in.cutOff
+		parts[stored.CutOffPart] = stored.CutOff{Beginnings: c.beginnings, Until: c.until, Stepping: c.stepping}
+	}
 	for _, id := range in.forgotten {
 		parts[stored.SchedulerPart.Name(uint64(id))] = nil
 	}
@@ -39,6 +43,7 @@ func (in *Instance) Changes() state.Changes {
 // MarkSaved is told that the Changes have been stored, or that nothing is.
 func (in *Instance) MarkSaved() {
 	in.requests.MarkSaved()
+	in.cutOff.unsaved = false
 	in.forgotten, in.pending.usedUp = nil, nil
 	for _, s := range in.schedulers.all {
 		s.unsaved = false
@@ -95,6 +100,7 @@ func Restore(record state.Record, env Environment) (*Instance, error) {
 		in.restoreSchedulers(record, &saved),
 		in.restoreRequests(record, &saved),
 		in.restorePending(record, &saved),
+		in.cutOff.restore(record),
 	)
 }
 

@@ -203,6 +203,12 @@ func (t *Tracker) ForgetScheduler(id int) { delete(t.blame, id) }
 // ForgetProcess drops what is kept of a process whose schedulers have all gone.
 func (t *Tracker) ForgetProcess(pid int64) { delete(t.queues, pid) }
 
+// ForgetTimes is called with no request open, when the clock has stepped.
+func (t *Tracker) ForgetTimes() {
+	t.LastOutput = min(t.LastOutput, 1) // It still says whether a front end records output.
+	t.LastOutputLoss = 0
+}
+
 // MarkLate marks the requests of an event that came after later ones were applied.
 func (t *Tracker) MarkLate(e *event.Event) {
 	if e.Kind == event.Stage {

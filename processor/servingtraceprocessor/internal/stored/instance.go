@@ -17,6 +17,16 @@ import (
 // InstancePart is the name of the part that holds an Instance. Every save writes it.
 const InstancePart = "instance"
 
+// CutOffPart is the name of the part that holds a CutOff, once there has been one.
+const CutOffPart = "cut-off"
+
+// CutOff lists the requests that went out at a step of the clock.
+type CutOff struct {
+	Beginnings map[string]uint8 `cbor:"1,keyasint,omitzero"`
+	Until      int64            `cbor:"2,keyasint,omitzero"`
+	Stepping   bool             `cbor:"3,keyasint,omitzero"`
+}
+
 // PartKind says what one of the numbered parts of an instance's record holds.
 type PartKind string
 

@@ -19,6 +19,8 @@ const (
 	quietPerPass = 64
 	// Modification times are coarse: a listing this close to one may have missed a change.
 	timeGrain = 2 * time.Second
+	// Some volumes keep no times for folders, so a listing is never trusted for longer than this.
+	listAfter = 5 * time.Second
 )
 
 // Found is a file, or a path that could not be searched.
@@ -37,7 +39,9 @@ type Finder struct {
 	paths   []string
 	folders []*folder
 	known   map[string]bool
-	turn    int
+	// expected holds the folders that the next pass lists whatever their times say.
+	expected map[string]bool
+	turn     int
 }
 
 type folder struct {
@@ -46,15 +50,19 @@ type folder struct {
 	modified time.Time
 	// changed is when modified was last seen to differ.
 	changed time.Time
+	listed  time.Time
 	gone    bool
 }
 
 // New returns a finder for files and folders. Paths are literal, not patterns.
 func New(paths []string) *Finder {
-	return &Finder{paths: paths, known: map[string]bool{}}
+	return &Finder{paths: paths, known: map[string]bool{}, expected: map[string]bool{}}
 }
 
-// Find visits every file the first time, and later those in folders that changed.
+// Expect has the next Find list a folder in which a new file must be seen at once.
+func (f *Finder) Expect(folder string) { f.expected[folder] = true }
+
+// Find visits every file the first time, and later those in folders that may have changed.
 // It leaves out hidden files and folders below the given paths.
 func (f *Finder) Find(now time.Time, visit func(Found)) {
 	for _, path := range f.paths {
@@ -66,11 +74,12 @@ func (f *Finder) Find(now time.Time, visit func(Found)) {
 	for i := 0; i < len(f.folders); i++ {
 		d := f.folders[i]
 		isNew := i >= count
-		isActive := d.root || now.Sub(d.changed) < activeFor
+		isActive := d.root || f.expected[d.path] || now.Sub(d.changed) < activeFor
 		if isNew || isActive || (i-quietFrom+count)%count < quietPerPass {
 			f.list(d, now, visit)
 		}
 	}
+	clear(f.expected)
 	f.turn = quietFrom + quietPerPass
 	kept := f.folders[:0]
 	for _, d := range f.folders {
@@ -140,9 +149,10 @@ func (f *Finder) list(d *folder, now time.Time, visit func(Found)) {
 		if first && d.modified.Before(now) {
 			d.changed = d.modified
 		}
-	} else if now.Sub(d.changed) > timeGrain {
+	} else if now.Sub(d.changed) > timeGrain && now.Sub(d.listed) < listAfter && !f.expected[d.path] {
 		return
 	}
+	d.listed = now
 	entries, err := os.ReadDir(d.path)
 	if err != nil {
 		d.modified = time.Time{} // Its permissions may be put right without changing it.

@@ -20,6 +20,7 @@ func (f *Follower) discover(now time.Time) (notFollowed []string) {
 			return
 		}
 		if known := f.files[found.Path]; known != nil && !known.gone {
+			known.unlisted = false
 			return
 		}
 		if opened, isInput := f.settings.Open(found.Path, found.Named); opened != nil {
@@ -33,6 +34,7 @@ func (f *Follower) discover(now time.Time) (notFollowed []string) {
 
 func (f *Follower) track(path string, opened source.File, now time.Time) {
 	added := newFile(path, opened)
+	added.found, added.foundAtStart = now, f.isFirstLook
 	added.skipOnceDescribed = f.skipExisting && added.isTrace()
 	added.refresh(now, &f.settings)
 	if f.skipExisting {
@@ -54,6 +56,9 @@ func (f *Follower) assign(now time.Time) {
 			recordings = append(recordings, candidate)
 		}
 	}
+	// A file that has moved is of another run now, which the new files beside it must find.
+	f.refreshChanged(now)
+	recordings = f.withoutCopying(recordings, now)
 	if f.settings.Instance != "" && len(recordings) > 0 {
 		recordings = f.assignByName(recordings)
 	}

@@ -17,54 +17,64 @@ import (
 const (
 	// batchBytes keeps a batch whole below gRPC's limit of 4 MiB.
 	batchBytes = 2 << 20
+	// readAheadBytes is shared by the streams that have records to read. Each read has a
+	// fixed cost, so it takes at least minChunkBytes.
+	readAheadBytes = 8 << 20
+	minChunkBytes  = 32 << 10
+	// firstRead is how many records are read to learn their size.
+	firstRead = 16
 	// sharedHeartbeat is how often a sender tells a gateway that it is still there.
 	sharedHeartbeat = time.Second
 	// rarestHeartbeat is well within the silence after which a processor forgets a sender.
 	rarestHeartbeat = 20 * time.Minute
 )
 
-// readAhead reads from the streams that are furthest behind, until a batch's
-// worth of records is ready to go or nothing is left.
-func (in *instance) readAhead(settings *Settings, observer Observer) {
-	// Many files share the memory, but each read has a fixed cost.
-	chunk := max(1, settings.BatchRows/min(max(len(in.files)/4, 1), 4))
+// readAhead reads from the streams that are furthest behind, until a batch's worth of records
+// is ready to go or nothing is left. One read takes about chunkBytes of memory at most.
+func (in *instance) readAhead(chunkBytes int, settings *Settings, observer Observer) {
 	for in.engine != "" {
 		watermark, behind := in.watermark(settings)
 		if behind == nil {
-			return
+			if !in.releaseLastRecords(settings, observer) {
+				return
+			}
+			continue
 		}
 		if rows, size := in.measure(watermark); rows >= settings.BatchRows || size >= batchBytes {
 			return
 		}
-		if err := behind.fill(in.engine, chunk, observer); err != nil {
+		limit := firstRead
+		if behind.recordSize > 0 {
+			limit = max(chunkBytes/behind.recordSize, firstRead)
+		}
+		if err := behind.fill(in.engine, min(limit, settings.BatchRows), settings, observer); err != nil {
 			behind.file.fail(err)
 			return
 		}
 	}
 }
 
+// releaseLastRecords stops waiting for the records that would judge the streams' last ones. It reports whether any did.
+func (in *instance) releaseLastRecords(settings *Settings, observer Observer) (released bool) {
+	if in.firstStep() != nil {
+		return false
+	}
+	for s := range in.streams() {
+		mayGrow := settings.Policy.awaitsRows && !settings.hurried && in.looked.Sub(s.behindSince) < settings.Lateness
+		if len(s.behind) > 0 && !mayGrow {
+			s.releaseLast(settings, observer)
+			released = true
+		}
+	}
+	return released
+}
+
 // fail notes a failed read. The file is tried again at the next look if its
 // writer was merely busy, and otherwise when it changes.
 func (f *file) fail(err error) {
 	if !errors.Is(err, source.ErrBusy) {
-		f.err = err
+		f.setError(err)
 	}
-}
-
-// watermark returns the time up to which every record has been read, and the
-// stream with unread records that holds it back most, if there is one.
-func (in *instance) watermark(settings *Settings) (watermark int64, behind *stream) {
-	watermark = event.EndOfTime
-	for s := range in.streams() {
-		readThrough := s.corrected(max(s.read.End, s.first.End)) - int64(settings.Lateness)
-		if s.canRead() && readThrough < watermark {
-			watermark, behind = readThrough, s
-		}
-	}
-	if settings.Policy.awaitsRows {
-		watermark = min(watermark, in.idleWatermark)
-	}
-	return watermark, behind
 }
 
 // measure returns how many buffered records must be sent to reach a watermark, and their size.
@@ -77,11 +87,14 @@ func (in *instance) measure(watermark int64) (rows, size int) {
 }
 
 // plan chooses the next batch, and reports whether there is one.
-func (in *instance) plan(settings *Settings) bool {
+func (in *instance) plan(settings *Settings, observer Observer) bool {
 	if in.engine == "" {
 		return false
 	}
 	watermark, _ := in.watermark(settings)
+	if in.planNewOffsets(observer) || in.planStep(settings, observer) {
+		return true
+	}
 	watermark = in.narrow(watermark, settings.BatchRows)
 	rows := 0
 	for s := range in.streams() {
@@ -158,11 +171,15 @@ func (in *instance) batch(settings *Settings, buffer []event.Event) *event.Batch
 	for s := range in.streams() {
 		s.file.process.Traits = s.file.source.Traits(in.engine)
 		for _, e := range s.eventsOf(s.plannedCount) {
-			if !s.file.plannedSkip.Holds(overlap.TimeOf(&e) - int64(s.file.offset)) {
+			isVoid := e.Kind == 0
+			if !isVoid && !s.file.plannedSkip.Holds(overlap.TimeOf(&e)-int64(s.file.offset)) {
 				e.Process = &s.file.process
 				b.Events = append(b.Events, e)
 			}
 		}
+	}
+	if in.tellsOfStep {
+		b.Events = append(b.Events, in.stepEvent())
 	}
 	return b
 }
@@ -171,5 +188,5 @@ func (in *instance) commit() {
 	for s := range in.streams() {
 		s.commit()
 	}
-	in.inFlight, in.unsaved = false, true
+	in.inFlight, in.tellsOfStep, in.unsaved = false, false, true
 }

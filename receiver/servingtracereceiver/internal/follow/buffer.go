@@ -14,13 +14,16 @@ import (
 // eventOverhead is the most that an event usually takes in OTLP, apart from its name and members.
 const eventOverhead = 100
 
+// beforeOverflow is later than any event, and leaves room for a clock offset.
+const beforeOverflow = event.LatestTime + event.LatestTime/2
+
 // buffer holds a stream's records that were read but not yet sent.
 type buffer struct {
 	records queue[record]
 	events  queue[event.Event]
 	// dropped is the last record that has left.
 	dropped record
-	// latest is the greatest end that it has held.
+	// latest is when the last of its records is due.
 	latest int64
 	// extraBytesIfFirst is the greatest of its records'.
 	extraBytesIfFirst int
@@ -30,7 +33,10 @@ type buffer struct {
 
 type record struct {
 	source.Cursor
-	// soonest is the least end of this record and those after it.
+	// at is zero if it has no time that is believed.
+	at moment
+	// due is the watermark with which it must go, and soonest the least due of it and those after it.
+	due     int64
 	soonest int64
 	// events and size are running totals.
 	events, size int
@@ -52,6 +58,10 @@ func (q *queue[T]) push(item T) { q.all = append(q.all, item) }
 func (q *queue[T]) drop(count int) {
 	clear(q.items()[:count])
 	q.head += count
+	// Many streams take turns, and each would keep the room that its largest batch took.
+	if rest := q.items(); cap(q.all) > 4*len(rest)+256 {
+		q.all, q.head = slices.Clone(rest), 0
+	}
 }
 
 func (q *queue[T]) compact() {
@@ -61,28 +71,31 @@ func (q *queue[T]) compact() {
 
 func (b *buffer) isEmpty() bool { return len(b.records.items()) == 0 }
 
-// load adds the records that read gives it, with their events moved in time.
-func (b *buffer) load(offset time.Duration, read func(push func(source.Record))) {
+// compact prepares for a read, and reindex follows it.
+func (b *buffer) compact() {
 	b.records.compact()
 	b.events.compact()
-	read(func(r source.Record) { b.push(r, offset) })
+}
 
-	b.extraBytesIfFirst = 0
+func (b *buffer) reindex() {
+	b.extraBytesIfFirst, b.latest = 0, 0
 	soonest := int64(math.MaxInt64)
 	records := b.records.items()
 	for i := len(records) - 1; i >= 0; i-- {
-		soonest = min(soonest, records[i].End)
+		soonest = min(soonest, records[i].due)
 		records[i].soonest = soonest
+		b.latest = max(b.latest, soonest)
 		b.extraBytesIfFirst = max(b.extraBytesIfFirst, records[i].extraBytesIfFirst)
 	}
 }
 
-func (b *buffer) push(r source.Record, offset time.Duration) {
+// push adds a record, with its events moved in time. If it has no time, it is due at otherwise.
+func (b *buffer) push(r source.Record, offset time.Duration, at moment, otherwise int64) {
 	last := b.dropped
 	if records := b.records.items(); len(records) > 0 {
 		last = records[len(records)-1]
 	}
-	added := record{Cursor: r.Cursor, events: last.events + len(r.Events), size: last.size}
+	added := record{Cursor: r.Cursor, at: at, due: cmp.Or(at.end, otherwise), events: last.events + len(r.Events), size: last.size}
 	for _, e := range r.Events {
 		e.Move(offset)
 		listSize := e.Members.SizeAfter(b.lastList)
@@ -92,7 +105,17 @@ func (b *buffer) push(r source.Record, offset time.Duration) {
 		b.lastList = cmp.Or(e.Members, b.lastList)
 	}
 	b.records.push(added)
-	b.latest = max(b.latest, r.End)
+}
+
+// void takes the time from the records from a position on, so that they go with the next
+// one that is pushed. It returns the events of the first, for the caller to clear.
+func (b *buffer) void(position int64) []event.Event {
+	before := b.countThrough(position - 1)
+	for i := before; i < len(b.records.items()); i++ {
+		voided := &b.records.items()[i]
+		voided.at, voided.due = moment{}, beforeOverflow
+	}
+	return b.eventsOf(before + 1)[len(b.eventsOf(before)):]
 }
 
 // upTo returns how many records must go for all that are due to be sent, and their
@@ -104,6 +127,15 @@ func (b *buffer) upTo(due func(end int64) bool) (count, size int) {
 		return 0, 0
 	}
 	return count, records[count-1].size - b.dropped.size + b.extraBytesIfFirst
+}
+
+// meanSize returns about how many bytes a record takes, or zero if there is none.
+func (b *buffer) meanSize() int {
+	records := b.records.items()
+	if len(records) == 0 {
+		return 0
+	}
+	return eventOverhead + (records[len(records)-1].size-b.dropped.size)/len(records)
 }
 
 // countThrough returns how many of the first records lie at or before a position.

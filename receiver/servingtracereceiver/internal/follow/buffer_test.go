@@ -16,14 +16,14 @@ func TestABufferGivesTheShortestPrefixWithEveryDueRecord(t *testing.T) {
 	var b buffer
 	var held []source.Record
 	for now := int64(0); now < 5000; now += 10 {
-		b.load(0, func(push func(source.Record)) {
-			for range random.IntN(8) {
-				end := now + random.Int64N(100)
-				r := source.Record{Cursor: source.Cursor{End: end}, Events: slices.Repeat([]event.Event{{End: end}}, random.IntN(3))}
-				push(r)
-				held = append(held, r)
-			}
-		})
+		b.compact()
+		for range random.IntN(8) {
+			end := now + 1 + random.Int64N(100)
+			r := source.Record{Cursor: source.Cursor{End: end}, Events: slices.Repeat([]event.Event{{End: end}}, random.IntN(3))}
+			b.push(r, 0, moment{end: end}, 0)
+			held = append(held, r)
+		}
+		b.reindex()
 
 		wantCount, wantEvents := 0, []event.Event{}
 		for i, r := range held {

@@ -70,7 +70,7 @@ func sortByRunSize(files []*file) {
 // followMove lets a file that has turned up elsewhere go on from its cursors.
 func (f *Follower) followMove(in *instance, original, moved *file) {
 	delete(f.files, original.path)
-	original.path = moved.path
+	original.path, original.unlisted = moved.path, false
 	original.source = moved.source
 	original.declared = moved.declared
 	f.files[moved.path] = original

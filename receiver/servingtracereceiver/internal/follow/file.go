@@ -34,8 +34,11 @@ type file struct {
 	worker       source.Worker
 	streams      []*stream
 
-	// offset is added to its times.
-	offset time.Duration
+	// offset is added to its times. It differs from configuredOffset if it was stored
+	// under other settings, until the processor has been told.
+	offset, configuredOffset time.Duration
+	// previous is the part before it in its series, or nil.
+	previous *file
 	// skip is the times that another recording covers. Events in it are not sent.
 	skip overlap.Ranges
 	// plannedSkip is what skip was when its records were last put in a batch.
@@ -47,7 +50,16 @@ type file struct {
 
 	// described is when the file first said who wrote it.
 	described time.Time
-	stamps    []stamp
+	// firstNewest is the time of its last record then.
+	firstNewest int64
+	// found is when it was first seen, and changed when its stamps last differed.
+	found, changed time.Time
+	foundAtStart   bool
+	// unlisted is set on a stored file that no search of the paths has come upon. It counts as missing.
+	unlisted bool
+	// failingSince is when the file system began to refuse it, or zero.
+	failingSince time.Time
+	stamps       []stamp
 	// settled is whether two looks in a row gave the same stamps. One is not
 	// enough: modification times are coarse.
 	settled bool
@@ -92,7 +104,7 @@ func (f *file) refresh(now time.Time, settings *Settings) {
 		return
 	}
 	description, err := f.source.Describe()
-	f.err = err
+	f.setError(err)
 	if err != nil {
 		f.settled = f.settled && !errors.Is(err, source.ErrBusy)
 		return
@@ -116,6 +128,12 @@ func (f *file) refresh(now time.Time, settings *Settings) {
 		}
 	}
 	f.skipOnceDescribed = false
+	if f.firstNewest == 0 {
+		f.firstNewest = f.span().To
+	}
+	if !slices.ContainsFunc(f.streams, (*stream).hasUnread) {
+		f.failingSince = time.Time{}
+	}
 	f.run = description.Run
 	f.engine = description.Engine
 	f.hasScheduler = description.HasScheduler
@@ -127,10 +145,14 @@ func (f *file) refresh(now time.Time, settings *Settings) {
 func (f *file) setProcess(process event.Process, settings *Settings) {
 	f.process = process
 	f.process.Side = cmp.Or(settings.Roles[f.process.Host], settings.Roles["*"], f.process.Side)
-	var named bool
-	if f.offset, named = settings.ClockOffsets[f.process.Host]; !named {
-		f.offset = settings.ClockOffsets["*"]
+	offset, named := settings.ClockOffsets[f.process.Host]
+	if !named {
+		offset = settings.ClockOffsets["*"]
 	}
+	if f.offset == f.configuredOffset {
+		f.offset = offset
+	}
+	f.configuredOffset = offset
 }
 
 // restamp reports whether the file must be looked into.
@@ -139,6 +161,9 @@ func (f *file) restamp(now time.Time) bool {
 	stamps := make([]stamp, len(paths))
 	for i, path := range paths {
 		info, err := os.Stat(path)
+		if f.unlisted {
+			err = fs.ErrNotExist
+		}
 		if err == nil {
 			stamps[i] = stamp{size: info.Size(), modified: info.ModTime().UnixNano(), mode: info.Mode()}
 		} else if i == 0 && errors.Is(err, fs.ErrNotExist) {
@@ -151,8 +176,10 @@ func (f *file) restamp(now time.Time) bool {
 	}
 	same := slices.Equal(stamps, f.stamps)
 	// A change of owner shows in no stamp, nor does the end of a shortage of descriptors.
-	_, passing := errors.AsType[*fs.PathError](f.err)
-	look := !same || !f.settled || passing
+	look := !same || !f.settled || mayPass(f.err)
+	if !same {
+		f.changed = now
+	}
 	f.stamps = stamps
 	f.settled = same
 	f.missing = time.Time{}

@@ -25,6 +25,9 @@ type fakeFile struct {
 	pid, parent int64
 	// ends holds the time of each record, in milliseconds after testkit.Epoch.
 	ends []float64
+	// name is that of each event, and err fails every call.
+	name string
+	err  error
 }
 
 func (*fakeFile) Declare() source.Declaration { return source.Declaration{} }
@@ -43,14 +46,17 @@ func (f *fakeFile) Describe() (source.Description, error) {
 		Run:     filepath.Dir(f.path),
 		Engine:  "toy",
 		Streams: []source.Extent{{First: f.cursor(1), Last: f.cursor(len(f.ends))}},
-	}, nil
+	}, f.err
 }
 
 func (f *fakeFile) Read(request source.Request, visit func(source.Record)) error {
+	if f.err != nil {
+		return f.err
+	}
 	after := int(request.After.Position)
 	for position := after + 1; position <= min(after+request.Limit, len(f.ends)); position++ {
 		at := f.cursor(position)
-		visit(source.Record{Cursor: at, Events: []event.Event{{Kind: event.Load, Start: at.End, End: at.End}}})
+		visit(source.Record{Cursor: at, Events: []event.Event{{Kind: event.Load, Name: f.name, Start: at.End, End: at.End}}})
 	}
 	return nil
 }
@@ -76,6 +82,7 @@ type rig struct {
 	refusal error
 	refused event.Batch
 	skipped []string
+	steps   []time.Duration
 }
 
 func newRig(t *testing.T, policy Policy) *rig {
@@ -157,3 +164,5 @@ func (*rig) RowsRead(int)                       {}
 func (*rig) RowSkipped(string, int64, error)    {}
 func (*rig) NothingFound(string)                {}
 func (r *rig) FileSkipped(path string, _ error) { r.skipped = append(r.skipped, filepath.Base(path)) }
+
+func (r *rig) ClockStepped(_ string, _ time.Time, by time.Duration) { r.steps = append(r.steps, by) }

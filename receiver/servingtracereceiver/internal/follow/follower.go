@@ -34,7 +34,8 @@ type Follower struct {
 	// skipExisting is set until the first look of the very first start, if StartAtEnd is.
 	skipExisting bool
 	// looked is the time of the last look.
-	looked time.Time
+	looked      time.Time
+	isFirstLook bool
 	// turn moves on with each look, so that each quiet file has its turn.
 	turn int
 }
@@ -66,7 +67,14 @@ func New(ctx context.Context, settings Settings, store *state.Store, sink Sink, 
 		reported:     map[string]string{},
 		skipExisting: settings.StartAtEnd && store.Fresh(),
 	}
+	listed := map[string]bool{}
+	if len(restored) > 0 {
+		discover.New(settings.Paths).Find(time.Now(), func(found discover.Found) { listed[found.Path] = true })
+	}
 	for _, in := range restored {
+		for _, member := range in.files {
+			member.unlisted = !listed[member.path]
+		}
 		in.refresh(time.Now(), &f.settings)
 		f.instances = append(f.instances, in)
 		for _, member := range in.files {
@@ -88,6 +96,7 @@ func (f *Follower) Poll(ctx context.Context) (more bool, err error) {
 	// Recordings that have ended are read one at a time, so that they take little
 	// memory, and a live one gets a turn after each of their batches.
 	catchingUp := false
+	chunkBytes := f.chunkBytes()
 	for _, in := range slices.Clone(f.instances) {
 		if ctx.Err() != nil {
 			break // A batch begun now could reach the back end, yet count as unsent.
@@ -99,7 +108,7 @@ func (f *Follower) Poll(ctx context.Context) (more bool, err error) {
 			}
 			catchingUp = true
 		}
-		sent, err := f.advance(ctx, in)
+		sent, err := f.advance(ctx, in, chunkBytes)
 		if err != nil {
 			return false, err
 		}
@@ -108,20 +117,39 @@ func (f *Follower) Poll(ctx context.Context) (more bool, err error) {
 	return more || catchingUp, ctx.Err()
 }
 
+// chunkBytes divides the memory for reading ahead among the streams that have records to read.
+func (f *Follower) chunkBytes() int {
+	count := 0
+	for _, in := range f.instances {
+		for s := range in.streams() {
+			if s.canRead() {
+				count++
+			}
+		}
+	}
+	return max(readAheadBytes/max(count, 4), minChunkBytes)
+}
+
 // Interval is how long to pause after a Poll that had no more to send.
 func (f *Follower) Interval() time.Duration { return f.settings.PollInterval }
 
 // advance sends an instance's next batch, and reports whether another may follow right away.
-func (f *Follower) advance(ctx context.Context, in *instance) (bool, error) {
+func (f *Follower) advance(ctx context.Context, in *instance, chunkBytes int) (bool, error) {
 	if !in.inFlight {
-		in.readAhead(&f.settings, f.observer)
+		if in.paused = f.mustPause(in); !in.paused {
+			in.readAhead(chunkBytes, &f.settings, f.observer)
+			in.paused = f.mustPause(in)
+		}
 		f.reportFiles(in.files)
+		if in.paused {
+			return false, nil
+		}
 		in.dropGoneFiles(f.observer)
 		mayGrow := f.settings.Policy.awaitsRows && len(in.files) > 0
-		if !in.plan(&f.settings) && !in.hasUnsent() && !mayGrow {
+		if !in.plan(&f.settings, f.observer) && !in.hasUnsent() && !mayGrow {
 			in.planEnd()
 		}
-	} else if !in.reloadPlan(f.observer) {
+	} else if !in.reloadPlan(&f.settings, f.observer) {
 		return false, nil
 	}
 	// The plan is stored first: after a crash the same batch must go out again.

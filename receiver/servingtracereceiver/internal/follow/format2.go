@@ -81,6 +81,7 @@ func (old *fileV2) stored(number int) storedFile {
 			Sent:    storedCursor(place.Sent),
 			Planned: storedCursor(place.Planned),
 			Floor:   place.Floor,
+			Latest:  place.Sent.End,
 		})
 	}
 	if old.Leaves != (stretchV2{}) {

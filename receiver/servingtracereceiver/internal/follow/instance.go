@@ -18,8 +18,10 @@ type instance struct {
 	header event.Header
 	// inFlight is whether the sink has yet to take that batch.
 	inFlight bool
-	engine   string
-	files    []*file
+	// tellsOfStep is whether that batch holds only the word that a clock has stepped.
+	tellsOfStep bool
+	engine      string
+	files       []*file
 	// hasNewFiles is whether a file has joined or moved since the last refresh.
 	hasNewFiles bool
 
@@ -27,15 +29,21 @@ type instance struct {
 	storedParts state.Changes
 	unsaved     bool
 
-	// newest is the time of the newest record, and newestSeen when it was noticed.
-	newest     int64
-	newestSeen time.Time
-	// silence is how long no newer record had come at the last look.
+	// newest is the latest time of the files' last records, believed or not.
+	newest int64
+	// extent sums the positions of those records, and grew is when it was last seen to change.
+	extent int64
+	grew   time.Time
+	// looked is the time of the last look that saw every file, and silence how long nothing had come by then.
+	looked  time.Time
 	silence time.Duration
 	// reportedSilence is the silence that the last batch told of.
 	reportedSilence time.Duration
-	// idleWatermark is the watermark of a file that has been read to its end.
-	idleWatermark int64
+	// clock is the latest time that was read and is believed, and clockSeen when its record was noticed.
+	clock     int64
+	clockSeen time.Time
+	// paused is whether it waits for a file that cannot be read.
+	paused bool
 }
 
 func (in *instance) streams() iter.Seq[*stream] {
@@ -51,13 +59,13 @@ func (in *instance) streams() iter.Seq[*stream] {
 }
 
 // refresh looks at the files. Nothing that was on disk at began is missed.
-//
-// The watermark of silent files runs on from the newest record, not from the
-// wall clock, so that it also suits files stamped by another clock.
 func (in *instance) refresh(began time.Time, settings *Settings) {
+	if in.hasNewFiles {
+		in.linkParts()
+	}
 	in.hasNewFiles = false
 	busy := false
-	var newest, modified int64
+	var newest, modified, extent int64
 	for _, f := range in.files {
 		f.refresh(began, settings)
 		busy = busy || errors.Is(f.err, source.ErrBusy)
@@ -66,31 +74,29 @@ func (in *instance) refresh(began time.Time, settings *Settings) {
 			in.engine = f.engine
 		}
 		for _, s := range f.streams {
+			extent += s.last.Position
 			if s.last.End > 0 {
 				newest = max(newest, s.corrected(s.last.End))
 			}
 		}
 	}
-	if newest != in.newest && newest > 0 {
-		seen := time.Now()
-		if at := time.Unix(0, modified); in.newest == 0 && at.Before(seen) {
-			seen = at
+	if newest > 0 && (newest != in.newest || extent > in.extent) {
+		in.grew = time.Now()
+		if at := time.Unix(0, modified); in.newest == 0 && at.Before(in.grew) {
+			in.grew = at
 		}
-		in.newest, in.newestSeen = newest, seen
+		in.newest = newest
 		in.reportedSilence = 0
 	}
+	in.extent = extent
 	if !busy && in.newest > 0 {
-		in.silence = began.Sub(in.newestSeen)
-		in.idleWatermark = in.newest + int64(in.silence)
-		if !settings.hurried {
-			in.idleWatermark -= int64(settings.Lateness)
-		}
+		in.looked, in.silence = began, began.Sub(in.grew)
 	}
 }
 
 // anyCanRead reports whether there are records to read right away.
 func (in *instance) anyCanRead() bool {
-	if in.engine == "" {
+	if in.engine == "" || in.paused {
 		return false
 	}
 	for s := range in.streams() {
@@ -104,7 +110,7 @@ func (in *instance) anyCanRead() bool {
 // hasUnsent reports whether any record has yet to be sent.
 func (in *instance) hasUnsent() bool {
 	buffered := slices.ContainsFunc(in.files, func(f *file) bool { return !f.buffersEmpty() })
-	return in.inFlight || buffered || in.anyCanRead()
+	return in.inFlight || buffered || in.anyCanRead() || in.firstStep() != nil
 }
 
 // lag returns how many positions are still to be sent, and how far back in time the oldest lies.

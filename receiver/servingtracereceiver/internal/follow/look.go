@@ -2,6 +2,7 @@ package follow
 
 import (
 	"maps"
+	"path/filepath"
 	"slices"
 	"time"
 )
@@ -16,7 +17,7 @@ const (
 // Look finds new files and learns how far the known ones have grown.
 func (f *Follower) Look() {
 	now := time.Now()
-	first := f.looked.IsZero()
+	f.isFirstLook = f.looked.IsZero()
 	f.looked = now
 	f.turn += quietPerPoll
 	inTurn := func(i, count int) bool { return (i+f.turn)%count < quietPerPoll }
@@ -33,16 +34,26 @@ func (f *Follower) Look() {
 			in.refresh(now, &f.settings)
 			f.replaceGone(in.files, now)
 		}
+		if isActive {
+			for _, member := range in.files {
+				f.finder.Expect(filepath.Dir(member.path))
+			}
+		}
 	}
 	for i, candidate := range f.unassigned {
-		if now.Sub(time.Unix(0, candidate.modified())) < activeFor || inTurn(i, len(f.unassigned)) {
+		isComing := !candidate.foundAtStart && now.Sub(candidate.changed) < activeFor
+		isRecent := now.Sub(time.Unix(0, candidate.modified())) < activeFor
+		if isComing {
+			f.finder.Expect(filepath.Dir(candidate.path))
+		}
+		if isComing || isRecent || inTurn(i, len(f.unassigned)) {
 			candidate.refresh(now, &f.settings)
 		}
 	}
 	f.replaceGone(f.unassigned, now)
 	notFollowed := f.discover(now)
 	f.skipExisting = false
-	if first {
+	if f.isFirstLook {
 		for _, path := range f.finder.Unmatched(slices.AppendSeq(notFollowed, maps.Keys(f.files))) {
 			f.observer.NothingFound(path)
 		}
@@ -61,6 +72,9 @@ func (f *Follower) replaceGone(files []*file, now time.Time) {
 		}
 		delete(f.files, old.path)
 		delete(f.reported, old.path)
+		if old.unlisted {
+			continue
+		}
 		if opened, _ := f.settings.Open(old.path, true); opened != nil {
 			f.track(old.path, opened, now)
 			if f.files[old.path].gone {

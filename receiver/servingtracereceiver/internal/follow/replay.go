@@ -3,19 +3,20 @@ package follow
 import (
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
 )
 
 // reloadPlan reads again the records of a batch that was on its way at a crash,
 // so that the very same batch is sent. It reports whether they are all in memory.
-func (in *instance) reloadPlan(observer Observer) bool {
+func (in *instance) reloadPlan(settings *Settings, observer Observer) bool {
 	for s := range in.streams() {
 		if s.plannedCount > 0 || s.planned == s.sent {
 			continue
 		}
-		for s.canRead() && s.read.Position < s.planned.Position {
-			err := s.fill(in.engine, int(s.planned.Position-s.read.Position), observer)
+		for s.hasMore() && s.step == nil && s.read.Position < s.planned.Position {
+			err := s.fill(in.engine, int(s.planned.Position-s.read.Position), settings, observer)
 			if errors.Is(err, source.ErrBusy) {
 				return false
 			}
@@ -23,9 +24,10 @@ func (in *instance) reloadPlan(observer Observer) bool {
 				s.file.fail(err)
 			}
 		}
-		if errors.Is(s.file.err, source.ErrBusy) || (!s.file.gone && in.allMissing()) {
+		if errors.Is(s.file.err, source.ErrBusy) || s.file.isAwaited(time.Now()) || (!s.file.gone && in.allMissing()) {
 			return false
 		}
+		s.releaseLast(settings, observer)
 		s.plan(s.countThrough(s.planned.Position))
 	}
 	return true

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"time"
 
 	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/internal/state"
@@ -44,14 +45,15 @@ func (in *instance) isStored() bool { return in.storedParts != nil }
 func (in *instance) parts() state.Changes {
 	parts := make(state.Changes, len(in.files)+1)
 	parts[instancePart] = storedInstance{
-		Name:      in.header.Instance,
-		Sender:    in.header.Sender,
-		Shared:    in.header.Shared,
-		Sequence:  in.header.Sequence,
-		Watermark: in.header.Watermark,
-		Shift:     in.header.Shift,
-		InFlight:  in.inFlight,
-		Engine:    in.engine,
+		Name:        in.header.Instance,
+		Sender:      in.header.Sender,
+		Shared:      in.header.Shared,
+		Sequence:    in.header.Sequence,
+		Watermark:   in.header.Watermark,
+		Shift:       in.header.Shift,
+		InFlight:    in.inFlight,
+		Engine:      in.engine,
+		TellsOfStep: in.tellsOfStep,
 	}
 	for _, f := range in.files {
 		parts[filePart(f.number)] = f.stored()
@@ -67,13 +69,22 @@ func (f *file) stored() storedFile {
 		Run:       f.run,
 		Process:   storedProcess{Host: p.Host, PID: p.PID, Parent: p.Parent, Rank: p.Rank, Side: p.Side},
 		Accounted: f.accounted,
+		HasOffset: true,
+		Offset:    int64(f.offset),
 	}
 	for _, s := range f.streams {
+		var threads []storedThread
+		for _, t := range s.sentOrder.threads {
+			threads = append(threads, storedThread{ID: t.id, Latest: t.latest, BeforeStep: t.beforeStep})
+		}
 		stored.Streams = append(stored.Streams, storedStream{
-			First:   storedCursor(s.first),
-			Sent:    storedCursor(s.sent),
-			Planned: storedCursor(s.planned),
-			Floor:   s.floor,
+			First:     storedCursor(s.first),
+			Sent:      storedCursor(s.sent),
+			Planned:   storedCursor(s.planned),
+			Floor:     s.floor,
+			Latest:    s.sentOrder.latest,
+			Threads:   threads,
+			Schedules: s.sentOrder.schedules,
 		})
 	}
 	for _, skipped := range f.plannedSkip {
@@ -96,7 +107,8 @@ func restoreInstance(record state.Record, settings *Settings) (*instance, error)
 		Watermark: stored.Watermark,
 		Shift:     stored.Shift,
 	}
-	in := &instance{header: header, inFlight: stored.InFlight, engine: stored.Engine}
+	in := &instance{header: header, engine: stored.Engine, hasNewFiles: true}
+	in.inFlight, in.tellsOfStep = stored.InFlight, stored.TellsOfStep
 	for name, part := range record {
 		if name == instancePart {
 			continue
@@ -126,22 +138,31 @@ func restoreFile(part state.Part, settings *Settings) (*file, error) {
 	f.run = stored.Run
 	f.accounted = stored.Accounted
 	p := stored.Process
-	f.process = event.Process{Host: p.Host, PID: p.PID, Parent: p.Parent, Rank: p.Rank, Side: p.Side}
+	f.setProcess(event.Process{Host: p.Host, PID: p.PID, Parent: p.Parent, Rank: p.Rank, Side: p.Side}, settings)
+	if stored.HasOffset {
+		f.offset = time.Duration(stored.Offset)
+	}
 	for _, skipped := range stored.Skip {
 		f.skip = append(f.skip, overlap.Range(skipped))
 	}
 	f.plannedSkip = f.skip
 	for i, s := range stored.Streams {
 		sent := source.Cursor(s.Sent)
+		sentOrder := order{latest: s.Latest, schedules: s.Schedules}
+		for _, t := range s.Threads {
+			sentOrder.threads = append(sentOrder.threads, threadTime{id: t.ID, latest: t.Latest, beforeStep: t.BeforeStep})
+		}
 		f.streams = append(f.streams, &stream{
-			file:    f,
-			index:   i,
-			first:   source.Cursor(s.First),
-			last:    sent,
-			read:    sent,
-			sent:    sent,
-			planned: source.Cursor(s.Planned),
-			floor:   s.Floor,
+			file:      f,
+			index:     i,
+			first:     source.Cursor(s.First),
+			last:      sent,
+			read:      sent,
+			sent:      sent,
+			planned:   source.Cursor(s.Planned),
+			floor:     s.Floor,
+			order:     sentOrder.clone(),
+			sentOrder: sentOrder,
 		})
 	}
 	return f, nil

@@ -63,6 +63,8 @@ type Observer interface {
 	RowSkipped(path string, position int64, err error)
 	// Account hears what became of a file's content.
 	Account(path string, entries ...account.Entry)
+	// ClockStepped is called once when a host's times go back, or its clock offset has changed.
+	ClockStepped(host string, at time.Time, by time.Duration)
 	// NothingFound is called at the start for a path that holds no file of interest.
 	NothingFound(path string)
 	// FileSkipped is called once for each path and cause.

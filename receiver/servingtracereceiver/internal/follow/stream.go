@@ -1,10 +1,10 @@
 package follow
 
 import (
+	"cmp"
 	"errors"
-	"slices"
+	"time"
 
-	"github.com/servingtrace/servingtrace/internal/account"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
 )
 
@@ -23,10 +23,38 @@ type stream struct {
 	// floor is the time up to which a rewritten file's records were sent before.
 	floor int64
 	buffer
+
+	// order is that of the records read, and sentOrder that of those sent.
+	order, sentOrder order
+	suspects
+	// step is set while reading has stopped at a step of the clock.
+	step *clockStep
+	// parked is whether it has been read as far as the others let it go.
+	parked bool
+	// reportedThrough is the last position that the observer has heard of.
+	reportedThrough int64
+	// recordSize is about how much memory each record of the last read took, or zero.
+	recordSize int
 }
 
 // canRead reports whether a read would give records right away.
-func (s *stream) canRead() bool { return s.file.readable() && s.read != s.last }
+func (s *stream) canRead() bool {
+	if !s.hasMore() || s.step != nil || s.parked {
+		return false
+	}
+	previous := s.previous()
+	return previous == nil || !previous.hasMore()
+}
+
+func (s *stream) hasMore() bool { return s.read != s.last && s.file.readable() }
+
+// previous returns the same stream in the part before, or nil.
+func (s *stream) previous() *stream {
+	if s.file.previous == nil {
+		return nil
+	}
+	return s.file.previous.streams[s.index]
+}
 
 func (s *stream) hasUnsent() bool { return s.sent.Position < s.last.Position }
 
@@ -38,52 +66,47 @@ func (s *stream) corrected(t int64) int64 {
 }
 
 // fill reads up to limit more records.
-func (s *stream) fill(engine string, limit int, observer Observer) (err error) {
-	var count, used, ignored int
+func (s *stream) fill(engine string, limit int, settings *Settings, observer Observer) error {
 	if ahead := s.last.Position - s.read.Position; ahead > 0 {
 		// Records beyond last are newer than the watermark was worked out for.
 		limit = int(min(int64(limit), ahead))
 	}
-	request := source.Request{Stream: s.index, Engine: engine, After: s.read, Limit: limit}
-	s.load(s.file.offset, func(push func(source.Record)) {
-		err = s.file.source.Read(request, func(r source.Record) {
-			count++
-			s.read = r.Cursor
-			if len(r.Account) > 0 {
-				observer.Account(s.file.path, r.Account...)
-			}
-			switch {
-			case r.Err != nil:
-				observer.RowSkipped(s.file.path, r.Position, r.Err)
-			case slices.ContainsFunc(r.Account, countsRows):
-			case len(r.Events) > 0:
-				used++
-			default:
-				ignored++
-			}
-			if r.End <= s.floor {
-				r.Events = nil
-			}
-			push(r)
-		})
-	})
-	observer.RowsRead(count)
-	observer.Account(s.file.path, account.Used(account.Rows, float64(used)), account.Ignored(account.Rows, float64(ignored)))
+	if previous := s.previous(); previous != nil && s.read == (source.Cursor{}) && !previous.hasMore() {
+		s.order = previous.order.clone()
+	}
+	from := s.read
+	t := intake{stream: s, lateness: settings.Lateness, observer: observer}
+	s.compact()
+	err := s.file.source.Read(source.Request{Stream: s.index, Engine: engine, After: from, Limit: limit}, t.take)
+	t.finish()
+	s.recordSize = cmp.Or(s.meanSize(), s.recordSize)
 	if errors.Is(err, source.ErrRewritten) {
+		t.releaseBehind()
+		s.reindex()
 		return s.relocate()
 	}
-	if s.read.Position > s.last.Position || (count == 0 && err == nil) {
+	if err == nil {
+		s.file.failingSince = time.Time{}
+	}
+	foundNothing := s.read == from && s.step == nil && err == nil
+	if s.read.Position > s.last.Position || foundNothing {
 		s.last = s.read
 	}
 	return err
 }
 
-func countsRows(entry account.Entry) bool { return entry.Kind == account.Rows }
+// rewind forgets what was read and not sent.
+func (s *stream) rewind() {
+	s.buffer, s.suspects, s.step, s.parked = buffer{}, suspects{}, nil, false
+	s.read, s.order = s.sent, s.sentOrder.clone()
+	s.plan(0)
+}
 
 func (s *stream) skipToEnd() {
 	s.read = s.last
 	s.sent = s.last
 	s.planned = s.last
+	s.order.latest, s.sentOrder.latest = s.last.End, s.last.End
 }
 
 // relocate finds the place again, by time, in a file that shrank or was rewritten.
@@ -91,7 +114,7 @@ func (s *stream) relocate() error {
 	floor := max(s.floor, s.read.End)
 	cursor, err := s.file.source.Locate(s.index, floor)
 	if err == nil {
-		s.floor, s.read = floor, cursor
+		s.floor, s.read, s.reportedThrough = floor, cursor, cursor.Position
 	}
 	return err
 }
@@ -109,6 +132,17 @@ func (s *stream) plan(count int) {
 }
 
 func (s *stream) commit() {
+	for _, r := range s.records.items()[:s.plannedCount] {
+		if r.at.end != 0 {
+			s.sentOrder.note(r.at)
+		}
+	}
+	if s.plannedCount > 0 {
+		s.sentOrder.schedules = s.order.schedules
+	}
+	if s.ahead.end != 0 && s.aheadAt <= s.planned.Position {
+		s.believeAhead()
+	}
 	s.drop(s.plannedCount)
 	s.sent, s.plannedCount = s.planned, 0
 	if s.isEmpty() && !s.canRead() {
