@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -140,6 +141,42 @@ func TestRanksThatRepeatStepsCountOnce(t *testing.T) {
 	assert.Equal(t, map[float64]int{100: 3, 102: 3}, stepsByProcess(derive(t, unnamed)))
 	assert.Equal(t, map[float64]int{100: 3, 102: 3}, stepsByProcess(derive(t, named)))
 	assert.Equal(t, map[float64]int{103: 3}, stepsByProcess(derive(t, filepath.Join(unnamed, "host_103.1.pt.trace.json"))))
+}
+
+func TestRanksNamedAsOneReplicaCountOnceThoughOneHasAStepMore(t *testing.T) {
+	for _, names := range [][2]string{
+		{"dp0_pp0_tp0_dcp0_ep0_rank0.1.pt.trace.json", "dp0_pp0_tp1_dcp0_ep1_rank1.1.pt.trace.json"},
+		{"rank0.1.pt.trace.json", "rank1.2.pt.trace.json"},
+		{"17.5-TP-0.trace.json", "17.5-TP-1.trace.json"},
+	} {
+		dir, first := t.TempDir(), rankTrace(0, decodeMarker)
+		first.Step(decodeMarker, 36_000)
+		first.Write(t, dir, names[0])
+		rankTrace(1, decodeMarker).Write(t, dir, names[1])
+		assert.Equal(t, map[float64]int{100: 4}, stepsByProcess(derive(t, dir)), names[0])
+	}
+}
+
+func TestSGLangsDataParallelRanksEachKeepTheirSteps(t *testing.T) {
+	dir := t.TempDir()
+	for rank := range 4 {
+		rankTrace(rank, "step[DECODE bs=4]").Write(t, dir, fmt.Sprintf("17.5-TP-%d-DP-%d.trace.json", rank, rank/2))
+	}
+	assert.Equal(t, map[float64]int{100: 3, 102: 3}, stepsByProcess(derive(t, dir)))
+}
+
+func TestSGLangsMergedTraceCountsOnceWithOrWithoutItsRanks(t *testing.T) {
+	dir, merged, pid := t.TempDir(), &kineto.Trace{World: 4}, regexp.MustCompile(`"pid": (\d+)`)
+	for rank := range 2 {
+		tr := rankTrace(rank, "step[DECODE bs=4]")
+		tr.Write(t, dir, fmt.Sprintf("17.5-TP-%d.trace.json", rank))
+		for _, text := range slices.Concat(tr.Host, tr.Device) {
+			merged.Host = append(merged.Host, pid.ReplaceAllString(text, fmt.Sprintf(`"pid": "[TP%02d] $1"`, rank)))
+		}
+	}
+	want := derive(t, dir)
+	testkit.RequireSame(t, want, derive(t, merged.Write(t, dir, "merged-17.5.trace.json")))
+	testkit.RequireSame(t, want, derive(t, dir))
 }
 
 // tracedSteps returns the true steps that began once the recording's trace had.

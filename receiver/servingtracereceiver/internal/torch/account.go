@@ -12,7 +12,7 @@ import (
 // strayTolerance is how much work of unknown origin may lie beside a step, as a share of its own.
 const strayTolerance = 0.02
 
-const withheld = "The steps concerned have no device times, and their execute_model may be only the time of the launch. "
+const withheld = "The steps concerned lack device times, and their execute_model may be only the time of the launch. "
 
 // The ways in which a trace may not be understood.
 var (
@@ -21,7 +21,7 @@ var (
 		Advice: "Their batches are left out, and for SGLang their steps too. The engine may be newer than this servingtrace.",
 	}
 	uncheckedDraft = &account.Cause{
-		Kind: account.Markers, Problem: "are of a draft model, and no step is seen to check its tokens",
+		Kind: account.Markers, Problem: "seem to be of a draft model, and no step is seen to check its tokens",
 		Advice: "They are left out. The engine may have renamed the marker of that step.",
 	}
 	missingMarker = &account.Cause{
@@ -137,8 +137,9 @@ func (c *capture) judge(s *step) {
 	t, d := &c.tally, &s.device
 	isEmpty := c.expectsDeviceWork() && !d.hasKernel()
 	hasStray := float64(s.stray) > strayTolerance*float64(d.total())
+	s.spanUnclear = float64(d.span.join(s.straySpan).length()) > (1+strayTolerance)*float64(d.span.length())
 	// One cause is enough, and stray work is the more telling.
-	explained := hasStray || (isEmpty && t.has(noLaunch))
+	explained := hasStray || s.spanUnclear || (isEmpty && t.has(noLaunch))
 	t.strayMatters = t.strayMatters || explained
 	switch {
 	case s.shape != nil && s.shape.pass == unknownPass:
@@ -152,7 +153,7 @@ func (c *capture) judge(s *step) {
 	}
 	s.deviceUnknown = isEmpty || hasStray || s.lacksWork
 	s.samplingUnclear = s.samplingUnclear || s.lacksSampling
-	s.incomplete = s.incomplete || s.deviceUnknown || s.samplingUnclear
+	s.incomplete = s.incomplete || s.deviceUnknown || s.spanUnclear || s.samplingUnclear
 }
 
 // dismiss enters a marker that gives no step in the account, with its work.

@@ -145,7 +145,7 @@ func (c *capture) linkGraphs(t *timeline) {
 		switch {
 		case w.launch != none:
 			before = w.launch
-		case launch != none && w.start <= end:
+		case launch != none && w.start < end:
 			w.launch = launch
 			c.launches.at(int(launch)).answered = true
 		}

@@ -2,6 +2,7 @@ package torch
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -41,6 +42,14 @@ type interval struct{ start, end int64 }
 func (i interval) length() int64 { return i.end - i.start }
 
 func (i interval) holds(at int64) bool { return at >= i.start && at <= i.end }
+
+// join returns the least interval that covers both. The zero interval covers nothing.
+func (i interval) join(other interval) interval {
+	if i == (interval{}) || other == (interval{}) {
+		return cmp.Or(i, other)
+	}
+	return interval{min(i.start, other.start), max(i.end, other.end)}
+}
 
 // hostSpan is a marker, a scope or a Python frame.
 type hostSpan struct {

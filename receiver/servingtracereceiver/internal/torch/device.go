@@ -38,6 +38,13 @@ func (c *capture) censusOf(indexes []int32) (n census) {
 	return n
 }
 
+func (n census) sum() (sum int32) {
+	for _, count := range n {
+		sum += count
+	}
+	return sum
+}
+
 func (d *deviceTimes) hasKernel() bool { return d.kernels != census{} }
 
 func (d *deviceTimes) total() (total int64) {

@@ -95,6 +95,26 @@ func (c *capture) nameDrafts(passes []hostSpan, speculates bool) {
 	}
 }
 
+// withoutDraftsBefore takes back SGLang's last decode steps if a pass of a much larger model follows them, whose
+// marker is unknown or missing. They may be its drafts, under the target's name.
+func (c *capture) withoutDraftsBefore(steps []step, pass census) []step {
+	const mostDrafts = 16
+	if !c.isSGLang() {
+		return steps
+	}
+	for n := 0; n < mostDrafts && len(steps) > 0; n++ {
+		last := &steps[len(steps)-1]
+		decodes := last.shape != nil && last.shape.pass == targetPass && last.shape.phase == semconv.Decode
+		if !decodes || 2*last.device.kernels.sum() >= pass.sum() {
+			break
+		}
+		c.tally.addMarker(uncheckedDraft, "")
+		c.tally.ignored += last.device.total()
+		steps = steps[:len(steps)-1]
+	}
+	return steps
+}
+
 func (c *capture) weigh(passes []hostSpan) []weight {
 	t, weights := newTimeline(passes), make([]weight, len(passes))
 	for _, w := range c.work.all {

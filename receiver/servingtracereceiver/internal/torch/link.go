@@ -45,7 +45,7 @@ func (c *capture) distribute(steps []step, t *timeline) []launched {
 	byStep := make([]launched, len(steps))
 	// unlinked is the work since previous that has no launch.
 	var unlinked []int32
-	previous := slot{-1, onOtherThread}
+	previous := nowhere
 	previousLaunch := none
 	for i, w := range c.work.all {
 		if w.class == idle {
@@ -70,11 +70,11 @@ func (c *capture) distribute(steps []step, t *timeline) []launched {
 				byStep[at.step].add(at.where, j)
 			}
 		}
-		c.addUnlinked(steps, unlinked, previous.step, at.step)
+		c.addUnlinked(steps, unlinked, previous, at)
 		byStep[at.step].add(at.where, int32(i))
 		unlinked, previous, previousLaunch = unlinked[:0], at, w.launch
 	}
-	c.addUnlinked(steps, unlinked, previous.step, -1)
+	c.addUnlinked(steps, unlinked, previous, nowhere)
 	return byStep
 }
 
@@ -97,33 +97,33 @@ func (c *capture) addStray(steps []step, w *work, at slot) {
 	case at.step < 0:
 		c.tally.addWork(outsideSteps, c.nameOf(w), w.length())
 	case w.class == unknownWork:
-		steps[at.step].stray += w.length()
+		steps[at.step].addStray(w, at.where)
 		c.tally.addWork(unknownCategory, c.nameOf(w), w.length())
 	default:
-		steps[at.step].stray += w.length()
+		steps[at.step].addStray(w, at.where)
 		c.tally.addWork(otherThread, c.nameOf(w), w.length())
 	}
 }
 
-// addUnlinked takes work without a launch that ran between the work of two steps. Either may be -1.
-func (c *capture) addUnlinked(steps []step, indexes []int32, earlier, later int) {
+// addUnlinked takes work without a launch that ran between the work of two steps. Either may be nowhere.
+func (c *capture) addUnlinked(steps []step, indexes []int32, earlier, later slot) {
 	if len(indexes) == 0 {
 		return
 	}
 	// The device may still be on work that was launched before the trace began.
-	predates := earlier < 0 && later >= 0 && c.work.at(int(indexes[0])).start < c.firstStart
+	predates := earlier == nowhere && later != nowhere && c.work.at(int(indexes[0])).start < c.firstStart
 	for _, i := range indexes {
 		w := c.work.at(int(i))
 		switch {
 		case w.launch != none:
 		case predates:
 			c.tally.ignored += w.length()
-			steps[later].deviceFree = max(steps[later].deviceFree, w.end)
+			steps[later.step].deviceFree = max(steps[later.step].deviceFree, w.end)
 		default:
 			c.tally.addWork(noLaunch, c.nameOf(w), w.length())
-			for _, neighbour := range [...]int{earlier, later} {
-				if neighbour >= 0 {
-					steps[neighbour].stray += w.length()
+			for _, neighbour := range [...]slot{earlier, later} {
+				if neighbour != nowhere {
+					steps[neighbour.step].addStray(w, neighbour.where)
 				}
 			}
 		}

@@ -21,15 +21,24 @@ type step struct {
 
 	// stray is the time of the device work that may or may not be this step's.
 	stray int64
+	// straySpan covers the part of it that the marker itself may have launched.
+	straySpan interval
 	// lacksWork and lacksSampling are whether the marker, or the sampling, launched work that the trace lacks.
 	lacksWork, lacksSampling bool
-	// deviceUnknown withholds all device times, and samplingUnclear those that include the sampling.
-	deviceUnknown, samplingUnclear bool
+	// deviceUnknown withholds all device times, spanUnclear the span, and samplingUnclear those that include the sampling.
+	deviceUnknown, spanUnclear, samplingUnclear bool
 	// incomplete is whether the step's length is in doubt.
 	incomplete bool
 }
 
 func (s *step) done() int64 { return max(s.end, s.device.span.end) }
+
+func (s *step) addStray(w *work, at where) {
+	s.stray += w.length()
+	if at == inStep || at == onOtherThread {
+		s.straySpan = s.straySpan.join(w.interval)
+	}
+}
 
 // steps returns the whole steps that did some work, in order. It uses up the capture.
 func (c *capture) steps() []step {
@@ -83,9 +92,13 @@ func (c *capture) addWorkTo(all []step, byStep []launched) []step {
 	var passEnd int64
 	var beside census
 	followsPass := false
+	skipPass := func(indexes []int32) {
+		passEnd, followsPass = max(passEnd, c.endOf(indexes)), true
+		kept = c.withoutDraftsBefore(kept, c.censusOf(indexes))
+	}
 	leaveOut := func(indexes []int32) {
 		if c.leaveOut(indexes, beside) {
-			passEnd, followsPass = max(passEnd, c.endOf(indexes)), true
+			skipPass(indexes)
 		}
 	}
 	for i, work := range byStep {
@@ -99,6 +112,9 @@ func (c *capture) addWorkTo(all []step, byStep []launched) []step {
 		if !isStep {
 			c.dismiss(&s, work)
 			passEnd = max(passEnd, c.endOf(work.in))
+			if s.shape != nil && s.shape.pass == unknownPass {
+				skipPass(work.in)
+			}
 			leaveOut(work.after)
 			continue
 		}
@@ -108,8 +124,8 @@ func (c *capture) addWorkTo(all []step, byStep []launched) []step {
 		followsPass = false
 		sampling, rest := c.splitSampling(&s, work)
 		c.measure(&s, work.in, sampling)
-		leaveOut(rest)
 		kept = append(kept, s)
+		leaveOut(rest)
 	}
 	return kept
 }

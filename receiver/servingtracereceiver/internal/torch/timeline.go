@@ -31,6 +31,8 @@ type slot struct {
 	where where
 }
 
+var nowhere = slot{-1, onOtherThread}
+
 func newTimeline(frames []hostSpan) *timeline {
 	t := &timeline{frames: frames}
 	for i, frame := range frames {
@@ -48,7 +50,7 @@ func (t *timeline) slotOf(l *launch) slot {
 		}
 		return slot{i, afterStep}
 	}
-	found := slot{-1, onOtherThread}
+	found := nowhere
 	for _, first := range t.firsts {
 		thread := t.frames[first].thread
 		if thread == l.thread {

@@ -152,7 +152,9 @@ func (s *step) setTimes(values *measure.Values) {
 	if s.deviceUnknown {
 		return
 	}
-	set(measure.DeviceTime, s.device.span.length())
+	if !s.spanUnclear {
+		set(measure.DeviceTime, s.device.span.length())
+	}
 	set(measure.DeviceBusyTime, s.device.busy)
 	if s.samplingUnclear {
 		return

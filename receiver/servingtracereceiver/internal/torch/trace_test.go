@@ -116,6 +116,29 @@ func TestABrokenEventCostsOnlyItself(t *testing.T) {
 	}
 }
 
+func TestABrokenHeaderValueCostsOnlyItself(t *testing.T) {
+	plain := string(decoding(3).JSON())
+	for _, key := range []string{`"deviceProperties"`, `"baseTimeNanoseconds"`, `"traceEvents"`} {
+		for _, value := range []string{`["saw "id": 64"]`, `"C:\Users"`, `"a"} b"`} {
+			got := mustRead(t, []byte(strings.Replace(plain, key, `"INFO": `+value+", "+key, 1)))
+			assert.Equal(t, mustRead(t, []byte(plain)).events(), got.events(), value)
+		}
+	}
+}
+
+func TestAStringThatSeemsToEndTheEventsCostsOnlyItself(t *testing.T) {
+	tr := decoding(2)
+	tr.Add("python_function", `x"}]`, 5, 5)
+	assert.Equal(t, mustRead(t, decoding(2).JSON()).events(), mustRead(t, tr.JSON()).events())
+}
+
+func TestATraceWhoseStepsAreAllMalformedSaysSo(t *testing.T) {
+	tr := kineto.New()
+	tr.Add("python_function", `vllm\worker\model_runner.py(1): execute_model`, 5, 5)
+	_, err := read(t.Context(), bytes.NewReader(tr.JSON()), unlimited)
+	assert.ErrorIs(t, err, source.ErrMalformed)
+}
+
 func TestACutTraceGivesOnlyWholeSteps(t *testing.T) {
 	plain := decoding(5).JSON()
 	want := mustRead(t, plain).events()
@@ -174,6 +197,8 @@ func FuzzTrace(f *testing.F) {
 	}
 	f.Add(scopes.JSON())
 	f.Add(decoding(2).JSON())
+	f.Add(ascendSteps(&kineto.Ascend{}, 2))
+	f.Add(passes(" DRAFT bs=2", " VERIFY bs=2", " DECODE bs=1").JSON())
 	f.Add([]byte(`[{"ph":"X","cat":"cpu_op","name":"step[DECODE bs=1]","ts":"1767189312000000.5","dur":4},{"ph":"s","name":"torch_to_npu","id":1,"ts":"1767189312000001"}]`))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		found, err := read(t.Context(), bytes.NewReader(data), unlimited)
