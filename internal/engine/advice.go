@@ -1,6 +1,7 @@
 package engine
 
-// Topic is a kind of advice that a finding can ask an engine for.
+// Topic is a kind of advice that a finding can ask an engine for. A recording need not tell the engine's
+// version or accelerator, so advice must be safe on all of them, or say where it applies.
 type Topic uint8
 
 // These topics are the name of a setting, which a finding puts into its own sentence.
@@ -9,11 +10,11 @@ const (
 	BatchSizeSetting Topic = iota
 	// StepTokensSetting limits the tokens in a step.
 	StepTokensSetting
-	// AsyncSchedulingSetting lets the scheduler work while the model runs.
-	AsyncSchedulingSetting
 
 	// The rest are whole sentences.
 
+	// AsyncScheduling says how to let the scheduler work while the model runs.
+	AsyncScheduling
 	// MoreKVCache says how to give the KV cache more room.
 	MoreKVCache
 	// ShorterPrefills says how to keep a prefill from holding up the requests that decode.

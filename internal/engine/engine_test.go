@@ -38,11 +38,21 @@ func TestAnEngineWithoutIDRulesKeepsTheClientsID(t *testing.T) {
 
 // Findings put a setting inside their own sentence, and other advice between sentences.
 func TestAdviceHasTheFormOfItsTopic(t *testing.T) {
-	settings := []Topic{BatchSizeSetting, StepTokensSetting, AsyncSchedulingSetting}
+	settings := []Topic{BatchSizeSetting, StepTokensSetting}
 	for _, e := range All {
 		for topic, text := range e.Advice {
 			isSentence := strings.HasSuffix(text, ".")
 			assert.NotEqual(t, slices.Contains(settings, topic), isSentence, "%s: %s", e.Name, text)
 		}
 	}
+}
+
+func TestAdviceNamesNoSettingThatCanHarm(t *testing.T) {
+	for _, e := range All {
+		for _, text := range e.Advice {
+			// The first two can keep vLLM from starting, and the third is best left at its default.
+			assert.NotRegexp(t, "--async-scheduling|--enable-eplb|npuMemSize", text)
+		}
+	}
+	assert.Contains(t, MindIE.Advice[AsyncScheduling], "beam search")
 }

@@ -13,15 +13,19 @@ var VLLM = &Engine{
 	parseID:              parseVLLMID,
 	responseID:           vllmResponseID,
 	Advice: map[Topic]string{
-		BatchSizeSetting:       "--max-num-seqs",
-		StepTokensSetting:      "--max-num-batched-tokens",
-		AsyncSchedulingSetting: "--async-scheduling",
-		MoreKVCache: "Give the cache more room with --gpu-memory-utilization, --kv-cache-dtype fp8 or a larger " +
-			"--tensor-parallel-size. A lower --max-num-seqs trades preemptions for queueing.",
+		BatchSizeSetting:  "--max-num-seqs",
+		StepTokensSetting: "--max-num-batched-tokens",
+		// Where vLLM has left it off, asking for it keeps the server from starting.
+		AsyncScheduling: "From 0.14, vLLM schedules while the model runs wherever it can: " +
+			"upgrade an older one, and do not switch that off.",
+		MoreKVCache: "Give the cache more room with --gpu-memory-utilization (on a CPU, VLLM_CPU_KVCACHE_SPACE), a larger " +
+			"--tensor-parallel-size or, on a GPU that supports it, --kv-cache-dtype fp8. " +
+			"A lower --max-num-seqs trades preemptions for queueing.",
 		ShorterPrefills: "Cut prompts into smaller chunks with a lower --max-num-batched-tokens or " +
 			"--long-prefill-token-threshold: stalls get shorter, and first tokens later.",
 		CheaperSampling: "--max-logprobs caps the first.",
-		EvenRanks:       "For experts try --enable-eplb; for pipeline stages, VLLM_PP_LAYER_PARTITION.",
+		// vllm-ascend has its own setting for experts, and does not start with vLLM's.
+		EvenRanks: "For experts, try your platform's expert load balancing; for pipeline stages, VLLM_PP_LAYER_PARTITION.",
 	},
 }
 

@@ -90,8 +90,8 @@ func (a analysis) schedulerOverhead() *Finding {
 	f.note("Before the median decode step, of %s, the model is idle for %s.", execution.Duration(), wait.Duration())
 	f.note("The scheduling pass takes %s. The rest is spent outside it, as on handling outputs.",
 		schedules.Median().Duration())
-	if setting := a.advice(engine.AsyncSchedulingSetting); setting != "" && !overlapped {
-		f.Try = "Schedule while the model runs, with " + setting + ". " + f.Try
+	if !overlapped {
+		f.Try = sentences(a.advice(engine.AsyncScheduling), f.Try)
 	}
 	return f
 }
