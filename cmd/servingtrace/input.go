@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/pflag"
 	"go.opentelemetry.io/collector/consumer"
+	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/pipeline"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver"
@@ -23,6 +24,8 @@ type input struct {
 	roles          map[string]string
 	spanAttributes []string
 	shiftToNow     bool
+	// keep, unless it is nil, selects the spans that count.
+	keep func(ptrace.Traces) ptrace.Traces
 }
 
 func (in *input) addFlags(flags *pflag.FlagSet) {
@@ -53,7 +56,12 @@ func (in *input) read(ctx context.Context, paths []string, console *console, sin
 	job.Once.Progress = func(r servingtracereceiver.Reading) {
 		console.progress("reading %d files: %.0f%%", r.Files, 100*r.Done)
 	}
-	reading, err := job.Run(ctx, sink)
+	reading, err := job.Run(ctx, func(ctx context.Context, traces ptrace.Traces) error {
+		if in.keep != nil {
+			traces = in.keep(traces)
+		}
+		return sink(ctx, traces)
+	})
 	console.clear()
 	if errors.Is(err, servingtracereceiver.ErrNoRecording) {
 		err = fmt.Errorf("%w in %s; expected %s", err, listed(paths), servingtracereceiver.DescribeInputs())

@@ -129,7 +129,7 @@ func (o *sweepOptions) sweep(ctx context.Context, stdout io.Writer, console *con
 	if b != nil {
 		b.IsSweep = true
 		b.Sweep = results
-		err = o.reportOn(ctx, b, o.grid.Plan(began, results), stdout)
+		err = o.reportOn(ctx, b, client, o.grid.Plan(began, results), stdout)
 	}
 	if counts[sweep.Failed] > 0 {
 		err = errors.Join(err, fmt.Errorf("%s failed", plural(counts[sweep.Failed], "cell")))
@@ -165,21 +165,44 @@ func (o *sweepOptions) drive(
 	})
 }
 
-func (o *sweepOptions) reportOn(ctx context.Context, b *reportBuilder, plan heatmap.Plan, stdout io.Writer) error {
+// reportOn reads the recording twice. The first reading finds the sweep in it, and gives the heat maps,
+// which must see other requests to leave out the passes that those disturbed. The second keeps only the sweep.
+func (o *sweepOptions) reportOn(
+	ctx context.Context, b *reportBuilder, client *sweep.Client, plan heatmap.Plan, stdout io.Writer,
+) error {
 	select {
 	case <-time.After(o.settle):
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
-	r, err := o.report.input.collect(ctx, []string{o.recording}, b.console, b.writer.Add)
+	paths, traffic := []string{o.recording}, sweepTraffic{answered: client.Answered}
+	var warnings strings.Builder // The second reading gives them again.
+	all, err := o.report.input.collect(ctx, paths, newConsole(&warnings), traffic.find)
 	if err != nil {
+		_, _ = io.WriteString(b.console.out, warnings.String())
 		return err
 	}
-	if r.End < plan.Since {
+	traffic.orSince(plan.Since)
+	plan.Since, plan.Until = traffic.period.Start, traffic.period.End
+	if all.End < plan.Since {
 		return fmt.Errorf("the recording in %s ends before the sweep began: "+
 			"is the server recording there, and is its clock right (--clock-offset)?", o.recording)
 	}
-	b.HeatMaps = heatmap.OfPlan(r.Recording, plan)
+	b.HeatMaps = heatmap.OfPlan(all.Recording, plan)
+	overlapping := traffic.overlapping(all.Requests)
+
+	o.report.input.keep = traffic.keep
+	r, err := o.report.input.collect(ctx, paths, b.console, b.writer.Add)
+	if err != nil {
+		return err
+	}
+	if traffic.byClock {
+		b.warn("the recording has none of the ids that the server answered with, " +
+			"so all requests since the sweep began are taken for its own")
+	} else if others := overlapping - len(r.Requests); others > 0 {
+		b.warn(fmt.Sprintf("%s of other clients ran during the sweep, and may have slowed it; "+
+			"the report leaves them out, but not their steps", plural(others, "request")))
+	}
 	missing := 0
 	for _, cell := range b.HeatMaps[0].Cells {
 		if cell.NoData != nil && cell.NoData.Status == heatmap.NotFound {

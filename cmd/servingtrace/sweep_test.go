@@ -159,3 +159,70 @@ func TestASweepChecksItsFlagsBeforeItSends(t *testing.T) {
 	}
 	assert.Empty(t, server.calls)
 }
+
+// onePromptACall answers as MindIE does, which takes no list of prompts. It runs limit prompts together.
+func onePromptACall(limit int) http.HandlerFunc {
+	var mutex sync.Mutex
+	var waiting []chan struct{}
+	running := make(chan struct{}, limit)
+	return func(w http.ResponseWriter, r *http.Request) {
+		var call struct{ Prompt []int }
+		if json.NewDecoder(r.Body).Decode(&call) != nil {
+			http.Error(w, `{"error": "All elements of the prompt array must be integers."}`, http.StatusUnprocessableEntity)
+			return
+		}
+		running <- struct{}{}
+		_, _ = fmt.Fprint(w, `data: {"choices": [{"index": 0, "finish_reason": null}]}`+"\n\n")
+		w.(http.Flusher).Flush()
+
+		full := make(chan struct{})
+		mutex.Lock()
+		if waiting = append(waiting, full); len(waiting) == limit {
+			for _, member := range waiting {
+				close(member)
+			}
+			waiting = nil
+		}
+		mutex.Unlock()
+		<-full
+		time.Sleep(200 * time.Millisecond)
+		_, _ = fmt.Fprintf(w, `data: {"usage": {"prompt_tokens": %d, "completion_tokens": 32}, `+
+			`"choices": [{"index": 0, "finish_reason": "length"}]}`+"\n\n", len(call.Prompt))
+		w.(http.Flusher).Flush()
+		time.Sleep(200 * time.Millisecond)
+		<-running
+	}
+}
+
+func TestASweepFallsBackToACallForEachPromptAndFindsTheLimit(t *testing.T) {
+	server := httptest.NewServer(onePromptACall(2))
+	defer server.Close()
+	got := servingtrace(t, "sweep", "--url", server.URL, "--model", "m", "--batch", "2,4", "--prompt", "8",
+		"--warmup", "0", "--repeat", "1").requireSuccess(t)
+	assert.Regexp(t, `1/2 +2 +8( +[\d.,]+){3}  ok\n`, got.stdout)
+	assert.Regexp(t, `2/2 +4 +8 +\S+ +– +\S+  ok: only 2 of 4 prompts ran at once: the batch is over the server's limit`, got.stdout)
+}
+
+func TestASweepReportsOnlyItsOwnTraffic(t *testing.T) {
+	v := testkit.NewVLLM()
+	var at float64
+	var ids []string
+	// The first, third and last waves are someone else's, of the same shape.
+	for i, slow := range []float64{500, 20, 20, 20, 700} {
+		if i%2 == 1 {
+			ids = append(ids, fmt.Sprintf("r%.0f.0", at))
+		}
+		at = serveWave(v, at, 1, slow)
+	}
+	var calls atomic.Int64
+	out := t.TempDir()
+	got := sweepOneCell(t, func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = fmt.Fprintf(w, `data: {"id": %q, "choices": [{"finish_reason": "length"}]}`, ids[calls.Add(1)-1])
+	}, "--prompt", "64", "--warmup", "0", "--repeat", "1", "--settle", "0",
+		"--recording", testkit.Write(t, v.Processes()...), "--out", out).requireSuccess(t)
+
+	assert.Contains(t, got.stdout, "requests  2: 2 completed\nsteps     12\n")
+	assert.Contains(t, got.stderr, "1 request of other clients ran during the sweep")
+	assert.EqualValues(t, 20, reportFolder(out).summary(t).HeatMaps[0].Cells[1].Values[heatmap.Latency])
+	assert.Equal(t, 3, strings.Count(reportFolder(out).text(t, "request.csv"), "\n"))
+}

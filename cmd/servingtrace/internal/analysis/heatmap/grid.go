@@ -25,8 +25,8 @@ const NotFound = "not found"
 
 // Plan is what a sweep sent.
 type Plan struct {
-	// Since is the earliest time at which one of its requests can have arrived.
-	Since int64
+	// Its requests arrived from Since and before Until.
+	Since, Until int64
 	// Each point ran Warmups times unmeasured, then Repeats times.
 	Warmups, Repeats int
 	// Points has the whole grid, with a NoData where nothing was measured.
@@ -35,7 +35,8 @@ type Plan struct {
 
 // OfPlan returns the maps of a sweep's own grid, whatever else the run holds.
 func OfPlan(rec *records.Recording, plan Plan) []Map {
-	waves := byGridPoint(slices.DeleteFunc(findWaves(rec), func(w wave) bool { return w.start < plan.Since }))
+	outside := func(w wave) bool { return w.start < plan.Since || w.start >= plan.Until }
+	waves := byGridPoint(slices.DeleteFunc(findWaves(rec), outside))
 	prefill, decode := newGrid("Warm-up passes are left out.")
 	for point, noData := range plan.Points {
 		found := waves[point]

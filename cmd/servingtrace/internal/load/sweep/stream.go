@@ -3,16 +3,22 @@ package sweep
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
 )
 
-type timing struct{ firstTokens, perToken, total records.Value }
+type timing struct {
+	firstTokens, perToken, total records.Value
+	// together is the most prompts that were between their first token and their last at one time.
+	together int
+}
 
 // stream follows the server-sent events of one call.
 type stream struct {
@@ -20,6 +26,7 @@ type stream struct {
 	began                      time.Time
 	choices                    []choice
 	usage                      *usage
+	id                         string
 }
 
 type choice struct {
@@ -38,7 +45,7 @@ type usage struct {
 }
 
 func newStream(batch, promptTokens, outputTokens int) *stream {
-	return &stream{promptTokens: promptTokens, outputTokens: outputTokens, began: time.Now(), choices: make([]choice, batch)}
+	return &stream{promptTokens: promptTokens, outputTokens: outputTokens, choices: make([]choice, batch)}
 }
 
 func (s *stream) read(body io.Reader) error {
@@ -62,6 +69,7 @@ func (s *stream) read(body io.Reader) error {
 func (s *stream) add(data []byte) error {
 	at := time.Since(s.began)
 	var event struct {
+		ID      string
 		Choices []struct {
 			Index  int
 			Finish string `json:"finish_reason"`
@@ -75,6 +83,7 @@ func (s *stream) add(data []byte) error {
 	if event.Error != nil {
 		return errors.New(errorMessage(data))
 	}
+	s.id = cmp.Or(s.id, event.ID)
 	if event.Usage != nil {
 		s.usage = event.Usage
 	}
@@ -118,11 +127,11 @@ func (s *stream) check() error {
 	return nil
 }
 
-// timing takes the time per token from the prompt that was prefilled last, since the others' includes its prefill.
-func (s *stream) timing() timing {
-	latest := s.choices[0]
+// timingOf takes the time per token from the prompt that was prefilled last, since the others' includes its prefill.
+func timingOf(choices []choice, outputTokens int) timing {
+	latest := choices[0]
 	var total time.Duration
-	for _, c := range s.choices {
+	for _, c := range choices {
 		total = max(total, c.last)
 		if c.first > latest.first {
 			latest = c
@@ -132,9 +141,24 @@ func (s *stream) timing() timing {
 		firstTokens: records.Milliseconds(int64(latest.first)),
 		perToken:    records.Unknown,
 		total:       records.Milliseconds(int64(total)),
+		together:    mostTogether(choices),
 	}
-	if latest.events > 1 && s.outputTokens > 1 {
-		t.perToken = records.Milliseconds(int64(latest.last-latest.first)) / records.Value(s.outputTokens-1)
+	if latest.events > 1 && outputTokens > 1 {
+		t.perToken = records.Milliseconds(int64(latest.last-latest.first)) / records.Value(outputTokens-1)
 	}
 	return t
+}
+
+func mostTogether(choices []choice) (most int) {
+	var firsts, lasts []time.Duration
+	for _, c := range choices {
+		firsts, lasts = append(firsts, c.first), append(lasts, c.last)
+	}
+	slices.Sort(firsts)
+	slices.Sort(lasts)
+	for begun, first := range firsts {
+		ended, _ := slices.BinarySearch(lasts, first)
+		most = max(most, begun+1-ended)
+	}
+	return most
 }

@@ -4,6 +4,7 @@ package sweep
 import (
 	"context"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"time"
 
@@ -38,6 +39,7 @@ type Result struct {
 	Batch  int    `json:"batch"`
 	Prompt int    `json:"prompt"`
 	Status string `json:"status"`
+	// Reason says why it failed or was skipped, or why a figure is missing.
 	Reason string `json:"reason,omitempty"`
 	// FirstTokens is the time until every prompt had its first token.
 	FirstTokens records.Value `json:"first_tokens_ms"`
@@ -72,6 +74,7 @@ func (g Grid) measure(ctx context.Context, client *Client, prompts *prompts, poi
 		return result
 	}
 	var firstTokens, perToken, total records.Sample
+	together := 0
 	for pass := range g.Warmups + g.Repeats {
 		timing, err := client.complete(ctx, prompts.next(point), g.OutputTokens)
 		if err != nil {
@@ -82,19 +85,27 @@ func (g Grid) measure(ctx context.Context, client *Client, prompts *prompts, poi
 			firstTokens.Add(timing.firstTokens)
 			perToken.Add(timing.perToken)
 			total.Add(timing.total)
+			together = max(together, timing.together)
 		}
 	}
 	result.Status = Measured
 	result.FirstTokens = firstTokens.Median()
 	result.PerToken = perToken.Median()
 	result.Total = total.Median()
+	// A prompt with one output token is never under way for long enough to meet another.
+	if together < point.Batch && g.OutputTokens > 1 {
+		result.PerToken = records.Unknown // It would be that of a smaller batch.
+		result.Reason = fmt.Sprintf("only %d of %d prompts ran at once: the batch is over the server's limit "+
+			"on requests or KV cache, or --output-tokens is too low", together, point.Batch)
+	}
 	return result
 }
 
 // Plan tells the heat map what a sweep that began at a time has sent.
 func (g Grid) Plan(began time.Time, results []Result) heatmap.Plan {
 	plan := heatmap.Plan{
-		Since: began.Add(-clockSlack).UnixNano(), Warmups: g.Warmups, Repeats: g.Repeats,
+		Since: began.Add(-clockSlack).UnixNano(), Until: math.MaxInt64,
+		Warmups: g.Warmups, Repeats: g.Repeats,
 		Points: map[heatmap.GridPoint]*heatmap.NoData{},
 	}
 	for _, result := range results {

@@ -47,9 +47,8 @@ func TestAnAnswerToOtherWorkIsRefused(t *testing.T) {
 
 func TestTimePerTokenIsOfThePromptThatWasPrefilledLast(t *testing.T) {
 	const ms = time.Millisecond
-	s := newStream(2, 8, 5)
-	s.choices = []choice{{first: 10 * ms, last: 80 * ms, events: 5}, {first: 50 * ms, last: 90 * ms, events: 5}}
-	assert.Equal(t, timing{firstTokens: 50, perToken: 10, total: 90}, s.timing())
+	choices := []choice{{first: 10 * ms, last: 80 * ms, events: 5}, {first: 50 * ms, last: 90 * ms, events: 5}}
+	assert.Equal(t, timing{firstTokens: 50, perToken: 10, total: 90, together: 2}, timingOf(choices, 5))
 }
 
 func TestACellIsMeasuredFailedOrSkippedAndTheSweepGoesOn(t *testing.T) {
