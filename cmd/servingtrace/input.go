@@ -53,6 +53,7 @@ func (in *input) read(ctx context.Context, paths []string, console *console, sin
 		job.Receiver.ClockOffsets[host] = offset
 	}
 	job.Once.ShiftToNow = in.shiftToNow
+	job.Once.Stdin = os.Stdin
 	job.Once.Progress = func(r servingtracereceiver.Reading) {
 		console.progress("reading %d files: %.0f%%", r.Files, 100*r.Done)
 	}

@@ -1,4 +1,4 @@
 package engine
 
-// SGLang is SGLang. Only its torch profiler traces are read.
-var SGLang = &Engine{Name: "sglang"}
+// SGLang is SGLang. Its request spans have RequestSpan within their name.
+var SGLang = &Engine{Name: "sglang", RequestSpan: "Req"}

@@ -24,6 +24,14 @@ const Sample = "sample"
 // UnknownHost is the HostName where the input names no host.
 const UnknownHost = "unknown"
 
+// Names to do with a request that failed.
+const (
+	// ErrorType is set on a Request that has error status.
+	ErrorType = "error.type"
+	// FinishedByError is its FinishReason, and its ErrorType unless the server gives another.
+	FinishedByError = "error"
+)
+
 // Names to do with the span that vLLM itself sends for a request.
 const (
 	NativeRequest = "llm_request"

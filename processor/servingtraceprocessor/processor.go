@@ -32,7 +32,7 @@ type traceProcessor struct {
 	health   *health.Reporter
 
 	serverSpans *serverspan.Matcher
-	// offline is whether every server span comes before the first event.
+	// offline is whether every server span comes before the events of its request.
 	offline bool
 	// checkPlanned is whether a timer for checkServerSpans is running.
 	checkPlanned atomic.Bool
@@ -77,8 +77,8 @@ func newProcessor(settings processor.Settings, config *Config, next consumer.Tra
 	}, nil
 }
 
-func (*traceProcessor) Capabilities() consumer.Capabilities {
-	return consumer.Capabilities{}
+func (p *traceProcessor) Capabilities() consumer.Capabilities {
+	return consumer.Capabilities{MutatesData: p.offline}
 }
 
 func (p *traceProcessor) Start(ctx context.Context, host component.Host) (err error) {
@@ -124,10 +124,12 @@ func (p *traceProcessor) ConsumeTraces(ctx context.Context, traces ptrace.Traces
 			return err
 		}
 	}
-	if len(batches) > 0 && others.ResourceSpans().Len() == 0 {
-		return nil
+	if len(batches) == 0 || others.ResourceSpans().Len() > 0 {
+		if err := p.forward(ctx, others); err != nil {
+			return err
+		}
 	}
-	return p.forward(ctx, others)
+	return p.settlePassed(ctx)
 }
 
 // separate returns the event batches, and the rest. It changes nothing.

@@ -6,6 +6,7 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
+	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/serverspan"
 )
 
@@ -15,6 +16,8 @@ const (
 	recordingWait = 5 * time.Second
 	// longestRecordingWait replaces it while a recording is being read and has not come that far.
 	longestRecordingWait = 5 * time.Minute
+	// passedBy is how far past a span's end a finished recording must be, to show that it lacks the request.
+	passedBy = time.Minute
 )
 
 // forward passes on the spans that are no events, without waiting for the processor's turn.
@@ -24,6 +27,24 @@ func (p *traceProcessor) forward(ctx context.Context, traces ptrace.Traces) erro
 		p.planServerSpanCheck()
 	}
 	return p.next.ConsumeTraces(ctx, traces)
+}
+
+// settlePassed derives the requests of the server spans that finished recordings have passed,
+// so that those do not pile up until the end.
+func (p *traceProcessor) settlePassed(ctx context.Context) error {
+	if !p.offline || !event.NoNewInstances(ctx) || !p.serverSpans.Waiting() {
+		return nil
+	}
+	p.turn <- struct{}{}
+	defer func() { <-p.turn }()
+	return p.settleServerSpans(ctx, func(_ time.Time, end int64) bool {
+		for _, in := range p.instances {
+			if !in.HasPassed(end + int64(passedBy)) {
+				return false
+			}
+		}
+		return true
+	})
 }
 
 func (p *traceProcessor) planServerSpanCheck() {

@@ -1,6 +1,8 @@
 package servingtracereceiver
 
 import (
+	"context"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -29,7 +31,14 @@ func IsRecordingName(path string) bool {
 
 // MayBeInput reports whether an existing file has the name or the content of an input.
 func MayBeInput(path string) bool {
-	return slices.ContainsFunc(format.All, func(f *format.Format) bool { return f.MayHold(path) })
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular() && isInput(path, false)
+}
+
+// isInput is also true of a file that cannot be told.
+func isInput(path string, named bool) bool {
+	id, err := format.Identify(context.Background(), path, named)
+	return err != nil || id.Format != nil || id.IsArchive
 }
 
 // IsOwnOutput reports whether a file holds spans that servingtrace wrote, which ReadOnce skips.
@@ -54,8 +63,7 @@ func Search(path string) (files []FoundFile) {
 			files = append(files, FoundFile{Path: found.Path, Err: found.Err})
 			return
 		}
-		isInput := format.Of(format.All, found.Path, found.Named) != nil
-		files = append(files, FoundFile{Path: found.ListedAs, IsInput: isInput})
+		files = append(files, FoundFile{Path: found.ListedAs, IsInput: isInput(found.Path, found.Named)})
 	})
 	return files
 }

@@ -1,19 +1,27 @@
 package servingtracereceiver
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"io"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
 	"go.opentelemetry.io/collector/consumer"
+	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/collector/receiver"
 	"go.uber.org/zap"
 
 	"github.com/servingtrace/servingtrace/internal/account"
 	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/follow"
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/format"
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/intake"
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/otlpfile"
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/torch"
 )
 
@@ -26,6 +34,8 @@ type Once struct {
 	ShiftToNow bool
 	// Progress, if set, is called after each batch.
 	Progress func(Reading)
+	// Stdin is what the path "-" reads.
+	Stdin io.Reader
 }
 
 // Reading says how far ReadOnce came.
@@ -46,56 +56,124 @@ type Reading struct {
 // ReadOnce sends what the files hold now to next, and tells the processor that
 // the recording ends there. It stops at next's first error.
 func ReadOnce(ctx context.Context, settings receiver.Settings, config *Config, once Once, next consumer.Traces) (Reading, error) {
-	var reading Reading
+	files := &intake.Intake{}
+	defer files.Close()
+	settings.Logger = withShownPaths(settings.Logger, files.Scratch.Shown)
 	r, err := newReceiver(settings, config, next)
 	if err != nil {
-		return reading, err
+		return Reading{}, err
 	}
 	defer r.telemetry.Shutdown()
+	if err := files.Add(ctx, config.Paths, once.Stdin); err != nil {
+		return Reading{}, err
+	}
+	r.observer.accountForFiles(files)
+
+	o := &onceReader{traceReceiver: r, once: once, files: files, spans: newSpanFiles(config, r.observer)}
+	o.spool.Scratch = &files.Scratch
+	defer o.spool.Close()
+	err = o.read(ctx)
+	r.observer.warnOfGaps()
+	o.reading.Account = r.observer.ledger.Statement()
+	for i, gap := range o.reading.Account.Gaps {
+		o.reading.Account.Gaps[i].Path = files.Scratch.Shown(gap.Path)
+	}
+	return o.reading, err
+}
+
+// onceReader sends the recordings, and each of the server's own spans before the events of its request.
+type onceReader struct {
+	*traceReceiver
+	once    Once
+	files   *intake.Intake
+	spans   *spanFiles
+	spool   otlpfile.Spool
+	reading Reading
+	// first is the follower's status before anything was sent, and latest that after the last poll.
+	first, latest follow.Status
+}
+
+func (o *onceReader) read(ctx context.Context) error {
 	traces := torch.NewReader(ctx, false)
 	defer traces.Close()
-	spans := &spanFiles{observer: r.observer}
-	following := config.followSettings(follow.Finished, traces, spans.read)
-	follower, err := follow.New(ctx, following, nil, func(ctx context.Context, batch *event.Batch) error {
-		batch.Move(reading.Shift)
-		return r.send(ctx, batch)
-	}, r.observer)
+	open := func(path string, _ bool, options format.Options) (source.File, bool) {
+		return o.files.Open(path, options)
+	}
+	following := o.config.followSettings(follow.Finished, traces, open)
+	following.Paths = o.files.Paths
+	follower, err := follow.New(ctx, following, nil, o.sendEvents, o.observer)
 	if err != nil {
-		return reading, err
+		return err
 	}
 	follower.Look()
-	first := follower.Status()
-	if first.Recognized {
-		warnOfUnknownHosts(settings.Logger, config, first.Hosts)
+	o.first = follower.Status()
+	o.latest = o.first
+
+	sendRest := func(spans ptrace.Traces) error { return o.sendSpans(event.WithNoNewInstances(ctx), spans) }
+	take := sendRest
+	if o.first.Instances > 0 || o.once.ShiftToNow {
+		take = o.spool.Add
 	}
-	found := first.Recognized || spans.files > 0
-	if once.ShiftToNow && found {
-		reading.Shift = time.Since(time.Unix(0, max(first.Newest, spans.newest))).Truncate(time.Second)
+	if err := o.spans.read(ctx, o.files.SpanFiles, take); err != nil {
+		return err
 	}
-	// They go first, so that the requests can join their traces.
-	spans.prepare(config.ServiceName, reading.Shift)
-	for _, batch := range spans.batches {
-		if err := r.forward(ctx, batch); err != nil {
-			return reading, err
-		}
+	found := o.first.Recognized || o.spans.files > 0
+	if found {
+		warnOfUnknownHosts(o.settings.Logger, o.config, slices.Concat(o.first.Hosts, o.spans.hosts))
 	}
-	spans.batches = nil
+	if o.once.ShiftToNow && found {
+		o.reading.Shift = time.Since(time.Unix(0, max(o.first.Newest, o.spool.Newest))).Truncate(time.Second)
+		o.spool.Shift = o.reading.Shift
+	}
 	for more := true; more && err == nil; {
 		more, err = follower.Poll(ctx)
-		reading.Files = first.Files + spans.files
-		reading.FilesLost = r.observer.filesLost
-		reading.RowsSkipped = r.observer.rowsSkipped
-		reading.Done = 1 - float64(follower.Status().Unsent)/float64(max(first.Unsent, 1))
-		if once.Progress != nil {
-			once.Progress(reading)
-		}
+		o.latest = follower.Status()
+		o.reading.Done = 1 - float64(o.latest.Unsent)/float64(max(o.first.Unsent, 1))
+		o.showProgress()
 	}
-	r.observer.warnOfGaps()
-	reading.Account = r.observer.ledger.Statement()
+	if err == nil {
+		err = o.spool.Release(math.MinInt64, math.MaxInt64, sendRest)
+	}
 	if err == nil && !found {
 		err = ErrNoRecording
 	}
-	return reading, err
+	return err
+}
+
+func (o *onceReader) sendEvents(ctx context.Context, batch *event.Batch) error {
+	if len(batch.Events) > 0 && !o.spool.IsEmpty() {
+		from, to := int64(math.MaxInt64), int64(0)
+		for i := range batch.Events {
+			e := &batch.Events[i]
+			from, to = min(from, cmp.Or(e.Start, e.End)), max(to, e.End)
+		}
+		send := func(spans ptrace.Traces) error { return o.sendSpans(ctx, spans) }
+		if err := o.spool.Release(from-event.ArrivalSkew, to+event.ArrivalSkew, send); err != nil {
+			return err
+		}
+	}
+	if o.latest.Instances == 1 {
+		ctx = event.WithNoNewInstances(ctx)
+	}
+	batch.Move(o.reading.Shift)
+	return o.send(ctx, batch)
+}
+
+func (o *onceReader) sendSpans(ctx context.Context, spans ptrace.Traces) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	o.showProgress()
+	return o.forward(ctx, spans)
+}
+
+func (o *onceReader) showProgress() {
+	o.reading.Files = o.first.Files + o.spans.files
+	o.reading.FilesLost = o.observer.filesLost
+	o.reading.RowsSkipped = o.observer.rowsSkipped
+	if o.once.Progress != nil {
+		o.once.Progress(o.reading)
+	}
 }
 
 func warnOfUnknownHosts(logger *zap.Logger, config *Config, recorded []string) {

@@ -99,7 +99,7 @@ func (r *traceReceiver) Start(ctx context.Context, host component.Host) (err err
 		}[r.config.StartAt])
 	}
 	r.traces = torch.NewReader(context.WithoutCancel(ctx), true)
-	follower, err := follow.New(ctx, r.config.followSettings(follow.Live, r.traces, nil), r.store, r.send, r.observer)
+	follower, err := follow.New(ctx, r.config.followSettings(follow.Live, r.traces, openLive), r.store, r.send, r.observer)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,8 @@
 package servingtracereceiver
 
 import (
+	"fmt"
+
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/follow"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/format"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/msprof/vocabulary"
@@ -8,28 +10,40 @@ import (
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/torch"
 )
 
-// followSettings returns the follower's settings. Files of finished spans go to
-// readSpans, and are not looked for if that is nil.
-func (c *Config) followSettings(policy follow.Policy, traces *torch.Reader, readSpans func(path string)) follow.Settings {
-	formats := format.All
-	if readSpans == nil {
-		formats = format.Followed()
+// opener is follow.Settings.Open, with what the readers need.
+type opener func(path string, named bool, options format.Options) (file source.File, isInput bool)
+
+var errPacked = fmt.Errorf("%w by a collector, which unpacks nothing but torch traces in gzip; "+
+	"unpack it, or give it to servingtrace export", source.ErrUnsupported)
+
+// openLive opens a collector's files. It leaves packed ones alone: they would take disk space
+// without bound, or as much memory as their header asks for.
+func openLive(path string, named bool, options format.Options) (source.File, bool) {
+	found := format.Of(path, named)
+	switch {
+	case found != format.Trace && format.IsPackedName(path):
+		return refusedFile{err: errPacked}, true
+	case found == nil:
+		return nil, false
 	}
+	return found.Open(path, options), true
+}
+
+// refusedFile is never read. The follower reports its error once.
+type refusedFile struct {
+	source.File
+	err error
+}
+
+func (refusedFile) Declare() source.Declaration             { return source.Declaration{} }
+func (f refusedFile) Describe() (source.Description, error) { return source.Description{}, f.err }
+
+func (c *Config) followSettings(policy follow.Policy, traces *torch.Reader, openFile opener) follow.Settings {
 	options := format.Options{
 		Vocabulary: vocabulary.Options{SpanAttributes: c.SpanAttributes, SpansHosts: c.Instance != ""},
 		Traces:     traces,
 	}
-	open := func(path string, named bool) (source.File, bool) {
-		found := format.Of(formats, path, named)
-		switch {
-		case found == nil:
-			return nil, false
-		case found.Open == nil:
-			readSpans(path)
-			return nil, true
-		}
-		return found.Open(path, options), true
-	}
+	open := func(path string, named bool) (source.File, bool) { return openFile(path, named, options) }
 	return follow.Settings{
 		Paths:        c.Paths,
 		Open:         open,

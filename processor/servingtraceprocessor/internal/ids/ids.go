@@ -105,10 +105,14 @@ func (s Source) hash(kind, id, host string, at, pid int64) Ref {
 	return Ref{Trace: pcommon.TraceID(sum[:16]), Span: binary.BigEndian.Uint64(sum[16:])}
 }
 
-// ParseTraceParent returns the span that a W3C traceparent names.
+// ParseTraceParent returns the span that a W3C traceparent names. If the caller was not
+// sampled its span is never sent, so only the trace is set.
 func ParseTraceParent(header string) (ref Ref, ok bool) {
 	carrier := propagation.MapCarrier{"traceparent": header}
 	parent := trace.SpanContextFromContext(propagation.TraceContext{}.Extract(context.Background(), carrier))
-	span := parent.SpanID()
+	var span trace.SpanID
+	if parent.IsSampled() {
+		span = parent.SpanID()
+	}
 	return Ref{Trace: pcommon.TraceID(parent.TraceID()), Span: binary.BigEndian.Uint64(span[:])}, parent.IsValid()
 }

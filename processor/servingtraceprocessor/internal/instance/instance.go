@@ -185,6 +185,9 @@ func (in *Instance) OpenRequests() int { return in.requests.Count() }
 // Silence returns how long no sender has been heard, by the wall clock.
 func (in *Instance) Silence() time.Duration { return time.Since(in.senders.lastHeard) }
 
+// HasPassed reports whether every event up to a time has been applied.
+func (in *Instance) HasPassed(at int64) bool { return in.clock >= at }
+
 // IsReadingUpTo reports whether its clock has yet to reach a time, and is moving:
 // it holds events back, or was sent some within a while.
 func (in *Instance) IsReadingUpTo(at int64, within time.Duration) bool {

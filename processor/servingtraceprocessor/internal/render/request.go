@@ -24,6 +24,9 @@ func (o *Output) Request(r *requests.Request) {
 	attrs := root.Attributes()
 	event.PutAttributes(attrs, r.Attributes)
 	putIdentity(attrs, r.ID, r.ResponseID, r.Outcome)
+	if semconv.Text(attrs, semconv.FinishReason) == semconv.FinishedByError {
+		markFailed(root, semconv.FinishedByError)
+	}
 	putFlag(attrs, semconv.Partial, r.Missed.Anything)
 	if r.Side == semconv.Dispatch {
 		root.SetName(semconv.Dispatch)
@@ -98,6 +101,12 @@ func putIdentity(attrs pcommon.Map, id, responseID, outcome string) {
 	attrs.PutStr(semconv.RequestID, id)
 	putText(attrs, semconv.ResponseID, responseID)
 	putText(attrs, semconv.Outcome, outcome)
+}
+
+// markFailed lets a search for errors find a request.
+func markFailed(request ptrace.Span, errorType string) {
+	request.Status().SetCode(ptrace.StatusCodeError)
+	request.Attributes().PutStr(semconv.ErrorType, errorType)
 }
 
 // putBudget also names the largest part as the bottleneck, unless that was not recorded.

@@ -18,12 +18,16 @@ type ServerRequest struct {
 	Source         string
 	ID, ResponseID string
 	Start, End     int64
+	// Outcome is empty if the span does not tell, and ErrorType unless the request failed.
+	Outcome, ErrorType string
+	Role, FinishReason string
 	// Phases tile it, or there are none.
 	Phases []requests.Phase
 
 	Queue, Prefill, Decode    int64
 	FirstToken, EndToEnd      int64
 	InputTokens, OutputTokens int64
+	CachedTokens              int64
 }
 
 // ServerRequest adds a request and its phases under the server's span.
@@ -33,8 +37,12 @@ func (o *Output) ServerRequest(r *ServerRequest) {
 	root.SetKind(ptrace.SpanKindServer)
 	root.SetParentSpanID(r.Parent.SpanID())
 	attrs := root.Attributes()
-	// A server sends no span for a request that it aborts.
-	putIdentity(attrs, r.ID, r.ResponseID, semconv.Completed)
+	putIdentity(attrs, r.ID, r.ResponseID, r.Outcome)
+	putText(attrs, semconv.Role, r.Role)
+	putText(attrs, semconv.FinishReason, r.FinishReason)
+	if r.ErrorType != "" {
+		markFailed(root, r.ErrorType)
+	}
 	attrs.PutStr(semconv.RequestSource, r.Source)
 	values := o.emptyValues()
 	r.setValues(values)
@@ -58,6 +66,7 @@ func (r *ServerRequest) setValues(values *measure.Values) {
 		}
 	}
 	values.SetCount(measure.InputTokens, r.InputTokens)
+	values.SetCount(measure.CachedTokens, r.CachedTokens)
 	values.SetCount(measure.OutputTokens, r.OutputTokens)
 	setIfKnown(measure.TimeInQueue, r.Queue)
 	setIfKnown(measure.TimeInPrefill, r.Prefill)

@@ -4,6 +4,7 @@ package serverspan
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/servingtrace/servingtrace/internal/engine"
+	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/internal/semconv"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/ids"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/render"
@@ -26,14 +28,14 @@ const (
 	firstSpanWait = int64(10 * time.Second)
 	// maxWaiting bounds the spans whose phases are yet to be decided.
 	maxWaiting = 100_000
-	// arrivalSkew is how long before the span's start a recording may stamp the arrival.
-	arrivalSkew = int64(time.Second)
+	// withoutIDSkew is how far from a request's arrival a span may start, if only that can pair them.
+	withoutIDSkew = int64(250 * time.Millisecond)
 )
 
 // Matcher pairs server spans with recorded requests, whichever comes first. It is
 // not stored, and is safe for concurrent use.
 type Matcher struct {
-	// spansFirst is whether every span comes before every request.
+	// spansFirst is whether every span comes before its request.
 	spansFirst bool
 
 	mutex sync.Mutex
@@ -44,8 +46,10 @@ type Matcher struct {
 	recorded map[string][]*recordedRequest
 	open     map[uint64]*recordedRequest
 	closed   []*recordedRequest
-	// seenSpan is whether any span has come.
-	seenSpan bool
+	// seenSpan is whether any span has come, and seenWithoutID whether one of them had no request id.
+	seenSpan, seenWithoutID bool
+	// pairedInQueue counts the spans in queue that need no settling.
+	pairedInQueue int
 	// forgottenUntil is the time up to which a recorded request may have been forgotten.
 	forgottenUntil int64
 	// latePairs holds the pairs whose span went out without a link.
@@ -68,7 +72,7 @@ type pair struct {
 	request ids.Ref
 }
 
-// NewMatcher returns a matcher. If all spans come first, it makes each request a child of its span.
+// NewMatcher returns a matcher. If each span comes before its request, it makes each request a child of its span.
 func NewMatcher(spansFirst bool) *Matcher {
 	return &Matcher{
 		spansFirst: spansFirst,
@@ -81,14 +85,19 @@ func NewMatcher(spansFirst bool) *Matcher {
 // distance says how far a request's beginning is from that of a span with its id,
 // and whether they can be one. An id can recur, so times decide.
 func (r *recordedRequest) distance(s *span) (distance int64, fits bool) {
-	fits = r.began >= s.start-arrivalSkew && r.began <= s.end && (r.end == 0 || r.end >= s.start)
-	return max(r.began-s.start, s.start-r.began), fits
+	fits = r.began >= s.start-event.ArrivalSkew && r.began <= s.end && (r.end == 0 || r.end >= s.start)
+	distance = max(r.began-s.start, s.start-r.began)
+	if s.id == "" {
+		// Any span with the request's id is the better match.
+		return math.MaxInt64/2 + distance, fits && distance <= withoutIDSkew
+	}
+	return distance, fits
 }
 
 func (r *recordedRequest) lastKnown() int64 { return cmp.Or(r.end, r.began) }
 
 // Annotate returns traces with a link from each server span to its request, where
-// that is known. It does not change traces.
+// that is known. It changes traces only if all spans come first, and they are not read-only.
 func (m *Matcher) Annotate(traces ptrace.Traces) (annotated ptrace.Traces, found bool) {
 	for range serverSpans(traces) {
 		found = true
@@ -97,8 +106,10 @@ func (m *Matcher) Annotate(traces ptrace.Traces) (annotated ptrace.Traces, found
 	if !found {
 		return traces, false
 	}
-	annotated = ptrace.NewTraces()
-	traces.CopyTo(annotated)
+	if annotated = traces; !m.spansFirst || traces.IsReadOnly() {
+		annotated = ptrace.NewTraces()
+		traces.CopyTo(annotated)
+	}
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	m.seenSpan = true
@@ -109,6 +120,7 @@ func (m *Matcher) Annotate(traces ptrace.Traces) (annotated ptrace.Traces, found
 			resources[resource] = inheritedResource(resource, s.engine)
 		}
 		s.resource = resources[resource]
+		m.seenWithoutID = m.seenWithoutID || s.id == ""
 		if r := m.requestOf(s); r != nil {
 			r.span = s.ref
 			render.Link(original, r.ref)
@@ -123,7 +135,7 @@ func (m *Matcher) Annotate(traces ptrace.Traces) (annotated ptrace.Traces, found
 // requestOf returns the recorded request that fits a span best, or nil.
 func (m *Matcher) requestOf(s *span) (best *recordedRequest) {
 	var least int64
-	for _, r := range m.recorded[s.id] {
+	for _, r := range m.recorded[s.key] {
 		if r.span == s.ref {
 			return r // The server sent it again.
 		}
@@ -138,13 +150,13 @@ func (m *Matcher) requestOf(s *span) (best *recordedRequest) {
 // wait keeps a span until its request is recorded, or it is clear that none will be.
 func (m *Matcher) wait(s *span) {
 	switch {
-	case slices.ContainsFunc(m.waiting[s.id], func(other *span) bool { return other.ref == s.ref }):
+	case slices.ContainsFunc(m.waiting[s.key], func(other *span) bool { return other.ref == s.ref }):
 		// The server sent it again.
 	case !m.spansFirst && len(m.queue) >= maxWaiting:
 		m.undecided++
 	default:
 		m.queue = append(m.queue, s)
-		m.waiting[s.id] = append(m.waiting[s.id], s)
+		m.waiting[s.key] = append(m.waiting[s.key], s)
 	}
 }
 
@@ -156,6 +168,9 @@ func (m *Matcher) Opened(request *requests.Request) {
 		return
 	}
 	r := &recordedRequest{ref: request.Ref, began: request.Began, spanIDs: spanIDsOf(request.ID)}
+	if m.seenWithoutID {
+		r.spanIDs = append(r.spanIDs, timeKey(r.began-withoutIDSkew), timeKey(r.began), timeKey(r.began+withoutIDSkew))
+	}
 	switch s := m.claimSpan(r); {
 	case s == nil:
 	// The halves of a disaggregated request stay in one trace, whatever their spans' traces are.
@@ -182,6 +197,7 @@ func spanIDsOf(requestID string) []string {
 			found = append(found, e.ParseID(requestID).FrontEndIDs...)
 		}
 	}
+	slices.Sort(found)
 	return slices.Compact(found)
 }
 
@@ -197,7 +213,8 @@ func (m *Matcher) claimSpan(r *recordedRequest) (best *span) {
 	}
 	if best != nil {
 		best.paired = true
-		remove(m.waiting, best.id, best)
+		remove(m.waiting, best.key, best)
+		m.dropPaired()
 	}
 	return best
 }

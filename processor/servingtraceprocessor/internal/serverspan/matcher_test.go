@@ -36,7 +36,7 @@ func TestRequestsAreRememberedLongerOnceASpanHasCome(t *testing.T) {
 		s.SetSpanID(ids.Ref{Span: uint64(serial)}.SpanID())
 		s.SetStartTimestamp(pcommon.Timestamp(began(serial)))
 		s.SetEndTimestamp(pcommon.Timestamp(began(serial + 1)))
-		s.Attributes().PutStr(keyID, fmt.Sprint("r", serial))
+		s.Attributes().PutStr("gen_ai.request.id", fmt.Sprint("r", serial))
 		annotated, _ := l.Annotate(traces)
 		return annotated.ResourceSpans().At(0).ScopeSpans().At(0).Spans().At(0).Links().Len() == 1
 	}

@@ -1,11 +1,13 @@
 package serverspan
 
 import (
+	"slices"
 	"time"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
+	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/render"
 )
 
@@ -40,10 +42,11 @@ func (m *Matcher) Settle(out ptrace.Traces, due Due) (undecided int64, more bool
 		}
 		s := popFront(&m.queue)
 		if s.paired {
+			m.pairedInQueue--
 			continue
 		}
-		remove(m.waiting, s.id, s)
-		if s.end-arrivalSkew <= m.forgottenUntil {
+		remove(m.waiting, s.key, s)
+		if s.end-event.ArrivalSkew <= m.forgottenUntil {
 			m.undecided++ // Its request may have gone out with phases of its own.
 			continue
 		}
@@ -52,6 +55,15 @@ func (m *Matcher) Settle(out ptrace.Traces, due Due) (undecided int64, more bool
 	}
 	undecided, m.undecided = m.undecided, 0
 	return undecided, count == maxPerSettle
+}
+
+// dropPaired is told of each span in the queue that has found its request. Settle
+// stops at the first span that is not due, behind which those would pile up.
+func (m *Matcher) dropPaired() {
+	if m.pairedInQueue++; m.pairedInQueue > len(m.queue)/2 {
+		m.queue = slices.DeleteFunc(m.queue, func(s *span) bool { return s.paired })
+		m.pairedInQueue = 0
+	}
 }
 
 // Waiting reports whether Settle has anything left to do.

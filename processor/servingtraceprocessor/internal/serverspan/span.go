@@ -2,7 +2,7 @@ package serverspan
 
 import (
 	"iter"
-	"math"
+	"strconv"
 	"time"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
@@ -16,25 +16,19 @@ import (
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/requests"
 )
 
-const (
-	keyID           = "gen_ai.request.id"
-	keyInputTokens  = "gen_ai.usage.prompt_tokens"
-	keyOutputTokens = "gen_ai.usage.completion_tokens"
-)
-
-// span is what is kept of a server's span. Figures that it lacks are event.Unknown.
+// span is what is kept of a server's span.
 type span struct {
-	engine     *engine.Engine
-	ref        ids.Ref
-	id         string
+	engine *engine.Engine
+	ref    ids.Ref
+	// id is the request's, or empty. The span waits under key.
+	id, key    string
 	start, end int64
 	// resource is that of the spans that are derived from it.
 	resource pcommon.Map
 	came     time.Time
-
-	queue, prefill, decode    int64
-	firstToken, endToEnd      int64
-	inputTokens, outputTokens int64
+	role     string
+	figures
+	ending
 	// paired is set once its request has been found.
 	paired bool
 }
@@ -55,47 +49,28 @@ func serverSpans(traces ptrace.Traces) iter.Seq2[pcommon.Resource, ptrace.Span] 
 }
 
 func isServerSpan(s ptrace.Span) bool {
-	if engineOf(s) == nil || semconv.Flag(s.Attributes(), semconv.NativeSeen) {
-		return false
-	}
-	timely := s.StartTimestamp() > 0 && s.StartTimestamp() <= s.EndTimestamp() && s.EndTimestamp() <= event.LatestTime
-	return timely && semconv.Text(s.Attributes(), keyID) != ""
+	return engine.OfRequestSpan(s) != nil && !semconv.Flag(s.Attributes(), semconv.NativeSeen) && event.HasTimes(s)
 }
 
-// engineOf returns the engine that gives its requests' spans this name, or nil.
-func engineOf(s ptrace.Span) *engine.Engine {
-	for _, e := range engine.All {
-		if e.RequestSpan != "" && e.RequestSpan == s.Name() {
-			return e
-		}
+func newSpan(original ptrace.Span) *span {
+	s := &span{
+		engine: engine.OfRequestSpan(original),
+		ref:    ids.Of(original),
+		id:     event.ShortText(engine.RequestSpanID(original)),
+		start:  int64(original.StartTimestamp()),
+		end:    int64(original.EndTimestamp()),
+		came:   time.Now(),
+		role:   engine.RequestSpanRole(original),
 	}
-	return nil
+	if s.key = s.id; s.id == "" {
+		s.key = timeKey(s.start)
+	}
+	s.figures, s.ending = readFigures(original, s.engine)
+	return s
 }
 
-func newSpan(s ptrace.Span) *span {
-	scaled := func(key string, scale float64) int64 {
-		value, ok := semconv.Number(s.Attributes(), key)
-		if value *= scale; ok && value >= 0 && value < event.LatestTime/8 {
-			return int64(math.Round(value))
-		}
-		return event.Unknown
-	}
-	return &span{
-		engine:       engineOf(s),
-		ref:          ids.Of(s),
-		id:           event.ShortText(semconv.Text(s.Attributes(), keyID)),
-		start:        int64(s.StartTimestamp()),
-		end:          int64(s.EndTimestamp()),
-		came:         time.Now(),
-		queue:        scaled(semconv.TimeInQueue, 1e9),
-		prefill:      scaled(semconv.TimeInPrefill, 1e9),
-		decode:       scaled(semconv.TimeInDecode, 1e9),
-		firstToken:   scaled(semconv.TimeToFirstToken, 1e9),
-		endToEnd:     scaled(semconv.EndToEnd, 1e9),
-		inputTokens:  scaled(keyInputTokens, 1),
-		outputTokens: scaled(keyOutputTokens, 1),
-	}
-}
+// timeKey stands in for the id of a span that has none, so that a request finds it by its arrival.
+func timeKey(at int64) string { return "\x00" + strconv.FormatInt(at/withoutIDSkew, 36) }
 
 func inheritedResource(resource pcommon.Resource, sender *engine.Engine) pcommon.Map {
 	attrs := pcommon.NewMap()
@@ -113,16 +88,12 @@ func (s *span) request() *render.ServerRequest {
 	r := &render.ServerRequest{
 		Parent: s.ref, Source: s.engine.RequestSpan, Start: s.start, End: s.end,
 		ID: s.id, ResponseID: s.engine.ResponseID(s.engine.ParseID(s.id).FrontEndIDs[0]),
-		InputTokens: s.inputTokens, OutputTokens: s.outputTokens,
+		Outcome: s.outcome, ErrorType: s.errorType, Role: s.role, FinishReason: s.finishReason,
+		InputTokens: s.inputTokens, CachedTokens: s.cachedTokens, OutputTokens: s.outputTokens,
 		Queue: s.queue, Prefill: s.prefill, Decode: s.decode, FirstToken: s.firstToken, EndToEnd: s.endToEnd,
 	}
-	onlyQueue := s.prefill == event.Unknown && s.decode == event.Unknown
-	if onlyQueue && 0 <= s.queue && s.queue <= s.firstToken && s.firstToken <= s.endToEnd {
-		// A server that gives no later phase counts the queue from the arrival.
-		r.Prefill, r.Decode = s.firstToken-s.queue, s.endToEnd-s.firstToken
-	}
-	if s.outputTokens == 1 {
-		r.Decode = 0
+	if r.ID == "" {
+		r.ID = s.ref.SpanID().String()
 	}
 	r.Phases = layOutPhases(r)
 	return r

@@ -88,6 +88,8 @@ func (f *Follower) replaceGone(files []*file, now time.Time) {
 type Status struct {
 	// Files counts the files that can be read as recordings.
 	Files int
+	// Instances counts those that have not ended.
+	Instances int
 	// Recognized is whether any of them holds rows of a supported engine.
 	Recognized bool
 	// Unsent counts the rows on disk that the sink has not taken.
@@ -110,6 +112,7 @@ func (f *Follower) Status() (status Status) {
 			}
 		}
 	}
+	status.Instances = len(f.instances)
 	for _, in := range f.instances {
 		positions, behind := in.lag()
 		status.Unsent += positions

@@ -1,137 +1,142 @@
-// Package otlpfile reads a server's own request spans from a file of OTLP/JSON.
+// Package otlpfile reads a server's own request spans from the files in which collectors
+// and back ends keep spans: OTLP as JSON or protobuf, and Jaeger's and Tempo's downloads.
 package otlpfile
 
 import (
 	"bufio"
-	"bytes"
-	"crypto/sha256"
-	"encoding/binary"
-	"errors"
 	"fmt"
 	"io"
-	"os"
-	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
-	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
+	"github.com/servingtrace/servingtrace/internal/engine"
+	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/internal/semconv"
-	"github.com/servingtrace/servingtrace/internal/textfile"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
+)
+
+// A batch goes out once it has batchSpans spans, or they took batchBytes in the file.
+const (
+	batchSpans = 256
+	batchBytes = 1 << 20
 )
 
 var (
 	// Its spans were counted when it was made, and may have been moved since.
 	errDerived  = fmt.Errorf("%w: it holds servingtrace's own output", source.ErrForeign)
-	errNoNative = fmt.Errorf("%w: its OTLP/JSON holds no %s span", source.ErrForeign, semconv.NativeRequest)
+	errNoNative = fmt.Errorf("%w: it holds no %s span; start vLLM with --otlp-traces-endpoint",
+		source.ErrForeign, semconv.NativeRequest)
+	errNoTimes = fmt.Errorf("%w: a request's span lacks its start or its end, or ends before it starts", source.ErrMalformed)
 )
 
-// Read returns the llm_request spans of each object in a file. One that cannot
-// be read is given to skip, with the line on which it begins.
-func Read(path string, skip func(line int64, err error)) ([]ptrace.Traces, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	var all []ptrace.Traces
-	derived := false
-	err = eachObject(bufio.NewReader(textfile.NewReader(file)), func(line int64, text []byte, err error) bool {
-		var traces ptrace.Traces
-		if err == nil {
-			traces, err = new(ptrace.JSONUnmarshaler).UnmarshalTraces(text)
-		}
-		if err != nil {
-			skip(line, fmt.Errorf("%w OTLP/JSON: %.100s", source.ErrMalformed, err.Error()))
-			return true
-		}
-		derived = holdsOwnSpans(traces)
-		keepRequestSpans(traces)
-		if traces.SpanCount() > 0 {
-			all = append(all, traces)
-		}
-		return !derived
-	})
+// Sink takes what Read finds.
+type Sink struct {
+	// Take owns the batch. Its error ends the reading.
+	Take func(ptrace.Traces) error
+	// Skip is told of a record that cannot be read, with its line, or in a binary file its number.
+	Skip func(position int64, err error)
+}
+
+// reader gathers request spans into batches.
+type reader struct {
+	sink Sink
+	// position is the line or the number of the record being read.
+	position int64
+	// gathered holds the OTLP/JSON that is still to be decoded into batch.
+	gathered           gathered
+	batch              ptrace.Traces
+	spans, size        int
+	found, own, broken bool
+	// err ends the reading.
+	err error
+}
+
+// Read gives the request spans in a file's content to sink, in batches. Its memory does not grow with
+// the file. After an error, the spans before the fault have been given.
+func Read(content io.Reader, sink Sink) error {
+	r := &reader{sink: sink, batch: ptrace.NewTraces()}
+	buffered := bufio.NewReaderSize(content, bufferSize)
+	head, _ := buffered.Peek(bufferSize) // A fault shows again when the reading gets there.
+	var err error
 	switch {
+	case isFramed(head):
+		err = r.readRecords(buffered, nextFrame)
+	case isProtobuf(head):
+		err = r.readRecords(buffered, nextField)
+	default:
+		err = r.readJSON(buffered)
+	}
+	r.decodeGathered()
+	r.flush()
+	switch {
+	case r.err != nil:
+		return r.err
 	case err != nil:
-		return nil, err
-	case derived:
-		return nil, errDerived
-	case len(all) == 0:
-		return nil, errNoNative
+		return err
+	case r.own && r.found:
+		return fmt.Errorf("%w in part, and that part is left out", errDerived)
+	case r.own:
+		return errDerived
+	case !r.found && r.broken:
+		return fmt.Errorf("no %s span could be read from it", semconv.NativeRequest)
+	case !r.found:
+		return errNoNative
 	}
-	return all, nil
+	return nil
 }
 
-// eachObject visits objects that take a line each, or many. A brace in the first
-// column begins one, so that a broken object costs no other.
-func eachObject(reader *bufio.Reader, visit func(line int64, text []byte, err error) bool) error {
-	var group []byte
-	var began int64
-	for line := int64(1); ; line++ {
-		text, err := reader.ReadBytes('\n')
-		if err != nil && !errors.Is(err, io.EOF) {
-			return err
-		}
-		text = bytes.TrimPrefix(text, []byte(textfile.ByteOrderMark))
-		if len(text) == 0 || beginsObject(text, group) {
-			if !visitGroup(group, began, visit) || len(text) == 0 {
-				return nil
-			}
-			group = group[:0]
-		}
-		if len(group) == 0 {
-			began = line
-		}
-		group = append(group, text...)
-	}
+func (r *reader) skip(position int64, err error) {
+	r.broken = true
+	r.sink.Skip(position, err)
 }
 
-// beginsObject reports whether a line begins a top-level object, given the lines before it.
-func beginsObject(line, before []byte) bool {
-	if line[0] != '{' {
-		return false
-	}
-	// The key is resourceSpans or resource_spans.
-	return bytes.Contains(line, []byte(`pans"`)) || bytes.HasSuffix(bytes.TrimSpace(before), []byte("}"))
+func malformed(err error) error {
+	return fmt.Errorf("%w spans: %.100s", source.ErrMalformed, err.Error())
 }
 
-func visitGroup(group []byte, line int64, visit func(line int64, text []byte, err error) bool) bool {
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(group))
-	for {
-		value, err := decoder.ReadValue()
-		if errors.Is(err, io.EOF) {
-			return true
-		}
-		if more := visit(line, value, err); !more || err != nil {
-			return more
-		}
-	}
-}
-
-// keepRequestSpans removes every span but the server's request spans.
-func keepRequestSpans(traces ptrace.Traces) {
+// add moves the request spans of a record of some size into the batch.
+func (r *reader) add(traces ptrace.Traces, size int) {
 	traces.ResourceSpans().RemoveIf(func(rs ptrace.ResourceSpans) bool {
 		rs.ScopeSpans().RemoveIf(func(scope ptrace.ScopeSpans) bool {
-			scope.Spans().RemoveIf(func(span ptrace.Span) bool { return span.Name() != semconv.NativeRequest })
+			r.own = r.own || scope.Scope().Name() == semconv.Scope
+			scope.Spans().RemoveIf(func(span ptrace.Span) bool { return !r.keeps(span) })
 			return scope.Spans().Len() == 0
 		})
 		return rs.ScopeSpans().Len() == 0
 	})
+	if count := traces.SpanCount(); count > 0 {
+		r.found = true
+		r.spans += count
+		r.size += size
+		traces.ResourceSpans().MoveAndAppendTo(r.batch.ResourceSpans())
+	}
+	if r.spans >= batchSpans || r.size >= batchBytes {
+		r.flush()
+	}
 }
 
-// Move shifts a span in time. It gets new ids, and leaves its caller's trace.
-func Move(span ptrace.Span, by time.Duration) {
-	if by == 0 {
-		return
+func (r *reader) keeps(span ptrace.Span) bool {
+	switch {
+	case engine.OfRequestSpan(span) == nil:
+		return false
+	case semconv.Flag(span.Attributes(), semconv.NativeSeen):
+		r.own = true
+		return false
+	case !event.HasTimes(span):
+		r.skip(r.position, errNoTimes)
+		return false
 	}
-	trace, id := span.TraceID(), span.SpanID()
-	traceSum := sha256.Sum256(binary.AppendVarint(trace[:], int64(by)))
-	spanSum := sha256.Sum256(binary.AppendVarint(id[:], int64(by)))
-	span.SetTraceID(pcommon.TraceID(traceSum[:16]))
-	span.SetSpanID(pcommon.SpanID(spanSum[:8]))
-	span.SetParentSpanID(pcommon.SpanID{})
-	span.SetStartTimestamp(span.StartTimestamp() + pcommon.Timestamp(by))
-	span.SetEndTimestamp(span.EndTimestamp() + pcommon.Timestamp(by))
+	return true
+}
+
+func (r *reader) flush() {
+	if r.spans > 0 && r.err == nil {
+		r.err = r.sink.Take(r.batch)
+	}
+	r.batch, r.spans, r.size = ptrace.NewTraces(), 0, 0
+}
+
+// isOver reports whether to read no further. A file that begins with servingtrace's own output is an export.
+func (r *reader) isOver() bool {
+	return r.err != nil || (r.own && !r.found && r.gathered.isEmpty())
 }

@@ -2,15 +2,12 @@ package otlpfile
 
 import (
 	"bufio"
-	"errors"
-	"io"
 	"os"
 	"regexp"
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/servingtrace/servingtrace/internal/semconv"
-	"github.com/servingtrace/servingtrace/internal/textfile"
 )
 
 // startSize is how much of a file is matched against opening.
@@ -18,16 +15,15 @@ const startSize = 256
 
 var opening = regexp.MustCompile(`^\s*\{\s*"resource_?[Ss]pans"`)
 
-// Is reports whether a file can be read, and begins as OTLP/JSON traces do.
-func Is(path string) bool {
-	file, err := os.Open(path)
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	start, _ := bufio.NewReader(textfile.NewReader(file)).Peek(startSize) // A shorter file is matched as it is.
-	return opening.Match(start)
-}
+// spanKeys matches OTLP/JSON of any signal, since spans may follow metrics in one file, and Tempo's and Jaeger's keys.
+var spanKeys = regexp.MustCompile(`"(resource_?(?i:spans|metrics|logs)|scope_?[Ss]pans|instrumentationLibrarySpans)"\s*:\s*\[` +
+	`|"operationName"\s*:`)
+
+// IsText reports whether text that begins with head is one of the JSON forms that Read takes.
+func IsText(head []byte) bool { return spanKeys.Match(head) }
+
+// IsBinary reports whether a file that begins with head is one of the other forms.
+func IsBinary(head []byte) bool { return isFramed(head) || isProtobuf(head) }
 
 // IsOwnOutput reports whether servingtrace wrote a file's first line, or every line.
 func IsOwnOutput(path string, everyLine bool) (bool, error) {
@@ -66,11 +62,4 @@ func holdsOwnSpans(traces ptrace.Traces) bool {
 		}
 	}
 	return false
-}
-
-func ignoreEOF(err error) error {
-	if errors.Is(err, io.EOF) {
-		return nil
-	}
-	return err
 }

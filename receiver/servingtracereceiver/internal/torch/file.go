@@ -4,6 +4,7 @@ package torch
 import (
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"sort"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/unpack"
 )
 
 const (
@@ -123,9 +125,17 @@ func (f *File) load() (*trace, error) {
 	return r.trace, r.err
 }
 
+// open leaves a live reader with gzip alone, whose memory does not depend on the file.
+func (r *Reader) open(path string) (io.ReadCloser, error) {
+	if r.live {
+		return os.Open(path)
+	}
+	return unpack.Open(r.ctx, path, nil)
+}
+
 func (r *Reader) begin(path string) *result {
 	out := &result{done: make(chan struct{})}
-	file, err := os.Open(path)
+	file, err := r.open(path)
 	if err != nil {
 		out.err = err
 		close(out.done)
