@@ -102,7 +102,7 @@ func byName(path string) *Format {
 	if f := Of(path, false); f != nil {
 		return f
 	}
-	return Of(PlainName(path), false)
+	return Of(filepath.Join(filepath.Dir(path), PlainName(path)), false)
 }
 
 var (
