@@ -219,8 +219,7 @@ func (t *Translator) mindieBatch(kind event.Kind, r *row.Row) error {
 		return nil
 	}
 	e, err := t.addSchedulerList(kind, r)
-	t.lists.builder.Begin()
-	for m := range e.Members.All() {
+	e.Members = t.changed(e.Members, func(m *event.Member) {
 		// Here "iter" is the length of the output, and no count of steps.
 		m.OutputLength, m.StepIndex = m.StepIndex, event.Unknown
 		switch {
@@ -236,9 +235,7 @@ func (t *Translator) mindieBatch(kind event.Kind, r *row.Row) error {
 		default:
 			m.Work = event.Decoding
 		}
-		t.lists.builder.Add(m)
-	}
-	e.Members = t.lists.builder.End()
+	})
 	return err
 }
 

@@ -127,6 +127,17 @@ func (t *Translator) addList(kind event.Kind, r *row.Row) (*event.Event, error) 
 	return e, nil
 }
 
+// changed returns a list with the same members, each changed by a function.
+func (t *Translator) changed(list *event.Members, change func(*event.Member)) *event.Members {
+	t.lists.builder.Begin()
+	var member event.Member // Outside the loop, so that it is allocated once.
+	for member = range list.All() {
+		change(&member)
+		t.lists.builder.Add(member)
+	}
+	return t.lists.builder.End()
+}
+
 // addStage adds a span by name and time. One that lost its start is left out.
 func (t *Translator) addStage(role event.Role, r *row.Row) *event.Event {
 	if r.Start == 0 || len(r.Name) == 0 || len(r.Name) > maxAttributeSize {
