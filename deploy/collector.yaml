@@ -6,6 +6,8 @@ extensions:
   file_storage:
     directory: ${env:STATE_DIR:-servingtrace-state}
     create_directory: true
+    # Or a power loss could take one component's state back further than the other's.
+    fsync: true
 
 receivers:
   serving_trace:

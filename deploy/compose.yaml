@@ -9,13 +9,15 @@ services:
   jaeger:
     image: jaegertracing/jaeger:2.12.0
     ports: ["127.0.0.1:16686:16686"]
+    # Unlike the default driver, this one rotates its files.
+    logging: {driver: local}
 
   servingtrace:
     build: {context: .., dockerfile: deploy/Dockerfile}
     environment:
       OTEL_EXPORTER_OTLP_ENDPOINT: http://jaeger:4317
       LISTEN_HOST: 0.0.0.0
-      GOMEMLIMIT: 200MiB
+      GOMEMLIMIT: 180MiB
     # The profiler's files can be read only by their owner and their group.
     group_add: ["${PROF_GID:-0}"]
     volumes:
@@ -27,6 +29,7 @@ services:
     cap_drop: [ALL]
     mem_limit: 256m
     restart: unless-stopped
+    logging: {driver: local}
     # Above the receiver's and the processor's shutdown_timeout together.
     stop_grace_period: 25s
     depends_on: [jaeger]

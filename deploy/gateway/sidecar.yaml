@@ -4,6 +4,8 @@ extensions:
   file_storage:
     directory: ${env:STATE_DIR:-servingtrace-state}
     create_directory: true
+    # Or a power loss could take one component's state back further than the other's.
+    fsync: true
   # Needs --feature-gates=extension.healthcheck.useComponentStatus.
   # /status?verbose shows each component. An outage shows there and still answers
   # 200, since a restart would not mend it.

@@ -5,8 +5,6 @@ kind: ConfigMap
 metadata:
   name: servingtrace
 data:
-  profiler.json: |
-    {"enable": 1, "prof_dir": "/prof", "profiler_level": "INFO"}
   # Laid over the image's configs.
   pod.yaml: |
     processors:
@@ -35,6 +33,8 @@ spec:
     spec:
       # The sidecar gets SIGTERM after the engine has exited, and what is left of this. It needs up to 20 s.
       terminationGracePeriodSeconds: 90
+      # A Service named "metrics" or "vllm" would set METRICS_PORT or VLLM_PORT to a URL, and break the start.
+      enableServiceLinks: false
       initContainers:
         - name: servingtrace
           # Built from deploy/Dockerfile.
@@ -48,7 +48,7 @@ spec:
             - {name: OTEL_EXPORTER_OTLP_ENDPOINT, value: "http://jaeger:4317"}
             # The kubelet and Prometheus come by the pod's address.
             - {name: LISTEN_HOST, value: 0.0.0.0}
-            - {name: GOMEMLIMIT, value: 200MiB}
+            - {name: GOMEMLIMIT, value: 180MiB}
             - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
             - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
             - {name: POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}
@@ -71,7 +71,7 @@ spec:
           securityContext:
             runAsNonRoot: true
             runAsUser: 65532
-            # The engine's group, for the profiler's files have mode 0640. The pod's
+            # The engine's group, for the recorder's files have mode 0640. The pod's
             # fsGroup would do too, but changes the ownership of a volume of models.
             runAsGroup: 0
             readOnlyRootFilesystem: true
@@ -84,26 +84,41 @@ spec:
             - {name: config, mountPath: /config, readOnly: true}
       containers:
         - name: vllm
-          # vLLM with msServiceProfiler installed: see docs/inputs.md.
-          image: vllm-with-profiler:dev
-          # The profiler's file is copied, so that `enable` can be changed while the engine runs.
-          command: [sh, -c, 'cp /config/profiler.json "$SERVICE_PROF_CONFIG_PATH" && chmod 600 "$SERVICE_PROF_CONFIG_PATH" && exec "$@"', sh]
-          args: [vllm, serve, Qwen/Qwen2.5-0.5B-Instruct]
+          # vLLM with the recorder installed: see docs/recorder.md.
+          image: vllm-with-recorder:dev
+          command: [vllm, serve, Qwen/Qwen2.5-0.5B-Instruct]
           env:
-            - {name: SERVICE_PROF_CONFIG_PATH, value: /tmp/profiler.json}
+            - {name: SERVINGTRACE_RECORD_DIR, value: /prof}
+            # For the whole folder, so that it also bounds the files of earlier starts of this container.
+            - {name: SERVINGTRACE_RECORD_MAX_MIB, value: "1024"}
           ports:
             - {name: http, containerPort: 8000}
           readinessProbe:
             httpGet: {path: /health, port: http}
           resources:
-            limits: {huawei.com/Ascend910: 1}
+            limits: {nvidia.com/gpu: 1}
           volumeMounts:
             - {name: prof, mountPath: /prof}
-            - {name: config, mountPath: /config, readOnly: true}
             - {name: shm, mountPath: /dev/shm}
       volumes:
-        # It grows while the engine records: see docs/sidecar.md. A sizeLimit would evict the engine.
+        # The recorder's budget bounds it. A sizeLimit would evict the engine instead.
         - {name: prof, emptyDir: {}}
         - {name: state, emptyDir: {}}
         - {name: shm, emptyDir: {medium: Memory}}
         - {name: config, configMap: {name: servingtrace}}
+---
+# The sidecar's ports have no authentication, so only Prometheus's namespace may reach them.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: vllm
+spec:
+  podSelector:
+    matchLabels: {app: vllm}
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{port: 8000}]
+    - from:
+        - namespaceSelector:
+            matchLabels: {kubernetes.io/metadata.name: monitoring}
+      ports: [{port: 8888}, {port: 9464}]

@@ -3,7 +3,6 @@
 package kubernetes
 
 import (
-	"encoding/json"
 	"os"
 	"slices"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
@@ -32,6 +32,7 @@ func decode(t *testing.T, text string) (objects []runtime.Object, err error) {
 	scheme := runtime.NewScheme()
 	require.NoError(t, corev1.AddToScheme(scheme))
 	require.NoError(t, appsv1.AddToScheme(scheme))
+	require.NoError(t, networkingv1.AddToScheme(scheme))
 	decoder := serializer.NewCodecFactory(scheme, serializer.EnableStrict).UniversalDeserializer()
 	for document := range strings.SplitSeq(text, "\n---\n") {
 		object, _, err := decoder.Decode([]byte(document), nil, nil)
@@ -47,7 +48,7 @@ func load(t *testing.T) (*corev1.ConfigMap, *appsv1.Deployment) {
 	t.Helper()
 	objects, err := decode(t, manifest(t))
 	require.NoError(t, err)
-	require.Len(t, objects, 2)
+	require.Len(t, objects, 3)
 	return objects[0].(*corev1.ConfigMap), objects[1].(*appsv1.Deployment)
 }
 
@@ -88,14 +89,12 @@ func mountAt(t *testing.T, container corev1.Container, path string) corev1.Volum
 }
 
 func TestTheSidecarReadsWhatTheEngineWritesAndCannotHarmIt(t *testing.T) {
-	configMap, deployment := load(t)
+	_, deployment := load(t)
 	pod := deployment.Spec.Template.Spec
 	sidecar, engine := pod.InitContainers[0], pod.Containers[0]
-	var profiler struct {
-		Dir string `json:"prof_dir"`
-	}
-	require.NoError(t, json.Unmarshal([]byte(configMap.Data["profiler.json"]), &profiler))
-	assert.Equal(t, mountAt(t, engine, profiler.Dir).Name, mountAt(t, sidecar, "/prof").Name)
+	assert.Equal(t, mountAt(t, engine, variable(t, engine, "SERVINGTRACE_RECORD_DIR")).Name, mountAt(t, sidecar, "/prof").Name)
+	assert.Regexp(t, `^[1-9]\d*$`, variable(t, engine, "SERVINGTRACE_RECORD_MAX_MIB"))
+	assert.False(t, *pod.EnableServiceLinks)
 	assert.True(t, mountAt(t, sidecar, "/prof").ReadOnly)
 	assert.False(t, mountAt(t, sidecar, "/var/lib/servingtrace").ReadOnly)
 
@@ -107,8 +106,33 @@ func TestTheSidecarReadsWhatTheEngineWritesAndCannotHarmIt(t *testing.T) {
 	assert.Greater(t, *pod.TerminationGracePeriodSeconds, int64(20), "two shutdown timeouts")
 	assert.False(t, sidecar.Resources.Limits.Cpu().IsZero())
 
-	at := slices.IndexFunc(sidecar.Env, func(variable corev1.EnvVar) bool { return variable.Name == "GOMEMLIMIT" })
-	require.GreaterOrEqual(t, at, 0)
-	heap := resource.MustParse(strings.TrimSuffix(sidecar.Env[at].Value, "B"))
+	heap := resource.MustParse(strings.TrimSuffix(variable(t, sidecar, "GOMEMLIMIT"), "B"))
 	assert.Less(t, heap.Value(), sidecar.Resources.Limits.Memory().Value())
+}
+
+func variable(t *testing.T, container corev1.Container, name string) string {
+	t.Helper()
+	at := slices.IndexFunc(container.Env, func(v corev1.EnvVar) bool { return v.Name == name })
+	require.GreaterOrEqual(t, at, 0, "%s has no %s", container.Name, name)
+	return container.Env[at].Value
+}
+
+func TestOnlyTheEnginesPortsAreOpenToAll(t *testing.T) {
+	objects, err := decode(t, manifest(t))
+	require.NoError(t, err)
+	pod, policy := objects[1].(*appsv1.Deployment).Spec.Template, objects[2].(*networkingv1.NetworkPolicy).Spec
+	assert.Equal(t, pod.Labels, policy.PodSelector.MatchLabels)
+	var open, engines []int32
+	for _, rule := range policy.Ingress {
+		require.NotEmpty(t, rule.Ports)
+		for _, port := range rule.Ports {
+			if rule.From == nil {
+				open = append(open, port.Port.IntVal)
+			}
+		}
+	}
+	for _, port := range pod.Spec.Containers[0].Ports {
+		engines = append(engines, port.ContainerPort)
+	}
+	assert.Equal(t, engines, open)
 }

@@ -3,6 +3,7 @@
 package soak
 
 import (
+	"math/rand/v2"
 	"testing"
 	"time"
 
@@ -21,19 +22,7 @@ func TestKillsChangeNoSpan(t *testing.T) {
 	engine := replayInTurns(t, dir, "serve-basic", "serve-preempt", "serve-async", "serve-mp", "serve-chunked", "serve-dp", "serve-basic-mstx", "serve-spec")
 
 	for kill := range kills {
-		process := victim.Start(t).Process
-		// Chance alone would rarely hit the moments around a delivery, so two kills in three aim at them.
-		switch delay := upTo(random, 3*time.Millisecond); kill % 3 {
-		case 0:
-			time.Sleep(upTo(random, 3*time.Second))
-			require.True(t, process.Running(), "the collector has exited by itself")
-		case 1:
-			onNthDelivery(t, backend, 1+random.IntN(8), process.Kill)
-		case 2:
-			onNthDelivery(t, backend, 1+random.IntN(8), func() { time.AfterFunc(delay, process.Kill) })
-			time.Sleep(delay)
-		}
-		process.Kill()
+		startAndKill(t, victim, backend, random, kill%3, 3*time.Second)
 	}
 	victim.Start(t).AwaitStatus(t, rig.OK)
 	engine.finish(t)
@@ -43,6 +32,24 @@ func TestKillsChangeNoSpan(t *testing.T) {
 	backend.requireSpans(t, want, victim)
 	assert.Positive(t, backend.repeats(), "no kill fell between a delivery and its saving")
 	t.Logf("%d kills: %d requests, %d spans, %d identical repeats", kills, len(want.Named("request")), len(want), backend.repeats())
+}
+
+// startAndKill kills a collector within a while of its start. Chance alone would rarely hit the
+// moments around a delivery, so the aims 1 and 2 are just before and just after its answer.
+func startAndKill(t *testing.T, victim *rig.Collector, b *backend, random *rand.Rand, aim int, within time.Duration) {
+	t.Helper()
+	process := victim.Start(t).Process
+	switch delay := upTo(random, 3*time.Millisecond); aim {
+	case 0:
+		time.Sleep(upTo(random, within))
+		require.True(t, process.Running(), "the collector has exited by itself")
+	case 1:
+		onNthDelivery(t, b, 1+random.IntN(4), process.Kill)
+	case 2:
+		onNthDelivery(t, b, 1+random.IntN(4), func() { time.AfterFunc(delay, process.Kill) })
+		time.Sleep(delay)
+	}
+	process.Kill()
 }
 
 // onNthDelivery acts when the back end has stored a request and not yet answered it.

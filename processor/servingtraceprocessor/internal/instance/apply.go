@@ -88,7 +88,7 @@ func (in *Instance) schedule(e *event.Event) {
 	in.addMembers(e, s, s.Schedule(e), idle)
 	// The schedulers of one process share what is known of its queue.
 	backlog := slices.ContainsFunc(in.schedulers.all, func(other *scheduler) bool {
-		return other.Process.PID == s.Process.PID && other.HasBacklog()
+		return other.sharesProcessWith(s) && other.HasBacklog()
 	})
 	in.requests.NoteQueue(e, backlog)
 }

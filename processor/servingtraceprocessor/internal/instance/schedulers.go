@@ -46,6 +46,10 @@ func (s *scheduler) changing() *scheduler {
 	return s
 }
 
+func (s *scheduler) sharesProcessWith(other *scheduler) bool {
+	return s.Process.PID == other.Process.PID && s.Process.Host == other.Process.Host
+}
+
 // withID returns a scheduler that is about to change, or nil.
 func (list *schedulers) withID(id int) *scheduler {
 	for _, s := range list.all {
@@ -100,7 +104,7 @@ func (in *Instance) forget(gone *scheduler) {
 		}
 	}
 	in.requests.ForgetScheduler(gone.ID)
-	if !slices.ContainsFunc(in.schedulers.all, func(s *scheduler) bool { return s.Process.PID == gone.Process.PID }) {
-		in.requests.ForgetProcess(gone.Process.PID)
+	if !slices.ContainsFunc(in.schedulers.all, gone.sharesProcessWith) {
+		in.requests.ForgetProcess(&gone.Process)
 	}
 }

@@ -89,10 +89,10 @@ func (t *Tracker) Arrive(e *event.Event) {
 	c := t.lastArrival(e.Name)
 	if c != nil && e.Process.Traits.RepeatsArrivals && !c.Repeated && e.End-c.Reported < concurrentWithin {
 		c.Repeated = true
-		c.Arrival = min(c.Arrival, e.Start)
+		c.Arrival = min(c.Arrival, cmp.Or(e.Start, e.End))
 	} else {
 		c = &call{callFacts: callFacts{ID: e.Name, Host: e.Process.Host, InputTokens: event.Unknown}}
-		c.Arrival, c.Reported = e.Start, e.End
+		c.Arrival, c.Reported = cmp.Or(e.Start, e.End), e.End
 		t.holdCall(c)
 		t.addArrival(c)
 	}

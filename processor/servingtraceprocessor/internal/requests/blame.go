@@ -12,9 +12,9 @@ import (
 type delay struct {
 	// prefill is from others' prefill in the step, and slow from the step's being slow.
 	prefill, slow int64
-	// paused is others' prefill steps that it sat out before this one, and slowSchedule a slow scheduling pass.
-	paused, slowSchedule int64
-	// culprit caused more of all this than any other request: blamed of it, beginning in step.
+	// satOut is others' prefill steps that it sat out before this one, and slowSchedule a slow scheduling pass.
+	satOut, slowSchedule int64
+	// culprit caused more of all this than any other request. blamed is its share, and step is where that began.
 	culprit steps.RequestRef
 	blamed  int64
 	step    ids.Ref
@@ -39,7 +39,7 @@ type schedulerBlame struct {
 }
 
 // Settle gives a settled step's times to its members, and shares out its cost.
-// confirmed is asked whether more speaks for a run of slow steps that may be beginning.
+// confirmed reports whether the next step is slow too, with no other scheduler to blame.
 func (t *Tracker) Settle(step *steps.Step, scheduler int, confirmed func() bool) {
 	state := t.blame[scheduler]
 	if state == nil {
@@ -53,10 +53,10 @@ func (t *Tracker) Settle(step *steps.Step, scheduler int, confirmed func() bool)
 		}
 	}
 	heaviest := heaviestPrefills(step, members)
-	var paused int64
+	var satOut int64
 	if step.HasResult() {
 		t.findSuspect(&state.suspicion, step, members, confirmed)
-		paused = t.pauseOthers(state, step, heaviest[0])
+		satOut = t.chargeThoseWhoSatOut(state, step, heaviest[0])
 	}
 	for _, r := range members {
 		entry := r.entryOf(step)
@@ -65,7 +65,7 @@ func (t *Tracker) Settle(step *steps.Step, scheduler int, confirmed func() bool)
 		r.progress.Overlapped = r.progress.Overlapped || step.Overlapped
 		if step.HasResult() {
 			r.see(step.End)
-			r.shareCosts(entry, step, &heaviest, paused)
+			r.shareCosts(entry, step, &heaviest, satOut)
 		}
 		if !r.progress.Running {
 			r.progress.Running = true
@@ -91,9 +91,9 @@ func prefillPart(step *steps.Step, amount, tokens int64) int64 {
 	return 0
 }
 
-// pauseOthers charges a step that only prefills to the running requests that sat it
+// chargeThoseWhoSatOut charges a step that only prefills to the running requests that sat it
 // out, and returns how many did.
-func (t *Tracker) pauseOthers(state *schedulerBlame, step *steps.Step, heaviest prefiller) (paused int64) {
+func (t *Tracker) chargeThoseWhoSatOut(state *schedulerBlame, step *steps.Step, heaviest prefiller) (satOut int64) {
 	onlyPrefills := step.Shape.PrefillRequests == step.Shape.Requests
 	if onlyPrefills || len(state.running) > 2*len(step.Members) {
 		state.running = slices.DeleteFunc(state.running, func(serial uint64) bool { return t.open[serial] == nil })
@@ -108,14 +108,14 @@ func (t *Tracker) pauseOthers(state *schedulerBlame, step *steps.Step, heaviest 
 		if over || r.progress.PreemptedAt != 0 || r.entryOf(step) != nil {
 			continue
 		}
-		paused++
-		if t.changing(r).pause == nil {
-			r.pause = &delay{step: step.Ref}
+		satOut++
+		if t.changing(r).satOut == nil {
+			r.satOut = &delay{step: step.Ref}
 		}
-		r.pause.paused += length
-		r.pause.blame(heaviest.RequestRef, prefillPart(step, length, heaviest.tokens), step.Ref)
+		r.satOut.satOut += length
+		r.satOut.blame(heaviest.RequestRef, prefillPart(step, length, heaviest.tokens), step.Ref)
 	}
-	return paused
+	return satOut
 }
 
 // prefiller is a member that prefills so many tokens.
@@ -142,18 +142,18 @@ func heaviestPrefills(step *steps.Step, members []*Request) (top [2]prefiller) {
 }
 
 // shareCosts notes what others cost the request in a step, and what its prefill cost them.
-func (r *Request) shareCosts(entry *stepEntry, step *steps.Step, heaviest *[2]prefiller, paused int64) {
+func (r *Request) shareCosts(entry *stepEntry, step *steps.Step, heaviest *[2]prefiller, satOut int64) {
 	v := &step.Verdict
 	if entry.PreemptedAt == 0 && !entry.AfterGap {
-		entry.delay = r.pause
+		entry.delay = r.satOut
 	}
-	r.pause = nil
+	r.satOut = nil
 	entry.Shared = v.PrefillCostUnknown && !entry.Prefill
 	var ownCost int64
 	if entry.Prefill {
 		ownCost = prefillPart(step, v.PrefillCost, entry.Scheduled)
 		r.CostToOthers += ownCost * (step.Shape.Requests - 1)
-		r.CostToOthers += prefillPart(step, step.End-step.Start, entry.Scheduled) * paused
+		r.CostToOthers += prefillPart(step, step.End-step.Start, entry.Scheduled) * satOut
 	}
 	if v.PrefillCost == 0 && !v.Slow {
 		return

@@ -56,7 +56,7 @@ func (r *Request) addToBudget(entry *stepEntry) {
 	if entry.PreemptedAt != 0 {
 		a.Preempted += wait.take(entry.Began - max(entry.PreemptedAt, waitStart))
 	}
-	interference := wait.take(d.paused)
+	interference := wait.take(d.satOut)
 	slow := wait.take(d.slowSchedule)
 
 	work := undivided(entry.End - entry.Start)
@@ -114,7 +114,7 @@ func (r *Request) noteStall(entry *stepEntry, d *delay, interference, slow, ownW
 	}
 	if r.account.stall == nil {
 		start := entry.Start
-		if d.paused+d.slowSchedule > 0 {
+		if d.satOut+d.slowSchedule > 0 {
 			start = cmp.Or(r.LastWork, entry.Began)
 		}
 		r.account.stall = &Subspan{Kind: Stall, Start: start, Step: d.step, Cause: cause, Culprit: d.culprit}

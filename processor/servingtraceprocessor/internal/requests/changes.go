@@ -8,7 +8,7 @@ import (
 // changes notes which pages of requests and calls differ from what is stored.
 type changes struct {
 	requestPages, callPages map[uint64]bool
-	// round rises with each save, from 1. It spares a request that is in every step the map.
+	// round rises with each save, from 1. A request that was already marked in this round skips the map.
 	round uint64
 }
 

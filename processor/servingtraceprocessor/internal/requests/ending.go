@@ -127,7 +127,7 @@ func (t *Tracker) Respond(e *event.Event) bool {
 			return false
 		}
 		r = t.create(e.Name, c, c.Host)
-		t.byID[r.ID] = r
+		t.index(r)
 	}
 	if r.Outcome == "" && r.progress.Yields == 0 {
 		r.confirmLastChunk()

@@ -94,24 +94,31 @@ func (r *Request) revive() {
 	}
 }
 
+// process names a process: pods have the same pids.
+type process struct {
+	host string
+	pid  int64
+}
+
 // queueState holds the last times at which a process's queue was not empty, and was.
 type queueState struct{ Backlog, Empty int64 }
 
 // NoteQueue is told at each scheduling pass whether its process has requests that do not run.
 func (t *Tracker) NoteQueue(e *event.Event, backlog bool) {
-	state := t.queues[e.Process.PID]
+	key := process{e.Process.Host, e.Process.PID}
+	state := t.queues[key]
 	if backlog {
 		state.Backlog = e.End
 	} else {
 		state.Empty = e.Start
 	}
-	t.queues[e.Process.PID] = state
+	t.queues[key] = state
 }
 
 // waitedUntil returns the last time at which a request is known to have been waiting, or zero.
 // If the queue has been empty since it was last seen, it is not in it.
 func (t *Tracker) waitedUntil(r *Request) int64 {
-	if state := t.queues[r.PID]; state.Empty <= r.LastSeen && (r.Queued != 0 || r.Steps > 0) {
+	if state := t.queues[process{r.Host, r.PID}]; state.Empty <= r.LastSeen && (r.Queued != 0 || r.Steps > 0) {
 		return state.Backlog
 	}
 	return 0

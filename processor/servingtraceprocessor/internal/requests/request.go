@@ -28,8 +28,8 @@ type Request struct {
 	progress progress
 	// recent holds its last few steps. They are not in the totals yet, since they may prove to be surplus.
 	recent []stepEntry
-	// pause is what others' prefill steps have cost it since its last step, or nil.
-	pause   *delay
+	// satOut is what others' prefill steps have cost it since its last step, or nil.
+	satOut  *delay
 	account account
 	// maxStalls is as in the Environment.
 	maxStalls int
@@ -93,6 +93,8 @@ type Counts struct {
 type Ending struct {
 	// Final is whether Released is known to be its end, and not a preemption.
 	Final bool
+	// Superseded is whether a later request has taken its id.
+	Superseded bool
 	// Deadline is when it is next considered for closing, or zero.
 	Deadline int64
 	// Outcome is the source's own word until it closes, and then stays empty only if the files cannot tell.

@@ -15,7 +15,6 @@ func (t *Tracker) Snapshot() stored.Tracker {
 	saved := stored.Tracker{
 		Closing:        stored.Each(t.closing, func(c closing) stored.Closing { return stored.Closing(c) }),
 		Blame:          map[int]stored.Blame{},
-		Queues:         map[int64]stored.Queue{},
 		OutputThreads:  t.outputThreads,
 		LastCallSerial: t.lastCallSerial,
 		TrackerHistory: stored.TrackerHistory(t.history),
@@ -23,8 +22,8 @@ func (t *Tracker) Snapshot() stored.Tracker {
 	for id, blame := range t.blame {
 		saved.Blame[id] = stored.Blame{Suspicion: blame.suspicion.snapshot(), Running: blame.running}
 	}
-	for pid, queue := range t.queues {
-		saved.Queues[pid] = stored.Queue(queue)
+	for key, queue := range t.queues {
+		saved.Queues = append(saved.Queues, stored.Queue{Host: key.host, PID: key.pid, Backlog: queue.Backlog, Empty: queue.Empty})
 	}
 	return saved
 }
@@ -38,14 +37,17 @@ func (t *Tracker) Restore(saved *stored.Tracker, requests []stored.Request, call
 	for id, blame := range saved.Blame {
 		t.blame[id] = &schedulerBlame{suspicion: restoreSuspicion(blame.Suspicion), running: blame.Running}
 	}
-	for pid, queue := range saved.Queues {
-		t.queues[pid] = queueState(queue)
+	for _, queue := range saved.Queues {
+		t.queues[process{queue.Host, queue.PID}] = queueState{Backlog: queue.Backlog, Empty: queue.Empty}
 	}
 
 	restored := stored.Each(requests, restoreRequest)
 	slices.SortFunc(restored, func(a, b *Request) int { return cmp.Compare(a.Serial, b.Serial) })
 	for _, r := range restored {
-		t.open[r.Serial], t.byID[r.ID] = r, r
+		t.open[r.Serial] = r
+		if !r.Superseded {
+			t.byID[r.ID] = r
+		}
 		r.maxStalls = t.env.MaxStalls
 		r.trimSubspans()
 		t.env.Watcher.Opened(r)
@@ -107,7 +109,7 @@ func (r *Request) snapshot() stored.Request {
 		Traits:     stored.Traits(r.traits),
 		Progress:   stored.Progress(r.progress),
 		Recent:     stored.Each(r.recent, stepEntry.snapshot),
-		Pause:      stored.Optional(r.pause, delay.snapshot),
+		Pause:      stored.Optional(r.satOut, delay.snapshot),
 		Account:    r.account.snapshot(),
 	}
 }
@@ -126,7 +128,7 @@ func restoreRequest(saved stored.Request) *Request {
 		traits:     event.Traits(saved.Traits),
 		progress:   progress(saved.Progress),
 		recent:     stored.Each(saved.Recent, restoreEntry),
-		pause:      stored.Optional(saved.Pause, restoreDelay),
+		satOut:     stored.Optional(saved.Pause, restoreDelay),
 		account:    restoreAccount(saved.Account),
 	}
 }
@@ -155,14 +157,14 @@ func restoreEntry(saved stored.StepEntry) stepEntry {
 
 func (d delay) snapshot() stored.Delay {
 	return stored.Delay{
-		Prefill: d.prefill, Slow: d.slow, Paused: d.paused, SlowSchedule: d.slowSchedule,
+		Prefill: d.prefill, Slow: d.slow, Paused: d.satOut, SlowSchedule: d.slowSchedule,
 		Culprit: stored.RequestRef(d.culprit), Blamed: d.blamed, Step: d.step,
 	}
 }
 
 func restoreDelay(saved stored.Delay) delay {
 	return delay{
-		prefill: saved.Prefill, slow: saved.Slow, paused: saved.Paused, slowSchedule: saved.SlowSchedule,
+		prefill: saved.Prefill, slow: saved.Slow, satOut: saved.Paused, slowSchedule: saved.SlowSchedule,
 		culprit: steps.RequestRef(saved.Culprit), blamed: saved.Blamed, step: saved.Step,
 	}
 }

@@ -23,16 +23,17 @@ func TestEveryStoredFieldComesBack(t *testing.T) {
 	testkit.FillEveryField(&saved)
 	request, call := &saved.Requests[0], &saved.Calls[0]
 	request.Serial, call.Serial, saved.Tracker.LastCallSerial = 1, 1, 1
+	saved.Tracker.LastSerial = 1
 	r := newRig(event.Positions)
 	r.Restore(&saved.Tracker, saved.Requests, saved.Calls)
 	assert.Equal(t, saved.Tracker, r.Snapshot())
 
 	// Only the pages that change are given out. Neither of these alters what was restored.
-	r.MarkLate(r.about(request.ID, 1))
-	r.Arrive(r.about("on the same page", 1))
+	r.Queue(r.about("on the same page", 1))
+	r.Arrive(r.about("on the same page too", 1))
 	parts := state.Changes{}
 	r.AddChanges(parts)
-	assert.Equal(t, saved.Requests, parts["requests/0"])
+	assert.Contains(t, parts["requests/0"], *request)
 	assert.Contains(t, parts["calls/0"], *call)
 }
 

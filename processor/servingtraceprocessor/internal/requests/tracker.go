@@ -21,8 +21,8 @@ type Tracker struct {
 	closing []closing
 	// blame holds what is kept of each scheduler's recent steps, by its id.
 	blame map[int]*schedulerBlame
-	// queues holds what is known of each scheduling process's queue, by its pid.
-	queues map[int64]queueState
+	// queues holds what is known of each scheduling process's queue.
+	queues map[process]queueState
 	// outputThreads holds the threads on which the engine hands out results.
 	outputThreads map[int64]bool
 	history
@@ -45,7 +45,7 @@ type history struct {
 	LastOutputLoss int64
 	// SeenPreemption is whether any row has told of one.
 	SeenPreemption bool
-	// UnrecordedPreemptions is whether requests were swapped out although none has.
+	// UnrecordedPreemptions is whether requests were swapped out, although no row told of a preemption.
 	UnrecordedPreemptions bool
 }
 
@@ -75,7 +75,7 @@ func NewTracker(env Environment) *Tracker {
 		byID:          map[string]*Request{},
 		calls:         newCalls(),
 		blame:         map[int]*schedulerBlame{},
-		queues:        map[int64]queueState{},
+		queues:        map[process]queueState{},
 		outputThreads: map[int64]bool{},
 		changes:       newChanges(),
 		env:           env,
@@ -144,8 +144,16 @@ func (t *Tracker) begin(id string, e *event.Event) *Request {
 		r.Attributes = append(r.Attributes, e.Details.Attributes...)
 	}
 	r.Measured.Absorb(measure.OfRequest, e.Values)
-	t.byID[id] = r
+	t.index(r)
 	return r
+}
+
+// index makes a request the one that its id finds.
+func (t *Tracker) index(r *Request) {
+	if earlier := t.withID(r.ID); earlier != nil {
+		earlier.Superseded = true
+	}
+	t.byID[r.ID] = r
 }
 
 // listed returns the request that a scheduler lists. It opens one whose beginning was missed.
@@ -201,7 +209,7 @@ func (t *Tracker) InUse() (schedulers map[int]bool, hosts map[string]bool) {
 func (t *Tracker) ForgetScheduler(id int) { delete(t.blame, id) }
 
 // ForgetProcess drops what is kept of a process whose schedulers have all gone.
-func (t *Tracker) ForgetProcess(pid int64) { delete(t.queues, pid) }
+func (t *Tracker) ForgetProcess(p *event.Process) { delete(t.queues, process{p.Host, p.PID}) }
 
 // ForgetTimes is called with no request open, when the clock has stepped.
 func (t *Tracker) ForgetTimes() {

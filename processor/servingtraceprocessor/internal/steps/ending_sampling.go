@@ -15,8 +15,8 @@ func (endsWithCallOrSampling) finished(s *Scheduler, step *Step) int64 {
 
 func (endsWithCallOrSampling) provisional(*Scheduler) bool { return false }
 
-// learn counts votes, since a slow rank can also sample after the call. A step whose
-// beginning was missed has no vote for that: the other ranks' sampling may be missing too.
+// learn counts votes, since a slow rank can also sample after the call. A step without its
+// scheduling pass cannot vote for sampling after the call: the other ranks' sampling may be missing too.
 func (endsWithCallOrSampling) learn(s *Scheduler, step *Step) {
 	switch run := s.outputRun(step); {
 	case run == nil || step.Returned == 0:

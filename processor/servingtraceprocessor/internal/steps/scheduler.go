@@ -172,8 +172,8 @@ func (s *Scheduler) Return(e *event.Event) bool {
 	return false
 }
 
-// NoteGap is told that events were lost. They may have held the result of the
-// step before one in flight, which is when that one began.
+// NoteGap is told that events were lost. A step in flight starts when the one before
+// it ends. That end may be lost, so its start is unknown.
 func (s *Scheduler) NoteGap() {
 	for _, step := range s.open {
 		if step.Returned == 0 {

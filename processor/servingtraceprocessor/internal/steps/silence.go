@@ -15,6 +15,9 @@ import (
 // came during a stall are prefilled first, and only the next decode step has the proof.
 const proofWait = int64(10 * time.Second)
 
+// maxHeld is more than the stages of eight ranks over that time.
+const maxHeld = 50_000
+
 // silence is such a silence during a step, for as long as it is unexplained.
 type silence struct {
 	// at is when it grew long enough to be a pause, or zero if there is none.
@@ -54,7 +57,7 @@ func (s *Scheduler) hear(e *event.Event) {
 
 // hold reports whether it has kept an event back, to apply it when the silence is explained.
 func (s *Scheduler) hold(e *event.Event) bool {
-	if len(s.silence.held) >= maxUnplaced {
+	if len(s.silence.held) >= maxHeld {
 		s.releaseHeld()
 	}
 	if s.silence.at == 0 {

@@ -4,11 +4,11 @@ import "github.com/servingtrace/servingtrace/processor/servingtraceprocessor/in
 
 // Tracker is a requests.Tracker without its requests and calls.
 type Tracker struct {
-	Closing        []Closing       `cbor:"1,keyasint,omitzero"`
-	Blame          map[int]Blame   `cbor:"2,keyasint,omitzero"`
-	Queues         map[int64]Queue `cbor:"3,keyasint,omitzero"`
-	OutputThreads  map[int64]bool  `cbor:"4,keyasint,omitzero"`
-	LastCallSerial uint64          `cbor:"5,keyasint,omitzero"`
+	Closing        []Closing      `cbor:"1,keyasint,omitzero"`
+	Blame          map[int]Blame  `cbor:"2,keyasint,omitzero"`
+	Queues         []Queue        `cbor:"3,keyasint,omitzero"`
+	OutputThreads  map[int64]bool `cbor:"4,keyasint,omitzero"`
+	LastCallSerial uint64         `cbor:"5,keyasint,omitzero"`
 	TrackerHistory
 }
 
@@ -30,8 +30,10 @@ type Closing struct {
 
 // Queue is what is known of a process's queue.
 type Queue struct {
-	Backlog int64 `cbor:"1,keyasint,omitzero"`
-	Empty   int64 `cbor:"2,keyasint,omitzero"`
+	Backlog int64  `cbor:"1,keyasint,omitzero"`
+	Empty   int64  `cbor:"2,keyasint,omitzero"`
+	Host    string `cbor:"3,keyasint,omitzero"`
+	PID     int64  `cbor:"4,keyasint,omitzero"`
 }
 
 // Blame is what is kept of one scheduler's recent steps.
@@ -154,9 +156,10 @@ type Counts struct {
 
 // Ending is part of a Request.
 type Ending struct {
-	Final    bool   `cbor:"34,keyasint,omitzero"`
-	Deadline int64  `cbor:"35,keyasint,omitzero"`
-	Outcome  string `cbor:"36,keyasint,omitzero"`
+	Final      bool   `cbor:"34,keyasint,omitzero"`
+	Superseded bool   `cbor:"90,keyasint,omitzero"`
+	Deadline   int64  `cbor:"35,keyasint,omitzero"`
+	Outcome    string `cbor:"36,keyasint,omitzero"`
 }
 
 // Missed is a requests.Missed.

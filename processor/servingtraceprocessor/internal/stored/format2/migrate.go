@@ -48,6 +48,7 @@ func (old *Instance) migrate() (state.Changes, error) {
 	m.renumber(old, &m.instance)
 	m.instance.Shift = old.Source.Shift
 	m.addSchedulers()
+	m.addQueues()
 	m.addRequests()
 	m.addCalls()
 	m.addPending()
@@ -62,8 +63,9 @@ func (m *migration) renumber(from, into any) {
 // traits tells the rules by the hand-overs, and by the members of steps: only the second kind has no positions.
 func (old *Instance) traits() event.Traits {
 	handsOver := slices.ContainsFunc(old.Engines, func(e *engineState) bool { return e.HandsOver })
+	beforeFirstResult := !slices.ContainsFunc(old.Engines, func(e *engineState) bool { return e.LastEnd != 0 })
 	for _, r := range old.Requests.Open {
-		handsOver = handsOver || (r.Steps > 0 && r.Progress.Computed == event.Unknown)
+		handsOver = handsOver || (beforeFirstResult && r.Steps > 0 && r.Progress.Computed == event.Unknown)
 	}
 	if handsOver || slices.ContainsFunc(old.Pending, oldEvent.namesWork) {
 		return handOverTraits
@@ -89,6 +91,16 @@ func (m *migration) addSchedulers() {
 		var blame stored.Blame
 		m.renumber(old, &blame)
 		m.instance.Tracker.Blame[id] = blame
+	}
+}
+
+// addQueues gives a queue, which went by the pid alone, to each host that has a scheduler with that pid.
+func (m *migration) addQueues() {
+	for _, old := range m.old.Engines {
+		if queue, known := m.old.Requests.Queues[old.Process.PID]; known {
+			saved := stored.Queue{Host: old.Process.Host, PID: old.Process.PID, Backlog: queue.Backlog, Empty: queue.Empty}
+			m.instance.Tracker.Queues = append(m.instance.Tracker.Queues, saved)
+		}
 	}
 }
 

@@ -30,6 +30,9 @@ func loadEveryField(t *testing.T) (fixture everyField, old Instance) {
 	require.NoError(t, err)
 	require.NoError(t, json.Unmarshal(data, &fixture))
 	require.NoError(t, fixture.Record.DecodeFormat2(&old))
+	for pid := range old.Requests.Queues {
+		old.Engines[0].Process.PID = pid // Every queue is a scheduler's.
+	}
 	return fixture, old
 }
 
@@ -61,8 +64,8 @@ func TestTheMigrationDropsOnlyWhatWasNeverInUse(t *testing.T) {
 }
 
 func TestTheMigrationPutsEachFieldInItsPlace(t *testing.T) {
-	fixture, _ := loadEveryField(t)
-	parts, err := Migrate(fixture.Record)
+	_, old := loadEveryField(t)
+	parts, err := old.migrate()
 	require.NoError(t, err)
 	text, err := json.MarshalIndent(parts, "", " ")
 	require.NoError(t, err)

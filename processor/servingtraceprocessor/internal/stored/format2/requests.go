@@ -11,7 +11,7 @@ type tracker struct {
 	Families          map[string]*call     `cbor:"-"`
 	Closing           []closing            `cbor:"1,keyasint,omitzero"`
 	Engines           []engineBlame        `cbor:"-"`
-	Queues            map[int64]queueState `cbor:"3,keyasint,omitzero"`
+	Queues            map[int64]queueState `cbor:"-"`
 	SeenArrival       bool                 `cbor:"7,keyasint,omitzero"`
 	LastOutput        int64                `cbor:"8,keyasint,omitzero"`
 	OutputThreads     map[int64]bool       `cbor:"4,keyasint,omitzero"`
