@@ -9,9 +9,8 @@ import (
 
 // add takes the text of one event.
 func (c *capture) add(text []byte) error {
-	c.decoder.ResetBytes(text)
 	e := &c.entry
-	r, err := e.parse(&c.decoder)
+	r, err := e.parse(text, &c.decoder)
 	if err != nil || r == ignored {
 		return err
 	}

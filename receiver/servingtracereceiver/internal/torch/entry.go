@@ -1,6 +1,7 @@
 package torch
 
 import (
+	"bytes"
 	"errors"
 	"hash/maphash"
 	"math"
@@ -30,8 +31,9 @@ type entry struct {
 
 // parse fills in the entry from valid JSON, and returns what it is. Most events are of no use,
 // and are left as soon as that shows.
-func (e *entry) parse(d *jx.Decoder) (role, error) {
+func (e *entry) parse(text []byte, d *jx.Decoder) (role, error) {
 	*e = entry{}
+	d.ResetBytes(text)
 	fields, err := d.ObjIter()
 	if err != nil {
 		return ignored, errors.New("an event is no object")
@@ -40,7 +42,10 @@ func (e *entry) parse(d *jx.Decoder) (role, error) {
 	for err == nil && fields.Next() {
 		switch string(fields.Key()) {
 		case "ph":
-			e.phase, err = scalar(d)
+			// Kineto writes a flow for each kernel, with its name last.
+			if e.phase, err = scalar(d); string(e.phase) != "X" && !bytes.Contains(text, []byte(ascendFlow)) {
+				return ignored, err
+			}
 		case "cat":
 			e.category, err = scalar(d)
 		case "name":

@@ -123,8 +123,7 @@ func splitEvents(t *testing.T, data []byte) (format string, events []rawEvent) {
 	}
 	c := newCapture(unlimited)
 	for i, text := range texts {
-		c.decoder.ResetBytes(text)
-		r, err := c.entry.parse(&c.decoder)
+		r, err := c.entry.parse(text, &c.decoder)
 		require.NoError(t, err)
 		if r == ignored && i%100 != 0 && len(texts) > 1000 {
 			continue

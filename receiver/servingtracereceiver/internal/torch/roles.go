@@ -40,6 +40,9 @@ const (
 	graphStart
 )
 
+// ascendFlow is the name of the flows that lead from a launch to its task.
+const ascendFlow = "torch_to_npu"
+
 var scopeRoles = map[string]role{
 	"Preprocess": prepareScope, "gpu_model_runner: preprocess": prepareScope, "prepare input": prepareScope,
 	"Forward": forwardSign, "gpu_model_runner: forward": forwardSign, "forward": forwardSign,
@@ -54,7 +57,7 @@ func roleOf(e *entry) role {
 	switch string(e.phase) {
 	case "X":
 	case "s", "f":
-		if string(e.name) != "torch_to_npu" {
+		if string(e.name) != ascendFlow {
 			return ignored
 		}
 		if e.phase[0] == 's' {
