@@ -33,9 +33,10 @@ var signs = []struct {
 	words   []string
 	pattern *regexp.Regexp
 }{
-	{Communication, strings.Fields(`nccl rccl hccl hcom_ oneccl mscclpp nvshmem allreduce all_reduce allgather all_gather
-		reducescatter reduce_scatter alltoall all_toall allto_all all_to_all all2all cross_device_reduce quickreduce
-		deep_ep moedistribute moe_distribute moea2a epdispatch epcombine dispatchffncombine`),
+	{
+		Communication, strings.Fields(`nccl rccl hccl hcom_ oneccl mscclpp nvshmem allreduce all_reduce allgather all_gather
+			reducescatter reduce_scatter alltoall all_toall allto_all all_to_all all2all cross_device_reduce quickreduce
+			deep_ep moedistribute moe_distribute moea2a epdispatch epcombine dispatchffncombine`),
 		regexp.MustCompile(`^((dispatch|combine)kernel|aivkernel)$`),
 	},
 	// These are named after what they lie beside, or hold a word below by chance.

@@ -165,7 +165,8 @@ func checkMutations(t *testing.T, data []byte) {
 				}
 			}
 			// A file that is refused gives no figure, and its error is shown.
-			if got, err := read(t.Context(), strings.NewReader(fmt.Sprintf(format, strings.Join(texts, ","))), unlimited); err == nil {
+			file := strings.NewReader(fmt.Sprintf(format, strings.Join(texts, ",")))
+			if got, err := read(t.Context(), file, unlimited); err == nil {
 				assert.Empty(t, wrongFigures(want, got), "%s %s", kind, how)
 			}
 		}
@@ -208,7 +209,8 @@ func compareStep(want, got *trace, j, i int, warned bool) (faults []string) {
 		truth["host_time"] = found["host_time"]
 	} else if !s.incomplete {
 		a, b := want.event(j).Details.Profile, got.event(i).Details.Profile
-		truth["execute_model"], found["execute_model"] = float64(a.ExecuteEnd-a.ExecuteStart)/1e3, float64(b.ExecuteEnd-b.ExecuteStart)/1e3
+		truth["execute_model"] = float64(a.ExecuteEnd-a.ExecuteStart) / 1e3
+		found["execute_model"] = float64(b.ExecuteEnd-b.ExecuteStart) / 1e3
 	}
 	if s.shape != nil && right.shape != nil && s.shape.phase != "" && s.shape.phase != right.shape.phase {
 		faults = append(faults, "its phase is "+s.shape.phase)

@@ -74,7 +74,8 @@ func (c *capture) whyNoSteps() error {
 	for _, g := range c.tally.gaps {
 		switch g.cause {
 		case unknownMarker:
-			return fmt.Errorf("%w: %d of its step markers are of an unknown form, such as %q", source.ErrUnsupported, g.amount, g.name)
+			return fmt.Errorf("%w: %d of its step markers are of an unknown form, such as %q",
+				source.ErrUnsupported, g.amount, g.name)
 		case uncheckedDraft:
 			return fmt.Errorf("%w: its step markers are all of a draft model", source.ErrUnsupported)
 		}
