@@ -75,3 +75,9 @@ func TestARefIsStoredAsItsTraceAndThenItsSpan(t *testing.T) {
 	assert.Equal(t, ref, restored)
 	assert.Error(t, restored.UnmarshalBinary(data[1:]))
 }
+
+func TestACallerThatWasNotSampledIsNoParent(t *testing.T) {
+	ref, ok := ids.ParseTraceParent("00-01000000000000000000000000000000-0000000000000102-00")
+	assert.True(t, ok)
+	assert.Equal(t, ids.Ref{Trace: pcommon.TraceID{1}}, ref)
+}

@@ -38,6 +38,7 @@ func (t *Tracker) Note(e *event.Event) {
 	switch details := cmp.Or(e.Details, &event.Details{}); {
 	case details.Outcome != "":
 		r.Outcome = details.Outcome // The front end knows better than the engine why it ended.
+		r.Attributes = append(r.Attributes, details.Attributes...)
 	case !r.ended():
 		r.see(e.End)
 		r.Side = cmp.Or(details.Side, r.Side)

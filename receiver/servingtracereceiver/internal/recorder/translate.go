@@ -195,6 +195,9 @@ func (t *translator) responded(l *line) error {
 	note := func(outcome string) {
 		e := t.add(event.Noted)
 		e.Name, e.Details = l.id, &event.Details{Outcome: outcome}
+		if l.reason == semconv.FinishedByError {
+			e.Details.Attributes = []event.Attribute{{Key: semconv.FinishReason, Value: l.reason}}
+		}
 	}
 	switch l.reason {
 	case "abort", "error":
