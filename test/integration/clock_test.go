@@ -252,3 +252,29 @@ func TestARequestWithAHugeIDIsWholeAndSmall(t *testing.T) {
 		assert.Less(t, len(fmt.Sprint(request.Attrs)), 4000)
 	}
 }
+
+func TestAStepBackInARealRecordingCountsNoRequestTwice(t *testing.T) {
+	for _, name := range []string{"serve-mp", "serve-dp", "mindie-async"} {
+		files := testkit.Load(t, name)
+		want := len(deriveRows(t, files...).Named("request"))
+		rows := slices.MaxFunc(files, func(a, b testkit.Process) int { return len(a.Rows) - len(b.Rows) }).Rows
+		middle := rows[len(rows)/2].End
+		for _, by := range []time.Duration{-time.Hour, -500 * time.Millisecond} {
+			step := func(at int64) int64 {
+				if at >= middle {
+					return at + int64(by)
+				}
+				return at
+			}
+			stepped := slices.Clone(files)
+			for i, file := range files {
+				stepped[i].Rows = nil
+				for _, row := range file.Rows {
+					row.Start, row.End = step(row.Start), step(row.End)
+					stepped[i].Rows = append(stepped[i].Rows, row)
+				}
+			}
+			assert.Equal(t, want, len(derive(t, testkit.Write(t, stepped...)).Named("request")), "%s %s", name, by) //nolint:testifylint // Len would print every span.
+		}
+	}
+}

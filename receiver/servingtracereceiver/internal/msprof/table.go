@@ -65,6 +65,9 @@ func (t table) scan(conn *sqlite3.Conn, after source.Cursor, visit rowVisitor) e
 // plausibleEnd returns a row's end, or zero if its times cannot be true. A start of zero is a lost one.
 func plausibleEnd(start, end int64) int64 {
 	const longestSpan = int64(30 * 24 * time.Hour)
+	if end > 0 && start > end+int64(time.Millisecond) {
+		return 0 // The clock was set back while it ran, so its start is no time to go by.
+	}
 	end = max(start, end)
 	if start < 0 || end > event.LatestTime || (start > 0 && end-start > longestSpan) {
 		return 0
