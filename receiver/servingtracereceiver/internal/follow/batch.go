@@ -54,7 +54,7 @@ func (in *instance) readAhead(chunkBytes int, settings *Settings, observer Obser
 	}
 }
 
-// releaseLastRecords stops waiting for the records that would judge the streams' last ones. It reports whether any did.
+// releaseLastRecords lets go of the held records that no further one will judge, and reports whether there were any.
 func (in *instance) releaseLastRecords(settings *Settings, observer Observer) (released bool) {
 	if in.firstStep() != nil {
 		return false

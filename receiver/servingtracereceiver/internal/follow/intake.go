@@ -186,6 +186,7 @@ func (t *intake) judgeAhead(next moment) {
 	t.ahead = moment{}
 }
 
+// believeAhead lets the record after a long gap move the watermark.
 func (s *stream) believeAhead() {
 	s.order.note(s.ahead)
 	s.ahead = moment{}
