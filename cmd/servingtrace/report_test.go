@@ -159,7 +159,7 @@ func TestFindingsOfTheRecordings(t *testing.T) {
 	for name, want := range map[string][]string{
 		"serve-preempt":  {"kv_shortage"},
 		"serve-stall":    {"prefill_stalls_decode"},
-		"serve-logprobs": {"slow_sampling"},
+		"serve-logprobs": {"slow_sampling", "front_end"},
 		"offline-sweep":  nil,
 		"serve-chunked":  {"batch_limit"},
 		"serve-dp":       {"batch_limit"},

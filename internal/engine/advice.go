@@ -23,4 +23,8 @@ const (
 	CheaperSampling
 	// EvenRanks says how to spread the model's work evenly over its workers.
 	EvenRanks
+	// FasterKVTransfer says how to shorten the wait for the KV cache of another instance.
+	FasterKVTransfer
+	// FasterFrontEnd follows a sentence about the API server's process.
+	FasterFrontEnd
 )

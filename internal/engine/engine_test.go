@@ -26,7 +26,13 @@ func TestVLLMIDs(t *testing.T) {
 	} {
 		assert.Equal(t, want, VLLM.ParseID(id), id)
 	}
-	for id, want := range map[string]string{"cmpl-a-0": "cmpl-a", "chatcmpl-a-0": "chatcmpl-a-0", "7": ""} {
+	for id, want := range map[string]string{
+		"cmpl-a-0": "cmpl-a", "chatcmpl-a-0": "chatcmpl-a-0", "7": "",
+		"chatcmpl-batch-a_1": "chatcmpl-batch-a", "chatcmpl-user_20270101": "chatcmpl-user_20270101",
+		"resp_b2e14e03f68bfd8f_0": "resp_b2e14e03f68bfd8f", "resp_1234567890123456": "resp_1234567890123456",
+		"embd-three-2": "embd-three", "generate-tokens-tok-1": "generate-tokens-tok-1",
+		"cmpl-a-7-a35013f02ef797e3-beam-1": "cmpl-a-7",
+	} {
 		assert.Equal(t, want, VLLM.ResponseID(id), id)
 	}
 }

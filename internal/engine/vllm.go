@@ -25,7 +25,9 @@ var VLLM = &Engine{
 			"--long-prefill-token-threshold: stalls get shorter, and first tokens later.",
 		CheaperSampling: "--max-logprobs caps the first.",
 		// vllm-ascend has its own setting for experts, and does not start with vLLM's.
-		EvenRanks: "For experts, try your platform's expert load balancing; for pipeline stages, VLLM_PP_LAYER_PARTITION.",
+		EvenRanks:        "For experts, try your platform's expert load balancing; for pipeline stages, VLLM_PP_LAYER_PARTITION.",
+		FasterKVTransfer: "On GPUs that support it, --kv-cache-dtype fp8 on both sides halves a 16-bit cache.",
+		FasterFrontEnd:   "Run several with --api-server-count.",
 	},
 }
 
@@ -35,6 +37,10 @@ var (
 	// vllmRandomSuffix is added to the front end's id from vLLM 0.14.
 	vllmRandomSuffix = regexp.MustCompile(`-[0-9a-f]{8}$`)
 	vllmPromptIndex  = regexp.MustCompile(`-\d+$`)
+	// vllmTurnIndex numbers the conversations of a batch chat, or the turns of a response.
+	vllmTurnIndex = regexp.MustCompile(`_(0|[1-9]\d{0,2})$`)
+	vllmBeam      = regexp.MustCompile(`-[0-9a-f]{16}-beam-\d+$`)
+	vllmEndpoint  = regexp.MustCompile(`^(chatcmpl-|cmpl-|embd-|resp_|generate-tokens-)`)
 )
 
 // parseVLLMID gives the id with and without a random suffix, since a client's own id
@@ -52,12 +58,20 @@ func parseVLLMID(id string) (parsed RequestID) {
 	return parsed
 }
 
+// vllmResponseID takes off what an endpoint adds to tell the requests of one call apart.
 func vllmResponseID(id string) string {
-	switch {
-	case strings.HasPrefix(id, "chatcmpl-"):
-		return id
-	case strings.HasPrefix(id, "cmpl-"):
-		return vllmPromptIndex.ReplaceAllString(id, "")
+	kind := vllmEndpoint.FindString(id)
+	if kind == "" {
+		return ""
 	}
-	return ""
+	if beam := vllmBeam.FindString(id); beam != "" {
+		return strings.TrimSuffix(id, beam)
+	}
+	switch kind {
+	case "cmpl-", "embd-":
+		return vllmPromptIndex.ReplaceAllString(id, "")
+	case "chatcmpl-", "resp_":
+		return vllmTurnIndex.ReplaceAllString(id, "")
+	}
+	return id
 }

@@ -34,6 +34,7 @@ const (
 	// Noted: further Details or Values of request Name, which has arrived.
 	Noted
 	// Ready: request Name can run without a prefill of its own: its KV cache has come.
+	// An earlier Start is when it began to wait for that.
 	Ready
 	// HandedOver: Members were sent to the workers, whose events tell when the step ends.
 	HandedOver

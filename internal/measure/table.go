@@ -17,6 +17,9 @@ var (
 	ExpectedDuration     = defineDerived(20, OfStep, Seconds, "expected_exec_time", semconv.StepExpected)
 	InFlightTime         = defineDerived(21, OfStep, Seconds, "in_flight_time", semconv.StepInFlight)
 	BatchPrefillRequests = defineDerived(33, OfStep, Count, "prefill_batch_size", semconv.StepPrefillRequests)
+
+	// LaunchTime is how long after the hand-over the scheduler's thread was held by launching the step.
+	LaunchTime = defineStepTime(35, "launch_time", semconv.StepLaunchTime)
 )
 
 // The measurements of a step that a torch trace gives.

@@ -115,6 +115,8 @@ const (
 	StepSlowProcess     = "serving.step.slow_pid"
 	StepSuspectID       = "serving.step.suspect_id"
 	StepInFlight        = "serving.step.in_flight_time"
+	StepUncertain       = "serving.step.time_uncertain"
+	StepLaunchTime      = "serving.step.launch_time"
 	StepWaiting         = "serving.step.waiting_requests"
 	StepRunning         = "serving.step.running_requests"
 	StepSwapped         = "serving.step.swapped_requests"

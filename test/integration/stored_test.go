@@ -58,12 +58,20 @@ func TestStoredStateOfEveryReleaseOpensWhole(t *testing.T) {
 			}
 			require.NotEmpty(t, want.Named("request"))
 			require.NotEmpty(t, want.Named("step"))
-			got := state.finish(t, inputs)
-			forgetEarlyFirstOutputs(want, got)
+			firstUnsent := slices.MinFunc(want.Named("step"), func(a, b *testkit.Span) int { return cmp.Compare(a.End, b.End) })
+			asReleaseKnew := func(spans testkit.Spans) testkit.Spans {
+				forgetEarlyFirstOutputs(spans, firstUnsent)
+				if state.Recording == "recordings/recorder-async/prof" {
+					return withoutEarlyLaunches(spans, firstUnsent)
+				}
+				return spans
+			}
+			want = asReleaseKnew(want)
+			got := asReleaseKnew(state.finish(t, inputs))
 			testkit.RequireSame(t, want, got)
 			require.Equal(t, len(want), len(got), "spans went out twice") //nolint:testifylint // Len would print every span.
 
-			forgetful := state.withoutProcessor().finish(t, inputs)
+			forgetful := asReleaseKnew(state.withoutProcessor().finish(t, inputs))
 			require.NotEmpty(t, testkit.Difference(want, forgetful), "nothing depends on the processor's state")
 		})
 	}
@@ -71,16 +79,33 @@ func TestStoredStateOfEveryReleaseOpensWhole(t *testing.T) {
 
 // forgetEarlyFirstOutputs ends the time to first token with prefill, for the requests whose first token
 // the front end may have had when the collector stopped. State of format 2 does not hold that moment.
-func forgetEarlyFirstOutputs(want, got testkit.Spans) {
+func forgetEarlyFirstOutputs(spans testkit.Spans, firstUnsent *testkit.Span) {
 	const heldBack = int64(time.Second)
-	firstUnsent := slices.MinFunc(want.Named("step"), func(a, b *testkit.Span) int { return cmp.Compare(a.End, b.End) })
-	for _, request := range slices.Concat(want, got).Named("request") {
+	for _, request := range spans.Named("request") {
 		if prefill := request.Child("prefill"); prefill != nil && prefill.End < firstUnsent.End+heldBack {
 			inEngine := request.Number(semconv.TimeToFirstToken) - request.Number(semconv.FirstTokenDelay)
 			request.Attrs[semconv.TimeToFirstToken] = math.Round(inEngine * 1e9)
 			delete(request.Attrs, semconv.FirstTokenDelay)
 		}
 	}
+}
+
+// withoutEarlyLaunches takes out how the requests that had begun before the first unsent step spent their time in
+// steps. The release had shared that out, and did not tell a prefill's launch from the step before it.
+func withoutEarlyLaunches(spans testkit.Spans, firstUnsent *testkit.Span) testkit.Spans {
+	var shares testkit.Spans
+	for _, request := range spans.Named("request") {
+		if request.Start >= firstUnsent.Start {
+			continue
+		}
+		shares = slices.Concat(shares, request.Descendants().Named("prefill_step"), request.Descendants().Named("stall"))
+		for _, part := range []string{semconv.Prefill, semconv.Decode, semconv.Interference, semconv.BetweenSteps} {
+			delete(request.Attrs, semconv.BudgetPrefix+part)
+		}
+		delete(request.Attrs, semconv.CostToOthers)
+		delete(request.Attrs, semconv.BlamedID)
+	}
+	return slices.DeleteFunc(spans, func(span *testkit.Span) bool { return slices.Contains(shares, span) })
 }
 
 // inputs returns the paths that each receiver reads.

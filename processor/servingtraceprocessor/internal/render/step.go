@@ -79,6 +79,7 @@ func putExecution(attrs pcommon.Map, step *steps.Step, values measure.Values, no
 	attrs.PutBool(semconv.StepNotable, notable)
 	values.Put(attrs)
 	v := &step.Verdict
+	putFlag(attrs, semconv.StepUncertain, step.Overlap.Uncertain)
 	putFlag(attrs, semconv.StepSlow, v.Slow)
 	putText(attrs, semconv.StepSlowStage, v.SlowStage)
 	putNonZero(attrs, semconv.StepSlowProcess, v.SlowWorker)

@@ -60,11 +60,11 @@ func (t *Tracker) Settle(step *steps.Step, scheduler int, confirmed func() bool)
 	}
 	for _, r := range members {
 		entry := r.entryOf(step)
-		entry.Settled = true
 		entry.Start, entry.End = step.Start, step.End
 		r.progress.Overlapped = r.progress.Overlapped || step.Overlapped
 		if step.HasResult() {
 			r.see(step.End)
+			entry.Ahead = r.workedAhead(entry, step)
 			r.shareCosts(entry, step, &heaviest, satOut)
 		}
 		if !r.progress.Running {
@@ -74,6 +74,13 @@ func (t *Tracker) Settle(step *steps.Step, scheduler int, confirmed func() bool)
 		if step.Verdict.Slow && !entry.Prefill {
 			r.linkFrom(step)
 		}
+	}
+	// In a run of slow steps, an overrun is likelier to be more of the same.
+	if !state.suspicion.wasSlow {
+		t.chargeNextLaunch(step, members)
+	}
+	for _, r := range members {
+		r.entryOf(step).Settled = true
 	}
 	clear(members)
 	t.settling = members
@@ -141,6 +148,13 @@ func heaviestPrefills(step *steps.Step, members []*Request) (top [2]prefiller) {
 	return top
 }
 
+func (r *Request) heaviestOther(heaviest *[2]prefiller) *prefiller {
+	if heaviest[0].Serial == r.Serial {
+		return &heaviest[1]
+	}
+	return &heaviest[0]
+}
+
 // shareCosts notes what others cost the request in a step, and what its prefill cost them.
 func (r *Request) shareCosts(entry *stepEntry, step *steps.Step, heaviest *[2]prefiller, satOut int64) {
 	v := &step.Verdict
@@ -164,10 +178,7 @@ func (r *Request) shareCosts(entry *stepEntry, step *steps.Step, heaviest *[2]pr
 	d := entry.delay
 	d.slow, d.slowSchedule = v.Excess, v.ScheduleExcess
 	d.prefill = v.PrefillCost - ownCost
-	other := &heaviest[0]
-	if other.Serial == r.Serial {
-		other = &heaviest[1]
-	}
+	other := r.heaviestOther(heaviest)
 	d.blame(other.RequestRef, prefillPart(step, v.PrefillCost, other.tokens), step.Ref)
 	if v.Suspect.Serial != r.Serial {
 		d.blame(v.Suspect, v.Excess+v.ScheduleExcess, step.Ref)

@@ -58,6 +58,7 @@ func (r *Request) addToBudget(entry *stepEntry) {
 	}
 	interference := wait.take(d.satOut)
 	slow := wait.take(d.slowSchedule)
+	entry.Start -= wait.take(entry.Ahead)
 
 	work := undivided(entry.End - entry.Start)
 	slow += work.take(d.slow)

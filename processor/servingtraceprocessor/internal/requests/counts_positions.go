@@ -47,6 +47,10 @@ func (r *Request) classifyByPosition(m *event.Member, entry *stepEntry) {
 	reached := m.Computed + 1
 	if entry.Prefill {
 		reached = p.Position
+		if m.StepIndex == 0 && m.Computed == m.Prompt-1 && reached > m.Prompt {
+			// The last token of its prompt was padded with drafts, to fit a batch that only decodes.
+			reached, p.Drafted = m.Prompt, true
+		}
 	} else if m.Scheduled > 1 {
 		p.Drafted = true
 	}

@@ -52,8 +52,8 @@ func (r *Request) Phases() (phases []Phase, tiled bool) {
 	if r.Ready != 0 && r.Queued != 0 {
 		// The scheduler allocates the cache and has it pulled. Old engines do not record when.
 		l.add(semconv.Queue, r.Queued, r.Admitted, r.Scheduled != 0)
-		l.add(semconv.KVTransfer, cmp.Or(r.Admitted, r.Queued), r.Ready, true)
-		waitsFrom = r.Ready
+		waitsFrom = min(r.Ready, cmp.Or(r.Scheduled, r.Ready)) // The pass that takes it can be the first sign.
+		l.add(semconv.KVTransfer, cmp.Or(r.Admitted, r.Queued), waitsFrom, true)
 	}
 	switch {
 	case r.Steps > 0:

@@ -55,6 +55,9 @@ func (t *Tracker) MakeReady(e *event.Event) {
 	}
 	if r.Steps == 0 {
 		r.Ready = e.End
+		if e.Start < e.End {
+			r.Admitted = cmp.Or(r.Admitted, e.Start)
+		}
 		r.see(e.End)
 	}
 }

@@ -73,6 +73,8 @@ type entryFacts struct {
 	Joins bool
 	// Shared is whether it decoded beside a prefill whose cost is not known.
 	Shared bool
+	// Ahead is how long before Start the workers were already busy with it.
+	Ahead int64
 }
 
 // addEntry adds the request to a step that has just been scheduled. The result is valid until the next call.

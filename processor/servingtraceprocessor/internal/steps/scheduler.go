@@ -58,6 +58,9 @@ type history struct {
 	LastHeavyEnd int64
 	// LastHeard is the end of the latest event of any step or worker.
 	LastHeard int64
+	// LastEndUncertain is whether a launch may have hidden the end of the last step, and LastOverrun its NextLaunch.
+	LastEndUncertain bool
+	LastOverrun      int64
 }
 
 // observed is what no trait can say, since it depends on the engine's version, on its
@@ -71,6 +74,8 @@ type observed struct {
 	SamplingAfterCall int64
 	// RepliesEarly is whether the workers answer before they have the result.
 	RepliesEarly bool
+	// Pipelined is as in Overlap.
+	Pipelined bool
 }
 
 // NewScheduler returns the scheduler that wrote an event.

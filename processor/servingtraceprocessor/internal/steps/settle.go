@@ -69,6 +69,7 @@ func (s *Scheduler) Settle() *Step {
 	step.Overlapped = step.Overlapped || step.Start > step.HandOver
 	s.claimUnplaced(step)
 	s.claimRemote(step)
+	s.findOverlap(step, previousEnd)
 	s.judge(step)
 	return step
 }

@@ -33,8 +33,9 @@ type Step struct {
 	Stages  []Stage
 	runs    []workerRun
 
-	// Start and End are those of execute_model. They and Verdict are set when the step settles.
+	// Start and End are those of execute_model. They, Overlap and Verdict are set when the step settles.
 	Start, End int64
+	Overlap    Overlap
 	Verdict    Verdict
 	// ThenIdle is whether its scheduler had no request left after it. It is set as the step settles.
 	ThenIdle bool

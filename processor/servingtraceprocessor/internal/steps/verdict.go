@@ -51,7 +51,7 @@ func (s Shape) decodeSizes() baseline.Sizes {
 
 // judge fills in a step's verdict, apart from its suspect.
 func (s *Scheduler) judge(step *Step) {
-	if step.Shape.comparable() {
+	if step.Shape.comparable() && !step.Overlap.Uncertain {
 		s.judgeDuration(step)
 	}
 	if step.Shape.PrefillRequests > 0 && step.Shape.Requests > 1 {
@@ -91,7 +91,7 @@ func (s *Scheduler) prefillCost(step *Step) (cost int64, known bool) {
 	if !step.Shape.comparable() {
 		return 0, false
 	}
-	usual := float64(step.End-step.Start) - float64(step.Verdict.Excess)
+	usual := float64(step.End - step.Start - step.Verdict.Excess - step.Overlap.NextLaunch)
 	decodeAlone, known := s.baseline.WithoutPrefill(step.Shape.decodeSizes(), float64(step.Shape.leastTokens()), usual)
 	if !known {
 		return 0, false
@@ -102,7 +102,7 @@ func (s *Scheduler) prefillCost(step *Step) (cost int64, known bool) {
 // learnDuration moves the baseline on. A step that a suspect explains says nothing of the engine.
 func (s *Scheduler) learnDuration(step *Step) {
 	switch shape := step.Shape; {
-	case !shape.comparable():
+	case !shape.comparable(), step.Overlap.Uncertain:
 	case !step.Verdict.Slow:
 		s.baseline.Learn(shape.sizes(), shape.PrefillRequests == 0, float64(step.End-step.Start), s.stageTimes(step))
 	case step.Verdict.Suspect.Serial == 0:

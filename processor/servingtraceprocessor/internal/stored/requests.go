@@ -233,6 +233,7 @@ type EntryFacts struct {
 	AfterGap    bool    `cbor:"12,keyasint,omitzero"`
 	Joins       bool    `cbor:"13,keyasint,omitzero"`
 	Shared      bool    `cbor:"14,keyasint,omitzero"`
+	Ahead       int64   `cbor:"20,keyasint,omitzero"`
 }
 
 // Delay is what others added to a StepEntry.

@@ -26,10 +26,12 @@ type Scheduler struct {
 
 // SchedulerHistory is part of a Scheduler.
 type SchedulerHistory struct {
-	LastEnd        int64 `cbor:"14,keyasint,omitzero"`
-	LastEndUnknown bool  `cbor:"15,keyasint,omitzero"`
-	LastHeavyEnd   int64 `cbor:"16,keyasint,omitzero"`
-	LastHeard      int64 `cbor:"17,keyasint,omitzero"`
+	LastEnd          int64 `cbor:"14,keyasint,omitzero"`
+	LastEndUnknown   bool  `cbor:"15,keyasint,omitzero"`
+	LastHeavyEnd     int64 `cbor:"16,keyasint,omitzero"`
+	LastHeard        int64 `cbor:"17,keyasint,omitzero"`
+	LastEndUncertain bool  `cbor:"31,keyasint,omitzero"`
+	LastOverrun      int64 `cbor:"32,keyasint,omitzero"`
 }
 
 // Observed is part of a Scheduler.
@@ -38,6 +40,7 @@ type Observed struct {
 	WorkersSample     bool  `cbor:"19,keyasint,omitzero"`
 	SamplingAfterCall int64 `cbor:"20,keyasint,omitzero"`
 	RepliesEarly      bool  `cbor:"21,keyasint,omitzero"`
+	Pipelined         bool  `cbor:"33,keyasint,omitzero"`
 }
 
 // Step is an open steps.Step.

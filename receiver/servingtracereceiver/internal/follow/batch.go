@@ -168,6 +168,7 @@ func (in *instance) batch(settings *Settings, buffer []event.Event) *event.Batch
 	b.Resource.PutStr(semconv.ServiceName, cmp.Or(settings.ServiceName, in.engine))
 	b.Resource.PutStr(semconv.Engine, in.engine)
 	b.Events = buffer[:0]
+	in.nameRankZero()
 	for s := range in.streams() {
 		s.file.process.Traits = s.file.source.Traits(in.engine)
 		for _, e := range s.eventsOf(s.plannedCount) {
@@ -189,4 +190,20 @@ func (in *instance) commit() {
 		s.commit()
 	}
 	in.inFlight, in.tellsOfStep, in.unsaved = false, false, true
+}
+
+// nameRankZero gives rank 0 to the schedulers that name no rank in a run whose others do. An
+// engine can set up its first data-parallel rank just like a server that has only one.
+func (in *instance) nameRankZero() {
+	ranked := map[string]bool{}
+	for _, f := range in.files {
+		if f.run != "" && f.hasScheduler && f.process.Rank != "" {
+			ranked[f.run] = true
+		}
+	}
+	for _, f := range in.files {
+		if ranked[f.run] && f.hasScheduler && f.process.Rank == "" {
+			f.process.Rank = "0"
+		}
+	}
 }

@@ -20,7 +20,8 @@ type translator struct {
 	// skipped counts the bad lines. Each may have been a step, so it adds to every request's steps.
 	skipped int64
 	// gap is whether the next good line follows lost ones.
-	gap bool
+	gap   bool
+	pulls pulls
 
 	line    line
 	builder event.ListBuilder
@@ -33,7 +34,10 @@ type request struct {
 }
 
 func newTranslator(h header) *translator {
-	return &translator{stream: h.Stream, gap: h.Lost, requests: map[int64]*request{}, refs: map[string]int64{}}
+	return &translator{
+		stream: h.Stream, gap: h.Lost, requests: map[int64]*request{}, refs: map[string]int64{},
+		pulls: pulls{queued: map[string]int64{}},
+	}
 }
 
 // translate returns events that are valid until the next call. Their Members stay valid.
@@ -57,6 +61,7 @@ func (t *translator) translate(text []byte) ([]event.Event, error) {
 func (t *translator) skip() {
 	t.skipped++
 	t.gap = true
+	clear(t.pulls.queued) // The line may have ended a wait.
 }
 
 func (t *translator) add(kind event.Kind) *event.Event {
@@ -104,6 +109,11 @@ func (t *translator) queued(l *line) error {
 	e := t.add(event.Queued)
 	e.Name, e.Details = l.id, &event.Details{RequestID: engine.VLLM.ParseID(l.id)}
 	e.Details.TraceParent = l.traceParent
+	// So looks the message by which a decode instance's front end has a failed call's remote blocks freed.
+	e.Details.MayBeProbe = l.prompt == 1 && l.maxTokens == 1 && !e.Details.ViaFrontEnd
+	// A front end that is not written in Python makes the same ids, and records no arrival.
+	e.Details.ViaFrontEnd = false
+	t.pulls.queued[l.id] = l.time
 	e.Values.SetCount(measure.InputTokens, l.prompt)
 	if l.model != "" {
 		e.Details.Attributes = append(e.Details.Attributes, event.Attribute{Key: semconv.RequestModel, Value: l.model})
@@ -149,9 +159,13 @@ func (t *translator) scheduled(l *line) error {
 		if at := i - (len(l.refs) - len(l.tokens)); at >= 0 {
 			member.Scheduled = l.tokens[at]
 		}
+		if member.StepIndex == 0 {
+			t.addPull(string(r.id), t.pulls.admit(string(r.id), r.prompt, member.Computed, l))
+		}
 		t.builder.Add(member)
 		r.steps++
 	}
+	t.pulls.endPass(l)
 	load := t.add(event.Load)
 	load.Values.SetCount(measure.Waiting, l.waiting)
 	load.Values.SetCount(measure.Running, l.running)
@@ -163,12 +177,24 @@ func (t *translator) scheduled(l *line) error {
 	return nil
 }
 
+func (t *translator) addPull(id string, found pull) {
+	if found.onlyDecodes {
+		e := t.add(event.Noted)
+		e.Name, e.Details = id, &event.Details{Side: semconv.Decode}
+	}
+	if found.since != 0 {
+		e := t.add(event.Ready)
+		e.Name, e.Start = id, min(found.since, e.End)
+	}
+}
+
 func (t *translator) executed(l *line) error {
 	t.add(event.Executed).Start = l.start
 	return nil
 }
 
 func (t *translator) finished(l *line) error {
+	delete(t.pulls.queued, l.id)
 	if ref, named := t.refs[l.id]; named {
 		delete(t.requests, ref)
 		delete(t.refs, l.id)

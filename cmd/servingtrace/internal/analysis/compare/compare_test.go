@@ -46,6 +46,18 @@ func TestLargerBatchesAreNoRegression(t *testing.T) {
 	assert.Zero(t, c.Rows[0].Change)
 }
 
+func TestStepsOfUncertainLengthAreNotCompared(t *testing.T) {
+	steady := func() *records.Recording { return decodeRun(100, func(int) (int, float64) { return 4, 10 }) }
+	candidate := steady()
+	for _, step := range candidate.Steps[:20] {
+		step.Execute.End += 200e6
+		step.Uncertain = true
+	}
+	c := Recordings(steady(), candidate)
+	assert.Equal(t, 80, c.Matches[0].Pairs)
+	assert.Zero(t, c.Rows[0].Change)
+}
+
 // The steps drift, as on a shared machine: a test that took them for independent would cry wolf.
 func TestNoiseIsRarelyCalledAChangeAndARealOneIsFound(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))

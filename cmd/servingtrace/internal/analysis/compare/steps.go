@@ -84,7 +84,7 @@ func (c *Comparison) addSteps(phase string, baseline, candidate []*records.Step)
 	if len(baseline)+len(candidate) == 0 {
 		return
 	}
-	pairs := pairUp(baseline, candidate)
+	pairs := pairUp(records.Certain(baseline), records.Certain(candidate))
 	match := Match{Phase: phase, Pairs: len(pairs), Baseline: len(baseline), Candidate: len(candidate)}
 	switch {
 	case len(pairs) > 0:
@@ -92,6 +92,8 @@ func (c *Comparison) addSteps(phase string, baseline, candidate []*records.Step)
 		match.Reason = "only one run has such steps"
 	case !anyBatchKnown(baseline) || !anyBatchKnown(candidate):
 		match.Reason = "the recording does not give their batch sizes, so like steps cannot be found"
+	case len(records.Certain(baseline)) == 0 || len(records.Certain(candidate)) == 0:
+		match.Reason = "the recording cannot pin down their times"
 	default:
 		match.Reason = "no shape is in both runs"
 	}

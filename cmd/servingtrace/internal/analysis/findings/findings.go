@@ -45,8 +45,9 @@ func Of(rec *records.Recording, isSweep bool) []Finding {
 	}
 	found := []Finding{}
 	rules := []func() *Finding{a.kvShortage, a.slowSampling, a.slowSteps, a.schedulerOverhead, a.unevenLoad, a.slowWorker}
+	rules = append(rules, a.kvTransfer)
 	if !isSweep {
-		rules = append(rules, a.batchLimit, a.prefillStalls)
+		rules = append(rules, a.batchLimit, a.prefillStalls, a.frontEnd)
 	}
 	for _, rule := range rules {
 		if finding := rule(); finding != nil {
@@ -85,7 +86,7 @@ func timeIn(part string) func(*records.Request) value {
 }
 
 func medianDuration(steps []*records.Step) value {
-	return records.Gather(steps, (*records.Step).Duration).Median()
+	return records.Gather(records.Certain(steps), (*records.Step).Duration).Median()
 }
 
 // worst returns the item with the greatest known value, if that is above zero.

@@ -130,7 +130,8 @@ func adviceFor(t *testing.T, engines ...string) map[string]string {
 	rec.Engines = engines
 	for _, r := range rec.Requests {
 		r.Delays = []records.Interval{{Name: semconv.Interference, Start: r.Start, End: r.End}}
-		for _, part := range []string{semconv.Queue, semconv.Interference} {
+		r.Set(measure.FirstTokenDelay, 10)
+		for _, part := range []string{semconv.Queue, semconv.Interference, semconv.KVTransfer} {
 			r.Budget[slices.Index(semconv.BudgetParts, part)] = 10
 		}
 	}
@@ -140,6 +141,7 @@ func adviceFor(t *testing.T, engines ...string) map[string]string {
 	}
 	require.ElementsMatch(t, slices.Collect(maps.Keys(advice)), []string{
 		"kv_shortage", "batch_limit", "prefill_stalls_decode", "slow_sampling", "scheduler_overhead", "uneven_ranks",
+		"kv_transfer", "front_end",
 	})
 	return advice
 }

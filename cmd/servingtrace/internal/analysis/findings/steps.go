@@ -69,7 +69,7 @@ func (a analysis) schedulerOverhead() *Finding {
 		for i := 1; i < len(scheduler.Steps); i++ {
 			before, step := scheduler.Steps[i-1], scheduler.Steps[i]
 			wait := max(records.Milliseconds(step.Execute.Start-before.Execute.End), 0)
-			if step.Phase != semconv.Decode || step.Schedule.End == 0 || wait >= leastPause {
+			if step.Phase != semconv.Decode || step.Uncertain || step.Schedule.End == 0 || wait >= leastPause {
 				continue
 			}
 			waits.Add(wait)

@@ -6,59 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"go.opentelemetry.io/collector/pdata/pcommon"
-
 	"github.com/servingtrace/servingtrace/internal/engine"
 	"github.com/servingtrace/servingtrace/internal/measure"
 	"github.com/servingtrace/servingtrace/internal/semconv"
 )
-
-// waitingHalves holds the halves of disaggregated requests that lack their other half.
-// A trace can hold several requests: its halves are all of one role, and pair in order of arrival.
-type waitingHalves map[pcommon.TraceID][]*Request
-
-// add returns the whole request, or nil if r is a half that now waits.
-func (w waitingHalves) add(r *Request) *Request {
-	if r.Role == "" {
-		return r
-	}
-	waiting := w[r.Trace]
-	if len(waiting) == 0 || waiting[0].Role == r.Role {
-		w[r.Trace] = append(waiting, r)
-		return nil
-	}
-	w.set(r.Trace, waiting[1:])
-	if r.Role == semconv.Prefill {
-		return join(r, waiting[0])
-	}
-	return join(waiting[0], r)
-}
-
-func (w waitingHalves) set(trace pcommon.TraceID, halves []*Request) {
-	if len(halves) == 0 {
-		delete(w, trace)
-	} else {
-		w[trace] = halves
-	}
-}
-
-// release removes the halves that ended by a time, and returns them in order of their start.
-func (w waitingHalves) release(endedBy int64) (lone []*Request) {
-	for trace, halves := range w {
-		kept := halves[:0]
-		for _, half := range halves {
-			if half.End > endedBy {
-				kept = append(kept, half)
-				continue
-			}
-			half.keepOwnWork()
-			lone = append(lone, half)
-		}
-		w.set(trace, kept)
-	}
-	slices.SortStableFunc(lone, byStartAndID)
-	return lone
-}
 
 // The latencies that only one half can tell.
 var (

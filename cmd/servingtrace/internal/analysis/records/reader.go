@@ -22,8 +22,8 @@ type Consumer struct {
 	NeedsDetails bool
 }
 
-// Reader reads derived spans as they come. It keeps nothing but the halves of
-// disaggregated requests that wait for their other half. It is not safe for concurrent use.
+// Reader reads derived spans as they come. It keeps nothing but the requests that are,
+// or look like, a half of a disaggregated one, while they wait for the other. It is not safe for concurrent use.
 type Reader struct {
 	// MaxWait is how long after its end a half waits, by the spans' clock. It is then handed over alone.
 	// Set it when following a live server. With zero a half waits until Close, which is right for

@@ -34,6 +34,8 @@ type Step struct {
 	Schedule, Execute Interval
 	Phase             string
 
+	// Uncertain is whether the recording cannot pin down the length of Execute.
+	Uncertain          bool
 	Slow               bool
 	SlowStage, Suspect string
 
@@ -86,6 +88,7 @@ func readStep(tree Tree, details bool) *Step {
 		End:       int64(tree.Root.EndTimestamp()),
 		Phase:     cmp.Or(semconv.Text(attrs, semconv.StepPhase), UnknownPhase),
 		Slow:      semconv.Flag(attrs, semconv.StepSlow),
+		Uncertain: semconv.Flag(attrs, semconv.StepUncertain),
 		SlowStage: semconv.Text(attrs, semconv.StepSlowStage),
 		Suspect:   semconv.Text(attrs, semconv.StepSuspectID),
 		Sampling:  Unknown,
@@ -134,6 +137,11 @@ func StepsIn(steps []*Step, phase string) (found []*Step) {
 		}
 	}
 	return found
+}
+
+// Certain returns the steps whose lengths the recording pins down.
+func Certain(steps []*Step) []*Step {
+	return slices.DeleteFunc(slices.Clone(steps), func(s *Step) bool { return s.Uncertain })
 }
 
 // StepsBetween returns the steps whose execution starts in [start, end). The steps must be in order.
