@@ -18,7 +18,7 @@ type Other struct {
 }
 
 const (
-	recordRequests = "record the server with `servingtrace run`, or start vLLM with --otlp-traces-endpoint"
+	recordRequests = "record the server with servingtrace's recorder, or start vLLM with --otlp-traces-endpoint"
 	recordSteps    = "record a torch profiler trace instead, with vLLM's --profiler-config and POST /start_profile"
 )
 
@@ -67,15 +67,17 @@ var others = []*Other{
 		path:     regexp.MustCompile(`/(chrome_tracing\.json|summary\.json|report\.html|(request|batch|forward)\.csv)$`),
 	},
 	{
-		What:    "a benchmark's result, which shows only what the client saw; " + recordRequests,
-		content: regexp.MustCompile(`"(request_throughput|mean_ttft_ms|ttfts|tokens_per_second|avg_latency)"\s*:|= Serving Benchmark Result =`),
+		What: "a benchmark's result, which shows only what the client saw; " + recordRequests,
+		content: regexp.MustCompile(`"(request_throughput|mean_ttft_ms|ttfts|tokens_per_second|avg_latency)"\s*:|` +
+			`= Serving Benchmark Result =`),
 	},
 	{
 		What:    "Prometheus metrics, which show no single request or step; " + recordRequests,
 		content: regexp.MustCompile(`(?m)^# (HELP|TYPE) \w|^(vllm|sglang):\w+\{`),
 	},
 	{
-		What:    "spans in Zipkin's format or as an SDK's console exporter prints them; save them as OTLP, or download them from Jaeger",
+		What: "spans in Zipkin's format or as an SDK's console exporter prints them; " +
+			"save them as OTLP, or download them from Jaeger",
 		content: regexp.MustCompile(`"localEndpoint"\s*:|"context"\s*:\s*\{\s*"trace_id"`),
 	},
 	{

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"time"
 
@@ -17,7 +16,7 @@ type jaegerSpan struct {
 	TraceID, SpanID     string
 	OperationName       string
 	References          []struct{ RefType, TraceID, SpanID string }
-	StartTime, Duration int64
+	StartTime, Duration json.Number
 	Tags                []jaegerTag
 	ProcessID           string
 	Process             *jaegerProcess
@@ -61,11 +60,14 @@ func unmarshal(text []byte, into any) error {
 func (s *jaegerSpan) model() (*model.Span, error) {
 	trace, traceErr := model.TraceIDFromString(s.TraceID)
 	id, idErr := model.SpanIDFromString(s.SpanID)
+	// Tools that edit JSON can write a whole number with a point or an exponent. Microseconds fit a float.
+	start, startErr := s.StartTime.Float64()
+	length, lengthErr := s.Duration.Float64()
 	span := &model.Span{
 		TraceID: trace, SpanID: id, OperationName: s.OperationName, Tags: modelTags(s.Tags),
-		StartTime: time.UnixMicro(s.StartTime), Duration: time.Duration(s.Duration) * time.Microsecond,
+		StartTime: time.UnixMicro(int64(start)), Duration: time.Duration(length) * time.Microsecond,
 	}
-	err := errors.Join(traceErr, idErr)
+	err := cmp.Or(traceErr, idErr, startErr, lengthErr)
 	for _, reference := range s.References {
 		trace, traceErr := model.TraceIDFromString(reference.TraceID)
 		id, idErr := model.SpanIDFromString(reference.SpanID)

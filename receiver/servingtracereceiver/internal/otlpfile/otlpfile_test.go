@@ -31,7 +31,7 @@ const (
 	hexIDs   = `"traceId":"000102030405060708090a0b0c0d0e0f","spanId":"0001020304050607"`
 	metrics  = `{"resourceMetrics":[{"scopeMetrics":[{"metrics":[{"name":"llm_request"}]}]}]}` + "\n"
 	download = `{"data":[{"spans":[{"traceID":"102030405060708090a0b0c0d0e0f","spanID":"1020304050607",
-		"operationName":"llm_request","startTime":1,"duration":2,"processID":"p1",
+		"operationName":"llm_request","startTime":1,"duration":2.0,"processID":"p1",
 		"tags":[{"key":"n","type":"int64","value":7}]}],"processes":{"p1":{"serviceName":"chat"}}}]}`
 )
 
