@@ -78,6 +78,8 @@ const (
 	ForwardAhead
 	// Report marks the one worker whose result the scheduler gets. It is not shown.
 	Report
+	// Scheduling is a scheduling pass that does not list its members.
+	Scheduling
 
 	roleCount
 )

@@ -1,11 +1,24 @@
 package measure
 
-import "go.opentelemetry.io/collector/pdata/pcommon"
+import (
+	"slices"
+
+	"go.opentelemetry.io/collector/pdata/pcommon"
+)
 
 // Value is the value of one measurement.
 type Value struct {
 	ID     ID
 	Number float64
+}
+
+// Possible reports whether the value can be true: none is negative, and no share is above 1.
+func (v Value) Possible() bool {
+	const largestExact = 1 << 53
+	if row := v.ID.Row(); row != nil && row.Unit == Share && v.Number > 1 {
+		return false
+	}
+	return v.Number >= 0 && v.Number <= largestExact
 }
 
 // Values holds the measurements that are known. An absent one is unknown, not zero.
@@ -30,6 +43,11 @@ func (v *Values) Set(id ID, number float64) {
 		}
 	}
 	*v = append(*v, Value{id, number})
+}
+
+// Delete makes a value unknown.
+func (v *Values) Delete(id ID) {
+	*v = slices.DeleteFunc(*v, func(value Value) bool { return value.ID == id })
 }
 
 // SetCount records a count. A negative one stands for unknown, and is left out.
@@ -59,11 +77,11 @@ func (v *Values) Absorb(of Subject, measured Values) {
 	}
 }
 
-// Put writes the values into a span's attributes.
+// Put writes the values into a span's attributes, but for those that cannot be true.
 func (v Values) Put(attrs pcommon.Map) {
 	for _, value := range v {
 		switch row := value.ID.Row(); {
-		case row == nil || row.Attribute == "":
+		case row == nil || row.Attribute == "" || !value.Possible():
 		case row.Unit == Count:
 			attrs.PutInt(row.Attribute, int64(value.Number))
 		default:

@@ -8,6 +8,7 @@ import (
 	"go.opentelemetry.io/collector/consumer"
 	"go.opentelemetry.io/collector/processor"
 
+	"github.com/servingtrace/servingtrace/internal/account"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/metadata"
 )
 
@@ -30,8 +31,15 @@ func createTraces(_ context.Context, settings processor.Settings, config compone
 	return newProcessor(settings, config.(*Config), next, false)
 }
 
+// Offline is a processor for a single reading.
+type Offline interface {
+	processor.Traces
+	// Account says, after Shutdown, what the recording lacked. Each of its gaps was logged.
+	Account() account.Statement
+}
+
 // NewOffline returns a processor with the default settings for a single reading.
 // It must be given all llm_request spans first, and makes requests their children.
-func NewOffline(settings processor.Settings, next consumer.Traces) (processor.Traces, error) {
+func NewOffline(settings processor.Settings, next consumer.Traces) (Offline, error) {
 	return newProcessor(settings, createDefaultConfig().(*Config), next, true)
 }

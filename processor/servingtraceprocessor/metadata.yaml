@@ -15,6 +15,14 @@ attributes:
     description: What went wrong.
     type: string
     enum: [late_event, unmatched_event, unknown_event, unmatched_profile, unpaired_native_span, cut_step, unseen_work, evicted_request, missed_batch, invalid_batch]
+  kind:
+    description: What is counted. Request time is in seconds.
+    type: string
+    enum: [events, steps, requests, request_time]
+  outcome:
+    description: What became of it.
+    type: string
+    enum: [used, ignored, not_understood]
 
 telemetry:
   metrics:
@@ -26,6 +34,15 @@ telemetry:
       attributes: [cause]
       sum:
         value_type: int
+        monotonic: true
+    serving_trace_derived:
+      enabled: true
+      description: Events, steps, requests and their time, by whether the recording had all that they need.
+      stability: alpha
+      unit: "{item}"
+      attributes: [kind, outcome]
+      sum:
+        value_type: double
         monotonic: true
     serving_trace_open_requests:
       enabled: true

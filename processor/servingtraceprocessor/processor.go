@@ -13,6 +13,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/collector/processor"
 
+	"github.com/servingtrace/servingtrace/internal/account"
 	"github.com/servingtrace/servingtrace/internal/bounded"
 	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/internal/health"
@@ -58,6 +59,7 @@ func newProcessor(settings processor.Settings, config *Config, next consumer.Tra
 	if err != nil {
 		return nil, err
 	}
+	reporter.offline = offline
 	return &traceProcessor{
 		settings: settings,
 		config:   config,
@@ -76,6 +78,9 @@ func newProcessor(settings processor.Settings, config *Config, next consumer.Tra
 		unsaved:     map[string]bool{},
 	}, nil
 }
+
+// Account implements Offline.
+func (p *traceProcessor) Account() account.Statement { return p.reporter.ledger.Statement() }
 
 func (p *traceProcessor) Capabilities() consumer.Capabilities {
 	return consumer.Capabilities{MutatesData: p.offline}
@@ -113,6 +118,7 @@ func (p *traceProcessor) environment() instance.Environment {
 		MaxStalls:       p.config.MaxStalls,
 		SenderWait:      p.config.SenderWait,
 		Tally:           &p.reporter.tally,
+		Totals:          &p.reporter.totals,
 		ServerSpans:     p.serverSpans,
 	}
 }
@@ -157,6 +163,7 @@ func (p *traceProcessor) Shutdown(ctx context.Context) error {
 	p.turn <- struct{}{}
 	defer func() { <-p.turn }()
 	defer p.reporter.shutdown()
+	defer p.reporter.finish(ctx)
 	defer p.outbox.close()
 	p.stopped = true
 	// If the outbox is blocked, the receiver has just spent its timeout on this back end, and kept its cursors.

@@ -8,19 +8,26 @@ import (
 	"go.opentelemetry.io/otel/metric"
 	"go.uber.org/zap"
 
+	"github.com/servingtrace/servingtrace/internal/account"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/instance"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/metadata"
 )
 
-// manyCutSteps at once are more than the edges of a recording explain.
-const manyCutSteps = 16
+// window is how many steps and requests a collector judges together. Fewer would not tell a
+// fault from the edge of a recording, and more would hide a new one.
+const window = 500
 
 // reporter counts anomalies in the collector's own metrics, and logs each cause once.
 type reporter struct {
 	logger    *zap.Logger
 	telemetry *metadata.TelemetryBuilder
 	tally     instance.Tally
+	totals    instance.Totals
 	logged    map[string]bool
+	// ledger holds the current window or, if offline, everything.
+	ledger   account.Ledger
+	inWindow float64
+	offline  bool
 }
 
 func newReporter(settings component.TelemetrySettings) (*reporter, error) {
@@ -31,15 +38,20 @@ func newReporter(settings component.TelemetrySettings) (*reporter, error) {
 func (r *reporter) publish(ctx context.Context, openRequests int) {
 	r.telemetry.ServingTraceOpenRequests.Record(ctx, int64(openRequests))
 	r.publishAnomalies(ctx)
+	r.publishAccount(ctx)
+	r.tally, r.totals = instance.Tally{}, instance.Totals{}
+	if !r.offline && r.inWindow >= window {
+		r.warnOfGaps()
+		r.ledger, r.inWindow = account.Ledger{}, 0
+	}
 }
 
 // anomaly is one value of the metric's cause.
 type anomaly struct {
-	count   int64
-	cause   string
+	count int64
+	cause string
+	// message is empty for one that the account warns of, by its share.
 	message string
-	// expected is whether a sound recording has some too.
-	expected bool
 }
 
 func anomaliesOf(t *instance.Tally) []anomaly {
@@ -57,11 +69,8 @@ func anomaliesOf(t *instance.Tally) []anomaly {
 		message: "A newer receiver sends kinds of event that this processor does not know; they are left out. Upgrade it",
 	}, {
 		count: t.UnseenWork, cause: "unseen_work",
-		message: "Some requests' steps or preemptions were not recorded; their figures are left out. " +
-			"Is a file missing, or a domain filter set?",
 	}, {
-		count: t.CutSteps, cause: "cut_step", expected: t.CutSteps < manyCutSteps,
-		message: "Steps whose start or result was not recorded are left out. Are the workers' files missing?",
+		count: t.CutSteps, cause: "cut_step",
 	}, {
 		count: t.UnmatchedProfiles, cause: "unmatched_profile",
 		message: "Steps of a profiler trace fit no single recorded step; their device times are left out",
@@ -69,8 +78,7 @@ func anomaliesOf(t *instance.Tally) []anomaly {
 		count: t.UnpairedServerSpans, cause: "unpaired_native_span",
 		message: "Some llm_request spans get neither a link nor phases: their requests may have been recorded and forgotten",
 	}, {
-		count: t.Unmatched, cause: "unmatched_event", expected: true,
-		message: "Rows lie outside every request and step; they are left out",
+		count: t.Unmatched, cause: "unmatched_event",
 	}}
 }
 
@@ -80,16 +88,45 @@ func (r *reporter) publishAnomalies(ctx context.Context) {
 			continue
 		}
 		r.count(ctx, a.cause, a.count)
-		level := zap.WarnLevel
-		if a.expected {
-			level = zap.InfoLevel
-		}
-		if key := a.cause + level.String(); !r.logged[key] {
-			r.logged[key] = true
-			r.logger.Log(level, a.message)
+		if a.message != "" {
+			r.warnOnce(a.cause, a.message)
 		}
 	}
-	r.tally = instance.Tally{}
+}
+
+func (r *reporter) publishAccount(ctx context.Context) {
+	for _, entry := range entriesOf(&r.tally, &r.totals) {
+		if entry.Amount <= 0 {
+			continue
+		}
+		r.ledger.Add("", entry)
+		r.telemetry.ServingTraceDerived.Add(ctx, entry.Amount, metric.WithAttributes(
+			attribute.String("kind", string(entry.Kind)), attribute.String("outcome", entry.Outcome())))
+		if entry.Kind == account.Steps || entry.Kind == account.Requests {
+			r.inWindow += entry.Amount
+		}
+	}
+}
+
+// finish ends a single reading's account, unless that was given up.
+func (r *reporter) finish(ctx context.Context) {
+	if r.offline && ctx.Err() == nil {
+		r.publish(ctx, 0)
+		r.warnOfGaps()
+	}
+}
+
+func (r *reporter) warnOfGaps() {
+	for _, gap := range r.ledger.NewGaps() {
+		r.warnOnce(gap.Problem, gap.String())
+	}
+}
+
+func (r *reporter) warnOnce(key, message string) {
+	if !r.logged[key] {
+		r.logged[key] = true
+		r.logger.Warn(message)
+	}
 }
 
 func (r *reporter) invalidBatch(ctx context.Context) {

@@ -58,7 +58,9 @@ func (j Job) Run(ctx context.Context, sink consumer.ConsumeTracesFunc) (reading 
 		_ = deriver.Shutdown(done)
 		return reading, err
 	}
-	return reading, deriver.Shutdown(ctx)
+	err = deriver.Shutdown(ctx)
+	reading.Account.Merge(deriver.Account())
+	return reading, err
 }
 
 // Telemetry returns settings that keep only the log.

@@ -9,6 +9,7 @@ import (
 
 // apply gives an event to the requests or to its scheduler, and moves the clock.
 func (in *Instance) apply(e *event.Event) {
+	in.env.Totals.Events++
 	if !in.dispatch(e) {
 		in.env.Tally.Unmatched++
 	}
@@ -78,6 +79,7 @@ func (in *Instance) admit(e *event.Event) {
 	if e.Details != nil {
 		s.Rank = e.Details.Rank
 	}
+	s.ForgetWaiting()
 	in.requests.Admit(e, s.ID)
 }
 
@@ -117,6 +119,10 @@ func (in *Instance) addMembers(e *event.Event, s *scheduler, step *steps.Step, i
 	if decodes := step.Shape.PrefillRequests < step.Shape.Requests; decodes || sequence.Doubtful {
 		s.AssumePause()
 	}
+	s.CheckLoad(step)
+	if sequence.QueueingMissed {
+		s.ForgetLoad()
+	}
 	if sequence.StepsMissed {
 		// The last readings are from before the gap.
 		step.Load = nil
@@ -125,6 +131,9 @@ func (in *Instance) addMembers(e *event.Event, s *scheduler, step *steps.Step, i
 }
 
 func (in *Instance) addStage(e *event.Event) (matched bool) {
+	if e.Role == event.Anywhere {
+		in.env.Totals.CustomStages++
+	}
 	s := in.schedulerOfWorker(e)
 	if s != nil {
 		s.AddStage(e)
@@ -134,6 +143,7 @@ func (in *Instance) addStage(e *event.Event) (matched bool) {
 
 func (in *Instance) release(e *event.Event) {
 	s := in.writerOf(e)
+	s.RecordsReleases = true
 	if queue, known := in.requests.Release(e); known {
 		s.ShortenQueue(queue)
 	} else {

@@ -55,6 +55,7 @@ func (in *Instance) settle(s *scheduler) {
 	if step.HasResult() {
 		// A step that no other follows settles only after a wait, in which its requests' ends are seen.
 		step.ThenIdle = !s.HasOpenSteps() && !in.requests.HasWorkFor(s.ID, s.Process.PID)
+		in.env.Totals.Steps[s.Lack(step)]++
 		in.output.Step(step, &s.Process)
 	} else {
 		in.env.Tally.CutSteps++

@@ -4,6 +4,7 @@
 package instance
 
 import (
+	"cmp"
 	"time"
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
@@ -23,7 +24,9 @@ type Environment struct {
 	MaxStalls       int
 	SenderWait      time.Duration
 	Tally           *Tally
-	ServerSpans     *serverspan.Matcher
+	// Totals may be nil.
+	Totals      *Totals
+	ServerSpans *serverspan.Matcher
 }
 
 // Tally counts what did not become a span as it should have.
@@ -79,6 +82,7 @@ func New(header event.Header, env Environment) *Instance {
 }
 
 func newInstance(shift int64, named bool, env Environment) *Instance {
+	env.Totals = cmp.Or(env.Totals, &Totals{})
 	in := &Instance{env: env, ids: ids.Source{Shift: shift}, named: named}
 	in.senders = newSenders(env.SenderWait)
 	in.resources = resources{}

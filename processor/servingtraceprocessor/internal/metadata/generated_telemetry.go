@@ -27,6 +27,7 @@ type TelemetryBuilder struct {
 	mu                       sync.Mutex
 	registrations            []metric.Registration
 	ServingTraceAnomalies    metric.Int64Counter
+	ServingTraceDerived      metric.Float64Counter
 	ServingTraceOpenRequests metric.Int64Gauge
 	ServingTraceSpansOut     metric.Int64Counter
 }
@@ -63,6 +64,12 @@ func NewTelemetryBuilder(settings component.TelemetrySettings, options ...Teleme
 	builder.ServingTraceAnomalies, err = builder.meter.Int64Counter(
 		"otelcol_serving_trace_anomalies",
 		metric.WithDescription("Events, steps, requests and batches that did not become spans as usual. A few unmatched events are normal, as workers also run between steps. [Alpha]"),
+		metric.WithUnit("{item}"),
+	)
+	errs = errors.Join(errs, err)
+	builder.ServingTraceDerived, err = builder.meter.Float64Counter(
+		"otelcol_serving_trace_derived",
+		metric.WithDescription("Events, steps, requests and their time, by whether the recording had all that they need. [Alpha]"),
 		metric.WithUnit("{item}"),
 	)
 	errs = errors.Join(errs, err)

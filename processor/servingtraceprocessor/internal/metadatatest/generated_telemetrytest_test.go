@@ -20,10 +20,14 @@ func TestSetupTelemetry(t *testing.T) {
 	require.NoError(t, err)
 	defer tb.Shutdown()
 	tb.ServingTraceAnomalies.Add(context.Background(), 1)
+	tb.ServingTraceDerived.Add(context.Background(), 1)
 	tb.ServingTraceOpenRequests.Record(context.Background(), 1)
 	tb.ServingTraceSpansOut.Add(context.Background(), 1)
 	AssertEqualServingTraceAnomalies(t, testTel,
 		[]metricdata.DataPoint[int64]{{Value: 1}},
+		metricdatatest.IgnoreTimestamp())
+	AssertEqualServingTraceDerived(t, testTel,
+		[]metricdata.DataPoint[float64]{{Value: 1}},
 		metricdatatest.IgnoreTimestamp())
 	AssertEqualServingTraceOpenRequests(t, testTel,
 		[]metricdata.DataPoint[int64]{{Value: 1}},

@@ -46,6 +46,9 @@ func (o *Output) Request(r *requests.Request) {
 		phases = nil
 	}
 	putBudget(attrs, r.Budget(phases))
+	if r.Missed.Anything {
+		attrs.Remove(semconv.Bottleneck) // What was missed may be larger.
+	}
 	addPhases(t, root, r, phases)
 }
 

@@ -65,7 +65,7 @@ func setExecution(values *measure.Values, step *steps.Step) {
 	values.SetCount(measure.BatchRequests, step.Shape.Requests)
 	values.SetCount(measure.BatchTokens, step.Shape.Tokens)
 	values.SetCount(measure.BatchPrefillTokens, step.Shape.PrefillTokens)
-	if step.Overlapped {
+	if step.Overlapped && !step.StartsWithWorker {
 		values.SetNanoseconds(measure.InFlightTime, step.End-step.HandOver)
 	}
 	if step.Verdict.Expected != 0 {

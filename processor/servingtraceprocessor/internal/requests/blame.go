@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/servingtrace/servingtrace/internal/event"
+	"github.com/servingtrace/servingtrace/internal/semconv"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/ids"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/steps"
 )
@@ -112,6 +113,8 @@ func (t *Tracker) chargeThoseWhoSatOut(state *schedulerBlame, step *steps.Step, 
 	for _, serial := range state.running {
 		r := t.open[serial]
 		over := r.Missed.LastSteps || (r.ended() && !r.inFlight())
+		// A prefill instance and a health probe ask for one token.
+		over = over || (r.progress.Yields > 0 && (r.Side == semconv.Prefill || r.isProbe()))
 		if over || r.progress.PreemptedAt != 0 || r.entryOf(step) != nil {
 			continue
 		}

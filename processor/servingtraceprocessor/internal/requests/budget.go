@@ -163,8 +163,13 @@ func (r *Request) Budget(phases []Phase) []BudgetPart {
 	}
 	// Prefill and decode are taken last, so that they absorb the jitter between two threads' rows and the parts add up.
 	a, rest := &r.account, undivided(working)
+	unrecorded := a.Unrecorded
+	if r.Missed.Waits {
+		known := a.Preempted + a.Interference + a.Slow + a.Recompute + a.Shared + a.Prefill + a.Decode
+		unrecorded = working - known
+	}
 	return append(parts,
-		BudgetPart{semconv.Unrecorded, inNoPhase + rest.take(a.Unrecorded)},
+		BudgetPart{semconv.Unrecorded, inNoPhase + rest.take(unrecorded)},
 		BudgetPart{semconv.Preempted, rest.take(a.Preempted)},
 		BudgetPart{semconv.Interference, rest.take(a.Interference)},
 		BudgetPart{semconv.SlowSteps, rest.take(a.Slow)},

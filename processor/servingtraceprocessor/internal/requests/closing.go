@@ -69,7 +69,8 @@ func (t *Tracker) expectsMoreOf(r *Request) bool {
 	}
 	// Once it has been answered, a step of its that stays open has lost its result, so that wait has an end too.
 	behind := t.frontEndBehind(r) || r.engineBehind() || r.awaitsResponse() || r.inFlight()
-	return behind && waited < catchUpWait
+	undecided := r.mayBePreempted() || t.awaitsAnyResponse(r)
+	return (behind || undecided) && waited < catchUpWait
 }
 
 // Expire closes as unfinished the requests of which nothing has been heard since

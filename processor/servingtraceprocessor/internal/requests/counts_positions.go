@@ -66,3 +66,25 @@ func (r *Request) classifyByPosition(m *event.Member, entry *stepEntry) {
 		p.BeganDecoding = m.Prompt == event.Unknown || reached > m.Prompt
 	}
 }
+
+// noteUnrecordedPreemption is for a request that starts again, with no row to say that it was put back in the queue.
+func (r *Request) noteUnrecordedPreemption(m *event.Member, step *steps.Step) {
+	p := &r.progress
+	if r.traits.MemberCounts != event.Positions || r.Steps == 0 || p.PreemptedAt != 0 || m.StepIndex != p.LastCount+1 {
+		return
+	}
+	wentBack := m.Computed <= p.Computed
+	if p.Drafted {
+		wentBack = m.Computed < p.Computed-event.MostDrafts
+	}
+	freedBefore := r.Released != 0 && r.Responded == 0 && !r.Final && r.Released < step.Began() && !step.Overlapped
+	if wentBack || freedBefore {
+		r.preempt(max(r.Released, r.lastEntry().Began))
+	}
+}
+
+// mayBePreempted reports whether a request's release may be a preemption, since no row tells of its queues.
+func (r *Request) mayBePreempted() bool {
+	freed := r.Released != 0 && r.Responded == 0 && !r.Final
+	return freed && r.Admitted == 0 && r.traits.MemberCounts == event.Positions
+}

@@ -119,7 +119,7 @@ func (t *Tracker) DeliverLast(e *event.Event) {
 // Respond notes that the front end finished a request. It reports false for one
 // of which nothing else was recorded.
 func (t *Tracker) Respond(e *event.Event) bool {
-	t.LastOutput = e.End
+	t.LastOutput, t.SeenResponse = e.End, true
 	r := t.withID(e.Name)
 	if r == nil || (r.Responded != 0 && !r.Final) {
 		c := t.claim(e.Name, true)

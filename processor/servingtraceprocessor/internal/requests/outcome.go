@@ -18,6 +18,7 @@ func (t *Tracker) close(r *Request) {
 	}
 	if t.UnrecordedPreemptions {
 		r.missSteps()
+		r.Missed.Waits = true
 	}
 	frontEndBehind := t.frontEndBehind(r)
 	r.addLastSteps(t.LastOutput != 0 && t.LastOutputLoss < r.Began && !frontEndBehind)
@@ -28,6 +29,12 @@ func (t *Tracker) close(r *Request) {
 	r.Missed.Response = r.awaitsResponse() || (r.Outcome != "" && !r.ended())
 	if t.lacksArrival(r) || frontEndBehind || r.Missed.Response {
 		r.Missed.Anything = true
+	}
+	if r.Steps > 0 && r.LastWork == 0 {
+		r.Missed.Waits = true // None of its steps has a result.
+	}
+	if r.Queued == 0 && r.Side != semconv.Dispatch && !t.SeenQueueing && len(t.blame) > 0 {
+		r.Missed.Anything = true // The engine may have run it under another id.
 	}
 	t.endWait(r)
 	r.Outcome = t.outcome(r, frontEndBehind)
@@ -49,7 +56,7 @@ func (r *Request) showsUnseenWork() bool {
 	}
 	answered := r.Responded != 0 && r.Side != semconv.Dispatch && r.Outcome == ""
 	// On a decode instance the first output only says that its KV cache has come.
-	return answered || r.progress.EarlyDeliveries > 1
+	return answered || r.ReportedTokens > 0 || r.progress.EarlyDeliveries > 1
 }
 
 // engineBehind reports whether the front end has finished a request whose last steps have not been seen.
@@ -90,6 +97,9 @@ func (r *Request) ranOnUnseen() bool {
 	if r.Released == 0 && (r.Outcome != "" || (counted && r.ReportedTokens > most)) {
 		return true
 	}
+	if r.Released == 0 && r.ranPastResponse() {
+		return true
+	}
 	if counted && !r.progress.Drafted && r.tokensBySource() == r.Tokens {
 		return false // Its recorded steps gave all of its output, however late that was handed out.
 	}
@@ -100,6 +110,16 @@ func (r *Request) ranOnUnseen() bool {
 	}
 	firstEnd := min(cmp.Or(r.Released, r.Responded), cmp.Or(r.Responded, r.Released))
 	return r.traits.MayHavePaused(firstEnd - r.LastWork)
+}
+
+// ranPastResponse reports whether its steps gave more tokens than the front end counted.
+func (r *Request) ranPastResponse() bool {
+	return r.ReportedTokens != event.Unknown && r.Tokens > r.ReportedTokens
+}
+
+// awaitsAnyResponse reports whether a request's lack of a response says nothing yet, as none has been recorded.
+func (t *Tracker) awaitsAnyResponse(r *Request) bool {
+	return !t.SeenResponse && r.Released != 0 && t.LastOutput != 0
 }
 
 func (t *Tracker) lacksArrival(r *Request) bool {
@@ -121,17 +141,21 @@ func (t *Tracker) endWait(r *Request) {
 }
 
 func (t *Tracker) outcome(r *Request, frontEndBehind bool) string {
-	noFrontEnd := t.LastOutput == 0 && r.progress.Yields > 0
+	mayBeAnswered := !t.SeenResponse && r.progress.Yields > 0
 	switch {
 	case r.Outcome == semconv.Aborted && r.Responded != 0:
 		return semconv.Stopped // The front end ended it, and answered the client.
+	case r.Outcome == semconv.Aborted && mayBeAnswered && r.traits.StepEnd == event.EndsOnWorkers:
+		return "" // Only the front end can tell an abort from a stop string.
 	case r.Outcome != "":
 		return r.Outcome
+	case r.Released == 0 && r.Responded != 0 && r.Missed.LastSteps && r.ranPastResponse():
+		return "" // The front end may have stopped it.
 	case r.Responded != 0 || r.Final:
 		return semconv.Completed
 	case r.Released == 0:
 		return semconv.Unfinished
-	case r.Missed.LastSteps, frontEndBehind, noFrontEnd, t.LastOutputLoss >= r.Released:
+	case r.Missed.LastSteps, frontEndBehind, mayBeAnswered, t.LastOutputLoss >= r.Released:
 		return "" // A response would not have been seen.
 	}
 	return semconv.Stopped

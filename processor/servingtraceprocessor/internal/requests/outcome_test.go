@@ -20,19 +20,21 @@ func TestOutcomes(t *testing.T) {
 		r.NoteOutputThread(7)
 		r.DeliverLast(r.about("a", 33))
 	}
+	answerOther := func(r *rig) { r.Respond(r.about("other", 31)) }
 	type events = []func(*rig)
 	for name, c := range map[string]struct {
 		events events
 		want   string
 	}{
 		"freed and answered":                      {events{deliver, release, respond}, "completed"},
-		"freed, and never answered":               {events{deliver, release}, "stopped"},
+		"freed, and never answered":               {events{answerOther, deliver, release}, "stopped"},
+		"freed, and no answer is ever recorded":   {events{deliver, release}, ""},
 		"aborted":                                 {events{deliver, abort}, "aborted"},
 		"aborted, but answered":                   {events{deliver, abort, respond}, "stopped"},
 		"ended on a thread that has no output":    {events{deliver, lastOnOtherThread}, "aborted"},
 		"still running":                           {events{deliver}, "unfinished"},
 		"freed, with no front end recorded":       {events{release}, ""},
-		"freed, and its answer may be a lost row": {events{deliver, release, loseOutput}, ""},
+		"freed, and its answer may be a lost row": {events{answerOther, deliver, release, loseOutput}, ""},
 	} {
 		r := newRig(event.Positions)
 		r.enter("a", 10)

@@ -10,6 +10,7 @@ import (
 
 // Queue notes that a request entered a scheduler's queue.
 func (t *Tracker) Queue(e *event.Event) {
+	t.SeenQueueing = true
 	t.begin(e.Name, e).Queued = e.End
 }
 

@@ -115,6 +115,8 @@ type Missed struct {
 	Response bool
 	// FirstOutput is whether the row that gives Timeline.FirstOutput may have been lost.
 	FirstOutput bool
+	// Waits is whether the time between its recorded steps may hold other steps or preemptions.
+	Waits bool
 }
 
 // StepsCounted reports whether Steps and Preemptions are complete.

@@ -20,6 +20,8 @@ type Sequence struct {
 	StepsMissed bool
 	// Doubtful is whether some may not have been.
 	Doubtful bool
+	// QueueingMissed is whether a request begins that was not seen to enter the queue. Others may be in it unseen.
+	QueueingMissed bool
 	// CompleteSince is a time since which all certainly were, or event.EndOfTime.
 	CompleteSince int64
 }
@@ -30,15 +32,19 @@ func (t *Tracker) Schedule(e *event.Event, scheduler int, step *steps.Step, idle
 	for m := range e.Members.All() {
 		r := t.listed(m.ID, e, scheduler)
 		r.traits = e.Process.Traits
+		r.noteUnrecordedPreemption(&m, step)
 		t.members = append(t.members, member{Member: m, request: r})
 	}
 	sequence := judgeSequence(t.members, step, e.Process.Traits.MayHavePaused(idle))
 	if sequence.StepsMissed {
 		t.MarkGap(scheduler)
 	}
+	sequence.QueueingMissed = !t.SeenQueueing
 	step.Members = make([]uint64, 0, len(t.members))
 	for i := range t.members {
-		t.members[i].join(step)
+		m := &t.members[i]
+		sequence.QueueingMissed = sequence.QueueingMissed || (m.continuity == first && m.request.Queued == 0)
+		m.join(step)
 	}
 	clear(t.members)
 
@@ -84,7 +90,7 @@ func (m *member) join(step *steps.Step) {
 		r.progress.Recomputing = r.progress.Admitted != 0
 		r.progress.PreemptedAt = 0
 	case r.Steps == 0:
-		r.Scheduled, r.CachedTokens = step.ScheduleStart, m.Computed
+		r.Scheduled, r.CachedTokens = step.Taken(), m.Computed
 		r.Missed.Anything = r.Missed.Anything || r.Scheduled == 0
 	}
 	r.revive()

@@ -47,6 +47,8 @@ type history struct {
 	SeenPreemption bool
 	// UnrecordedPreemptions is whether requests were swapped out, although no row told of a preemption.
 	UnrecordedPreemptions bool
+	// SeenResponse is whether the front end records responses at all, and SeenQueueing whether the engine records its queue.
+	SeenResponse, SeenQueueing bool
 }
 
 // Environment is what a tracker needs of its instance.

@@ -12,7 +12,7 @@ import (
 type endsOnWorkers struct{}
 
 func (endsOnWorkers) finished(s *Scheduler, step *Step) int64 {
-	if s.HasWorkers {
+	if s.HasWorkers && (s.WorkersSample || s.RepliesEarly || s.LastEnd == 0) {
 		return step.Sampled
 	}
 	return step.Replied
@@ -30,7 +30,23 @@ func (endsOnWorkers) result(s *Scheduler, step *Step) int64 {
 	if s.RepliesEarly {
 		return 0
 	}
+	if run := step.runOf(s.reporter); run != nil && run.done != 0 {
+		return run.done // Its sampling was not recorded, but what followed was.
+	}
 	return step.Replied
+}
+
+// endRunAtReport lets the start of a worker's report stand in for the end of the
+// stage between its sampling and that report, where that was not recorded.
+func (s *Scheduler) endRunAtReport(report *event.Event) {
+	step, run := s.lastRun(s.reporter)
+	if run == nil || s.RepliesEarly || step.Replied != 0 || step.PausedAt != 0 || step != s.open[len(s.open)-1] {
+		return
+	}
+	follows := func(stage Stage) bool { return stage.Role == event.After && stage.Worker == s.reporter }
+	if !slices.ContainsFunc(step.Stages, follows) {
+		run.done = max(run.done, report.Start)
+	}
 }
 
 // Reply notes an answer of the workers.

@@ -36,8 +36,10 @@ type Scheduler struct {
 	load measure.Values
 	// unplaced holds the stages that no step has claimed yet.
 	unplaced []Stage
-	remote   []remoteWorker
-	silence  silence
+	// beforeCall holds the workers' events that wait for their step's call to end.
+	beforeCall []event.Event
+	remote     []remoteWorker
+	silence    silence
 	history
 	observed
 	// reporter is the worker whose result the scheduler gets, if that is known.
@@ -76,6 +78,10 @@ type observed struct {
 	RepliesEarly bool
 	// Pipelined is as in Overlap.
 	Pipelined bool
+	// RecordsPasses is whether any scheduling pass has listed its members.
+	RecordsPasses bool
+	// RecordsReleases is whether the engine was ever seen to free a request, and MissesReleases whether it must have.
+	RecordsReleases, MissesReleases bool
 }
 
 // NewScheduler returns the scheduler that wrote an event.
@@ -94,6 +100,8 @@ func (s *Scheduler) HasOpenSteps() bool { return len(s.open) > 0 }
 // Schedule opens a step for a scheduling pass.
 func (s *Scheduler) Schedule(e *event.Event) *Step {
 	s.hear(e)
+	s.RecordsPasses = true
+	s.placeHeldForCall()
 	step := s.newStep(e)
 	step.HandOver = e.End
 	if e.Start != 0 {
@@ -106,10 +114,10 @@ func (s *Scheduler) Schedule(e *event.Event) *Step {
 
 func (s *Scheduler) newStep(e *event.Event) *Step {
 	first := e.Members.First()
-	step := &Step{Ref: s.env.IDs.Step(s.Process.Host, s.Process.PID, e.End), Load: slices.Clone(s.load)}
+	step := &Step{Ref: s.env.IDs.Step(s.Process.Host, s.Process.PID, e.End), Load: s.takeLoad()}
 	step.FirstID, step.FirstProgress = string(first.ID), progressOf(first)
 	step.Rank = cmp.Or(s.Rank, e.Process.Rank)
-	step.LastEvent = e.End
+	step.LastEvent, step.OnlyCalls = e.End, s.lacksPasses()
 	step.Stages, s.spareStages = s.spareStages, nil
 	return step
 }
@@ -124,6 +132,9 @@ func (s *Scheduler) Execute(e *event.Event) (opened *Step) {
 	step.Returned = e.End
 	// A call that ended on another thread has lost its start. The end of the pass stands in.
 	step.Overlapped = e.Start == 0
+	if opened != nil {
+		s.completeFromCall(opened)
+	}
 	return opened
 }
 

@@ -40,6 +40,9 @@ func (s *Scheduler) resultDeadline(patience int64) int64 {
 		}
 	}
 	if s.finished(oldest) != 0 && (!provisional || len(s.open) == 1) {
+		if s.mayOutlastCall(oldest) {
+			return oldest.LastEvent + proofWait
+		}
 		return oldest.LastEvent + stragglerWait
 	}
 	return oldest.LastEvent + patience

@@ -20,6 +20,7 @@ func (s *Scheduler) Snapshot() stored.Scheduler {
 		Remote:           stored.Each(s.remote, remoteWorker.snapshot),
 		SilenceAt:        s.silence.at,
 		Held:             stored.NewEvents(s.silence.held),
+		BeforeCall:       stored.NewEvents(s.beforeCall),
 		Reporter:         stored.Worker(s.reporter),
 		Baseline:         s.baseline.Snapshot(),
 		SchedulerHistory: stored.SchedulerHistory(s.history),
@@ -31,6 +32,7 @@ func (s *Scheduler) Snapshot() stored.Scheduler {
 func Restore(saved *stored.Scheduler, env *Environment) (*Scheduler, error) {
 	process, processErr := saved.Process.Restore()
 	held, heldErr := saved.Held.Restore()
+	beforeCall, beforeCallErr := saved.BeforeCall.Restore()
 	return &Scheduler{
 		ID:       saved.ID,
 		Process:  process,
@@ -46,7 +48,9 @@ func Restore(saved *stored.Scheduler, env *Environment) (*Scheduler, error) {
 		history:  history(saved.SchedulerHistory),
 		observed: observed(saved.Observed),
 		env:      env,
-	}, errors.Join(processErr, heldErr)
+
+		beforeCall: beforeCall,
+	}, errors.Join(processErr, heldErr, beforeCallErr)
 }
 
 func (s *Step) snapshot() stored.Step {

@@ -24,10 +24,11 @@ func (s *Scheduler) AddStage(e *event.Event) {
 		return
 	}
 	s.hear(e)
-	s.HasWorkers = s.HasWorkers || e.Role != event.Anywhere
+	s.HasWorkers = s.HasWorkers || (e.Role != event.Anywhere && e.Role != event.Scheduling)
 	s.RepliesEarly = s.RepliesEarly || e.Role == event.ForwardAhead
 	if e.Role == event.Report {
 		s.reporter = WorkerOf(e)
+		s.endRunAtReport(e)
 	} else if !s.hold(e) {
 		s.placeStage(e)
 	}
@@ -45,6 +46,9 @@ func stageOf(e *event.Event) Stage {
 }
 
 func (s *Scheduler) placeStage(e *event.Event) {
+	if s.holdForCall(e) {
+		return
+	}
 	stage := stageOf(e)
 	var step *Step
 	switch e.Role {
@@ -147,6 +151,9 @@ func (s *Scheduler) lastRun(worker Worker) (*Step, *workerRun) {
 
 // continueRun places a stage that follows a forward pass.
 func (s *Scheduler) continueRun(stage Stage, thread int64) *Step {
+	if s.standsForSampling(stage) {
+		stage.Role = event.Sample
+	}
 	step, run := s.lastRun(stage.Worker)
 	if run == nil || step.pausedBefore(stage.Start) || s.isOfLaterRun(stage, run) {
 		step, run = s.runWithoutForward(stage, thread)

@@ -125,6 +125,7 @@ func TestEveryStoredFieldComesBack(t *testing.T) {
 	saved.LastUsed = 0 // The instance keeps it.
 	saved.Process.Traits.StepEnd, saved.Process.Traits.MemberCounts = event.EndsOnWorkers, event.Positions
 	saved.Held = stored.NewEvents([]event.Event{*stageEvent("here", 2, event.Forward, 1, 2)})
+	saved.BeforeCall = saved.Held
 	restored, err := steps.Restore(&saved, &steps.Environment{})
 	require.NoError(t, err)
 	assert.Equal(t, saved, restored.Snapshot())

@@ -69,6 +69,10 @@ type Course struct {
 
 	Rank          string
 	OmittedStages int
+	// OnlyCalls is whether its scheduler has recorded no pass that lists members.
+	OnlyCalls bool
+	// StartsWithWorker is whether a worker's first stage stands in for HandOver.
+	StartsWithWorker bool
 }
 
 // Shape is the size of a batch.

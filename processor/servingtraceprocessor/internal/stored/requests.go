@@ -20,6 +20,8 @@ type TrackerHistory struct {
 	LastOutputLoss        int64  `cbor:"9,keyasint,omitzero"`
 	SeenPreemption        bool   `cbor:"10,keyasint,omitzero"`
 	UnrecordedPreemptions bool   `cbor:"11,keyasint,omitzero"`
+	SeenResponse          bool   `cbor:"40,keyasint,omitzero"`
+	SeenQueueing          bool   `cbor:"41,keyasint,omitzero"`
 }
 
 // Closing is a request that has ended, with its deadline.
@@ -170,6 +172,7 @@ type Missed struct {
 	LastStepTimes bool `cbor:"4,keyasint,omitzero"`
 	Response      bool `cbor:"5,keyasint,omitzero"`
 	FirstOutput   bool `cbor:"6,keyasint,omitzero"`
+	Waits         bool `cbor:"20,keyasint,omitzero"`
 }
 
 // TokenGaps is a requests.TokenGaps.

@@ -7,19 +7,20 @@ import (
 
 // Scheduler is a steps.Scheduler.
 type Scheduler struct {
-	ID        int            `cbor:"1,keyasint,omitzero"`
-	Process   Process        `cbor:"2,keyasint,omitzero"`
-	Thread    int64          `cbor:"3,keyasint,omitzero"`
-	Rank      string         `cbor:"4,keyasint,omitzero"`
-	Open      []Step         `cbor:"5,keyasint,omitzero"`
-	Load      Values         `cbor:"6,keyasint,omitzero"`
-	Unplaced  []Stage        `cbor:"7,keyasint,omitzero"`
-	Remote    []RemoteWorker `cbor:"8,keyasint,omitzero"`
-	SilenceAt int64          `cbor:"9,keyasint,omitzero"`
-	Held      Events         `cbor:"10,keyasint,omitzero"`
-	Reporter  Worker         `cbor:"11,keyasint,omitzero"`
-	Baseline  Baseline       `cbor:"12,keyasint,omitzero"`
-	LastUsed  int64          `cbor:"13,keyasint,omitzero"`
+	ID         int            `cbor:"1,keyasint,omitzero"`
+	Process    Process        `cbor:"2,keyasint,omitzero"`
+	Thread     int64          `cbor:"3,keyasint,omitzero"`
+	Rank       string         `cbor:"4,keyasint,omitzero"`
+	Open       []Step         `cbor:"5,keyasint,omitzero"`
+	Load       Values         `cbor:"6,keyasint,omitzero"`
+	Unplaced   []Stage        `cbor:"7,keyasint,omitzero"`
+	Remote     []RemoteWorker `cbor:"8,keyasint,omitzero"`
+	SilenceAt  int64          `cbor:"9,keyasint,omitzero"`
+	Held       Events         `cbor:"10,keyasint,omitzero"`
+	Reporter   Worker         `cbor:"11,keyasint,omitzero"`
+	Baseline   Baseline       `cbor:"12,keyasint,omitzero"`
+	LastUsed   int64          `cbor:"13,keyasint,omitzero"`
+	BeforeCall Events         `cbor:"43,keyasint,omitzero"`
 	SchedulerHistory
 	Observed
 }
@@ -41,6 +42,9 @@ type Observed struct {
 	SamplingAfterCall int64 `cbor:"20,keyasint,omitzero"`
 	RepliesEarly      bool  `cbor:"21,keyasint,omitzero"`
 	Pipelined         bool  `cbor:"33,keyasint,omitzero"`
+	RecordsPasses     bool  `cbor:"40,keyasint,omitzero"`
+	RecordsReleases   bool  `cbor:"41,keyasint,omitzero"`
+	MissesReleases    bool  `cbor:"42,keyasint,omitzero"`
 }
 
 // Step is an open steps.Step.
@@ -59,21 +63,23 @@ type Step struct {
 
 // Course is part of a Step.
 type Course struct {
-	ScheduleStart int64  `cbor:"10,keyasint,omitzero"`
-	ScheduleEnd   int64  `cbor:"11,keyasint,omitzero"`
-	HandOver      int64  `cbor:"12,keyasint,omitzero"`
-	Returned      int64  `cbor:"13,keyasint,omitzero"`
-	HandedOver    bool   `cbor:"14,keyasint,omitzero"`
-	Replied       int64  `cbor:"15,keyasint,omitzero"`
-	Sampled       int64  `cbor:"16,keyasint,omitzero"`
-	Overlapped    bool   `cbor:"17,keyasint,omitzero"`
-	NotBefore     int64  `cbor:"18,keyasint,omitzero"`
-	PausedAt      int64  `cbor:"19,keyasint,omitzero"`
-	LastEvent     int64  `cbor:"20,keyasint,omitzero"`
-	FirstID       string `cbor:"21,keyasint,omitzero"`
-	FirstProgress int64  `cbor:"22,keyasint,omitzero"`
-	Rank          string `cbor:"23,keyasint,omitzero"`
-	OmittedStages int    `cbor:"24,keyasint,omitzero"`
+	ScheduleStart    int64  `cbor:"10,keyasint,omitzero"`
+	ScheduleEnd      int64  `cbor:"11,keyasint,omitzero"`
+	HandOver         int64  `cbor:"12,keyasint,omitzero"`
+	Returned         int64  `cbor:"13,keyasint,omitzero"`
+	HandedOver       bool   `cbor:"14,keyasint,omitzero"`
+	Replied          int64  `cbor:"15,keyasint,omitzero"`
+	Sampled          int64  `cbor:"16,keyasint,omitzero"`
+	Overlapped       bool   `cbor:"17,keyasint,omitzero"`
+	NotBefore        int64  `cbor:"18,keyasint,omitzero"`
+	PausedAt         int64  `cbor:"19,keyasint,omitzero"`
+	LastEvent        int64  `cbor:"20,keyasint,omitzero"`
+	FirstID          string `cbor:"21,keyasint,omitzero"`
+	FirstProgress    int64  `cbor:"22,keyasint,omitzero"`
+	Rank             string `cbor:"23,keyasint,omitzero"`
+	OmittedStages    int    `cbor:"24,keyasint,omitzero"`
+	OnlyCalls        bool   `cbor:"40,keyasint,omitzero"`
+	StartsWithWorker bool   `cbor:"41,keyasint,omitzero"`
 }
 
 // Shape is a steps.Shape.

@@ -51,6 +51,8 @@ func (f *File) Read(request source.Request, visit func(source.Record)) error {
 			if err == nil {
 				if record.Events, err = translator.Translate(r); err != nil {
 					record.Err = fmt.Errorf("%w: %w", source.ErrMalformed, err)
+				} else {
+					record.Account = translator.Doubts()
 				}
 			}
 			if record.Err != nil && at.End > 0 && vocabulary.MayBeOutput(r) {

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/servingtrace/servingtrace/internal/account"
 	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
 )
@@ -19,6 +20,11 @@ import (
 // OwnName matches the names that only the recorder gives.
 // It tells a damaged recording from a user's servingtrace-spans.jsonl.
 var OwnName = regexp.MustCompile(`^servingtrace-\d{8}T\d{6}Z_`)
+
+var unknownLines = &account.Cause{
+	Kind: account.Rows, Problem: "are of kinds that are not known",
+	Advice: "Figures that need them are left out. Is the recorder newer than this version?",
+}
 
 // File is one part of a scheduler's or a front end's lines. It implements source.File.
 type File struct {
@@ -103,6 +109,9 @@ func (f *File) record(text []byte) source.Record {
 		record.Err = source.ErrOversize
 	case len(bytes.TrimSpace(text)) > 0:
 		record.Events, record.Err = f.translator.translate(text)
+		if kind := f.translator.line.kind; record.Err == nil && kinds[kind].add == nil {
+			record.Account = []account.Entry{unknownLines.Entry(kind, 1)}
+		}
 	}
 	return record
 }

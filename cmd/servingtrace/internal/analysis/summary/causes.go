@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
-	"github.com/servingtrace/servingtrace/internal/account"
 	"github.com/servingtrace/servingtrace/internal/measure"
 	"github.com/servingtrace/servingtrace/internal/semconv"
 )
@@ -43,25 +42,6 @@ func (c *causes) add(r *records.Request) {
 		slices.SortFunc(c.culprits, largestFirst)
 		c.culprits = c.culprits[:min(len(c.culprits), shownCulprits)]
 	}
-}
-
-var unrecorded = &account.Cause{
-	Kind: account.RequestTime, Tolerance: 0.1,
-	Problem: "is unrecorded",
-	Advice: "Its steps were not recorded or not understood, so the budget cannot say where it went. " +
-		"Is a file missing, was recording paused or filtered, or is the engine newer than this version?",
-}
-
-func (c *causes) account() account.Statement {
-	var ledger account.Ledger
-	for i, sum := range c.budget {
-		if seconds := float64(sum) / 1000; semconv.BudgetParts[i] == semconv.Unrecorded {
-			ledger.Add("", unrecorded.Entry("", seconds))
-		} else {
-			ledger.Add("", account.Used(account.RequestTime, seconds))
-		}
-	}
-	return ledger.Statement()
 }
 
 func (c *causes) write(out *strings.Builder) {

@@ -109,12 +109,8 @@ func (s *Summary) Empty() bool { return s.counts.Requests+s.counts.Steps+s.dispa
 // SetInput takes the components' account of the input. They have warned of its gaps themselves.
 func (s *Summary) SetInput(input account.Statement) { s.input = input }
 
-// Account returns what became of the input and of the requests' time.
-func (s *Summary) Account() (all account.Statement) {
-	all.Merge(s.input)
-	all.Merge(s.causes.account())
-	return all
-}
+// Account returns what SetInput was given.
+func (s *Summary) Account() account.Statement { return s.input }
 
 // Warnings returns what the user must know to trust the traces.
 func (s *Summary) Warnings() (warnings []string) {
@@ -125,5 +121,5 @@ func (s *Summary) Warnings() (warnings []string) {
 		warnings = append(warnings, fmt.Sprintf(layout, hosts.decode, hosts.prefill, roundedUp))
 	}
 	slices.Sort(warnings)
-	return append(warnings, s.causes.account().Warnings()...)
+	return warnings
 }

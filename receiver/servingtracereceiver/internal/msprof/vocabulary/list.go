@@ -18,6 +18,8 @@ type listParser struct {
 	// A step's list stands in more than one row, so the last one is remembered.
 	lastText []byte
 	last     *event.Members
+	// positioned is whether each member of that list says which of its tokens the step works on.
+	positioned bool
 }
 
 // parse reads a whole list. The result may be kept.
@@ -26,11 +28,23 @@ func (p *listParser) parse(text jx.Raw) (*event.Members, error) {
 		return p.last, nil
 	}
 	p.builder.Begin()
-	if err := p.each(text, p.builder.Add); err != nil {
+	positioned := true
+	err := p.each(text, func(m event.Member) {
+		positioned = positioned && hasPosition(&m)
+		p.builder.Add(m)
+	})
+	if err != nil {
 		return nil, err
 	}
+	p.positioned = positioned
 	p.lastText, p.last = append(p.lastText[:0], text...), p.builder.End()
 	return p.last, nil
+}
+
+// hasPosition allows for an unknown prompt only in a request that the hooks first met in mid-flight.
+func hasPosition(m *event.Member) bool {
+	midFlight := m.Prompt == event.Unknown && (m.Computed > 0 || m.StepIndex > 0)
+	return m.Scheduled >= 0 && m.Computed >= 0 && (m.Prompt >= 0 || midFlight)
 }
 
 // lead returns a list of only the first request, and how many members there are. It
@@ -100,7 +114,9 @@ func readMemberField(d *jx.Decoder, key []byte, member *event.Member) (err error
 	if count == nil || d.Next() != jx.Number {
 		return d.Skip()
 	}
-	*count, err = d.Int64()
+	if *count, err = d.Int64(); *count < 0 {
+		return errors.New("a member has a negative count")
+	}
 	return err
 }
 

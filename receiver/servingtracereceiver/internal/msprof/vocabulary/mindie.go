@@ -41,8 +41,8 @@ var mindieStages = map[string]event.Role{
 	"GenerateOutput":       event.Report,
 }
 
-// mindieIgnored lists the spans that must not pass as custom ones: those written
-// for each request in each step, hand-offs, and waits. "decode" is detokenizing.
+// mindieIgnored lists the rows that change no figure: spans written for each request in each step,
+// hand-offs, waits, and instants that repeat what others say. "decode" is detokenizing.
 var mindieIgnored = map[string]bool{
 	"decode": true, "ConvertOutputToResponse": true, "HandleGreedySampling": true, "HandleParallelSampling": true, "HandleResponse": true,
 	"SerializeRequests": true, "SendRequestToLocal": true, "SendRequestToRemote": true, "ExecuteDummy": true,
@@ -50,6 +50,8 @@ var mindieIgnored = map[string]bool{
 	"get_from_input_queue": true, "get_from_output_queue": true, "put_into_input_queue": true, "wait_to_postprocess": true,
 	"fill_in_model_result": true, "synchronize_processing_stream": true, "put_prefix_kvcache_to_mempool": true, "verify": true,
 	"BuildDecodeParameters": true, "handleDecodeRequest": true, "decodeReCompute": true,
+	"Free": true, "SwapIn": true, "sendReqToD": true, "sendReqToDSucc": true, "decodeRes": true,
+	"releaseKvcacheRes": true, "timeoutRes": true,
 }
 
 func isMindIE(r *row.Row) bool {
@@ -137,7 +139,7 @@ func (t *Translator) mindieRequest(r *row.Row) error {
 			kinds[0] = event.Responded
 		}
 	default:
-		t.addCustom(r)
+		t.addUnknown(r)
 	}
 	for _, kind := range kinds {
 		e, err := t.addRequest(kind, r)

@@ -1,6 +1,7 @@
 package vocabulary
 
 import (
+	"bytes"
 	"errors"
 
 	"github.com/go-faster/jx"
@@ -80,14 +81,23 @@ func (t *Translator) vllm(r *row.Row) (err error) {
 		e := t.add(event.Load, r)
 		copyValue(e, measure.CacheUsage, r, "UsagePercent=")
 		copyValue(e, measure.FreeBlocks, r, "FreeBlocks=")
+	case "tokenize", "CacheHitRate": // httpReq and the first step say the same.
 	default:
-		if role, ok := vllmStages[string(r.Name)]; ok {
-			t.addStage(role, r)
-		} else {
-			t.addCustom(r)
-		}
+		t.vllmStage(r)
 	}
 	return err
+}
+
+func (t *Translator) vllmStage(r *row.Row) {
+	switch role, known := vllmStages[string(r.Name)]; {
+	case known:
+		t.addStage(role, r)
+	case bytes.HasSuffix(r.Name, []byte("Scheduler.schedule")):
+		// So vllm-ascend's symbols file names the passes of its own schedulers.
+		t.addStage(event.Scheduling, r)
+	default:
+		t.addUnknown(r)
+	}
 }
 
 func (t *Translator) vllmResponse(r *row.Row) error {
@@ -130,8 +140,8 @@ func (t *Translator) vllmQueueLength(r *row.Row) {
 
 func (t *Translator) vllmBatch(kind event.Kind, r *row.Row) error {
 	e, err := t.addList(kind, r)
-	if err == nil && e.Members != nil && e.Members.First().Scheduled == event.Unknown {
-		return errors.New("its members have no token counts; only the V1 engine's hooks are supported")
+	if err == nil && e.Members != nil && !t.lists.positioned {
+		return errors.New("its members' token counts are missing or negative; only the V1 engine's hooks are supported")
 	}
 	return err
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-faster/jx"
 
+	"github.com/servingtrace/servingtrace/internal/account"
 	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/internal/measure"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/msprof/row"
@@ -72,6 +73,7 @@ type Translator struct {
 	vocabulary vocabulary
 	Options
 	events     []event.Event
+	doubts     []account.Entry
 	lists      listParser
 	stageNames map[string]string
 }
@@ -93,10 +95,11 @@ func New(engineName string, options Options) *Translator {
 
 // Translate returns a row's events, which are valid until the next call.
 func (t *Translator) Translate(r *row.Row) ([]event.Event, error) {
-	t.events = t.events[:0]
+	t.events, t.doubts = t.events[:0], t.doubts[:0]
 	if err := t.vocabulary.translate(t, r); err != nil {
 		return nil, err
 	}
+	t.noteImpossible(t.events, r)
 	return t.events, nil
 }
 
