@@ -50,7 +50,8 @@ func (r *reader) decodeGathered() {
 
 func (r *reader) decode(spans []otlpSpan) error {
 	const blockEnd = `]}]}`
-	text := append(r.gathered.document[:0], `{"resourceSpans":[`...)
+	text := r.gathered.document[:0]
+	text = append(text, `{"resourceSpans":[`...)
 	for i, span := range spans {
 		switch {
 		case i == 0:

@@ -38,7 +38,8 @@ type records struct {
 // next skips what is left of the record, and reports whether another follows.
 func (r *records) next() bool {
 	r.isArray = false
-	for r.last != 0 && r.fill() {
+	for more := r.last != 0; more; {
+		more = r.fill()
 	}
 	r.rest, r.last, r.served = nil, 0, 0
 	return r.fill()
