@@ -44,6 +44,8 @@ func join(prefill, decode *Request) *Request {
 	r.Start = min(prefill.Start, decode.Start)
 	r.End = max(prefill.End, decode.End)
 	r.Partial = prefill.Partial || decode.Partial
+	r.Model = cmp.Or(decode.Model, prefill.Model)
+	r.Tenant = cmp.Or(decode.Tenant, prefill.Tenant)
 	r.BlamedID = cmp.Or(decode.BlamedID, prefill.BlamedID)
 	r.Phases = slices.Concat(prefill.Phases, decode.Phases)
 	r.Delays = slices.Concat(prefill.Delays, decode.Delays)

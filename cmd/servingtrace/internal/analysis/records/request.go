@@ -27,6 +27,10 @@ type Request struct {
 	Measurements
 	Trace            pcommon.TraceID
 	ID, Host, Engine string
+	// ResponseID is the id that the client was given, if the files tell it.
+	ResponseID string
+	// Model and Tenant are empty where the files do not give them.
+	Model, Tenant string
 	// Outcome is empty if the files tell none.
 	Outcome    string
 	Start, End int64
@@ -91,6 +95,9 @@ func readRequest(tree Tree, details bool) *Request {
 		ID:           semconv.Text(attrs, semconv.RequestID),
 		Host:         semconv.Text(tree.Resource, semconv.HostName),
 		Engine:       semconv.Text(tree.Resource, semconv.Engine),
+		ResponseID:   semconv.Text(attrs, semconv.ResponseID),
+		Model:        semconv.Text(attrs, semconv.RequestModel),
+		Tenant:       semconv.Text(attrs, semconv.Tenant),
 		Outcome:      semconv.Text(attrs, semconv.Outcome),
 		Start:        int64(tree.Root.StartTimestamp()),
 		End:          int64(tree.Root.EndTimestamp()),
