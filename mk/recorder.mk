@@ -17,10 +17,13 @@ test-recorder:
 test-recorder-live: build
 	$(RECORDER_E2E) -skip RealVLLM
 
-# VLLM_MODEL is needed. VLLM_RUN, VLLM_TRUTH, SCENARIOS (a pattern) and KEEP (a folder) are optional.
+# VLLM_MODEL is needed. VLLM_RUN, VLLM_TRUTH, VLLM_RECENT (true or false), SCENARIOS (a pattern) and KEEP (a folder) are optional.
 test-recorder-vllm: build
 	$(RECORDER_E2E) -run 'RealVLLM/($(SCENARIOS))' -vllm-run '$(VLLM_RUN)' -vllm-model '$(VLLM_MODEL)' \
-		-vllm-truth '$(VLLM_TRUTH)' -keep '$(KEEP)'
+		-vllm-truth '$(VLLM_TRUTH)' -vllm-recent=$(or $(VLLM_RECENT),false) -keep '$(KEEP)'
 
+# It compares with the recorder of 0.1, from the history. With VLLM_MODEL it also runs on a real scheduler.
 bench-recorder:
-	$(RECORDER_PYTHON) -m tests.benchmark
+	mkdir -p build/recorder-0.1 && git archive 37458b1:recorder | tar -x -C build/recorder-0.1
+	$(RECORDER_PYTHON) -m tests.benchmark ../build/recorder-0.1
+	$(if $(VLLM_MODEL),cd recorder && $(VLLM_RUN) python3 -B -m tests.real.cost $(VLLM_MODEL))

@@ -66,6 +66,7 @@ func decodeProcess(attrs pcommon.Map) *Process {
 			ShortestPause:     time.Duration(integer(attrs, keyShortestPause)),
 			RepeatsArrivals:   semconv.Flag(attrs, keyRepeatsArrivals),
 			MaxListedIDLength: int(integer(attrs, keyMaxListedIDLength)),
+			RecordsYields:     semconv.Flag(attrs, keyRecordsYields),
 		},
 	}
 }

@@ -40,6 +40,7 @@ const (
 	keyShortestPause     = "shortest_pause"
 	keyRepeatsArrivals   = "repeats_arrivals"
 	keyMaxListedIDLength = "max_listed_id_length"
+	keyRecordsYields     = "records_yields"
 
 	keyPacked  = "packed"
 	keyDetails = "details"
@@ -104,6 +105,7 @@ func (p *Process) encode(attrs pcommon.Map) {
 	attrs.PutInt(keyShortestPause, int64(p.Traits.ShortestPause))
 	attrs.PutBool(keyRepeatsArrivals, p.Traits.RepeatsArrivals)
 	attrs.PutInt(keyMaxListedIDLength, int64(p.Traits.MaxListedIDLength))
+	attrs.PutBool(keyRecordsYields, p.Traits.RecordsYields)
 }
 
 // encodeEvents fills a span with the events of one process.

@@ -3,6 +3,7 @@
 package event
 
 import (
+	"math"
 	"strings"
 	"time"
 
@@ -59,6 +60,14 @@ func (e *Event) Count(id measure.ID) int64 {
 		return int64(value)
 	}
 	return Unknown
+}
+
+// Earlier returns the moment that a measured time lies before End, or zero.
+func (e *Event) Earlier(id measure.ID) int64 {
+	if seconds, ok := e.Values.Get(id); ok && seconds >= 0 && seconds*1e9 < float64(e.End) {
+		return e.End - int64(math.Round(seconds*1e9))
+	}
+	return 0
 }
 
 // ValidText returns text as valid UTF-8. Protobuf refuses any other string, and with it the whole batch.

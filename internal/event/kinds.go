@@ -55,6 +55,9 @@ const (
 	// ClockStepped: the sender's later events are on another clock than its earlier ones.
 	// It is alone in its batch, and takes effect when that comes, whatever its time.
 	ClockStepped
+	// Yielded: the step whose Scheduled ended at Start gave each of Members its OutputLength in new tokens,
+	// and checked its Scheduled drafts. It comes before that step's Executed. See Traits.RecordsYields.
+	Yielded
 
 	kindCount
 )

@@ -14,6 +14,8 @@ type Traits struct {
 	RepeatsArrivals bool
 	// MaxListedIDLength is the length to which the scheduler's lists cut an id, or zero.
 	MaxListedIDLength int
+	// RecordsYields is whether a step gave one token to each member that no Yielded lists.
+	RecordsYields bool
 }
 
 // Known reports whether this version has rules for the source.

@@ -56,6 +56,31 @@ var (
 // Traced reports whether it is one of the times that a torch trace gives.
 func (id ID) Traced() bool { return id >= HostTime && id < 80 }
 
+// The measurements of a request that the recorder gives.
+var (
+	DraftTokens    = defineSum(120, "draft_tokens", semconv.DraftTokens)
+	AcceptedTokens = defineSum(121, "accepted_tokens", semconv.AcceptedTokens)
+	FurtherInputs  = defineSum(122, "further_inputs", semconv.FurtherInputs)
+	EventLoopLag   = define(Measurement{
+		ID: 123, Of: OfRequest, Unit: Seconds, Name: "event_loop_lag", Attribute: semconv.EventLoopLag,
+	})
+	RemoteCachedTokens = defineDerived(124, OfRequest, Count, "remote_cached_tokens", semconv.RemoteCachedTokens)
+
+	// LocalCachedTokens is on the Admitted of a request that also gets cached tokens from elsewhere.
+	LocalCachedTokens = define(Measurement{ID: 125, Of: OfRequest, Name: "local_cached_tokens"})
+	// StreamedInputTokens is the input so far, of a request that has had FurtherInputs.
+	StreamedInputTokens = define(Measurement{ID: 126, Of: OfRequest, Name: "streamed_input_tokens"})
+	// RecomputedContext is how many tokens a preempted request must have computed before it yields again.
+	RecomputedContext = defineDerived(127, OfRequest, Count, "recomputed_context", "")
+	// SinceArrival and SinceFirstOutput say how long before their event those happened.
+	SinceArrival     = defineDerived(128, OfRequest, Seconds, "since_arrival", "")
+	SinceFirstOutput = defineDerived(129, OfRequest, Seconds, "since_first_output", "")
+)
+
+func defineSum(id ID, name, attribute string) ID {
+	return define(Measurement{ID: id, Of: OfRequest, Combine: Sum, Name: name, Attribute: attribute})
+}
+
 func defineStepTime(id ID, name, attribute string) ID {
 	return define(Measurement{ID: id, Of: OfStep, Unit: Seconds, Name: name, Attribute: attribute})
 }

@@ -12,9 +12,11 @@ from typing import NamedTuple
 from .settings import RUN_PATTERN, Settings
 
 # Strict, because files with such a name are deleted.
-_NAME = re.compile(rf"(servingtrace-{RUN_PATTERN}-\d+-\d+)-(\d+)\.jsonl")
+_NAME = re.compile(rf"(servingtrace-{RUN_PATTERN}-\d+-\d+)-(\d+)\.(jsonl|deleted)")
 # A reader looks at every file on every poll.
 MAX_FILES = 1024
+# How many streams that were deleted whole keep their mark.
+MAX_MARKS = 256
 # A stream that was silent for this many seconds starts a new part, so its last one is safe to delete.
 IDLE = 600
 
@@ -58,11 +60,14 @@ class _File(NamedTuple):
     modified: float
 
 
-def _list(folder: str) -> list[_File]:
+def _list(settings: Settings, extension: str) -> list[_File]:
+    """Returns the parts or the marks that the budget covers."""
     files = []
-    for name in os.listdir(folder):
-        if match := _NAME.fullmatch(name):
-            path = os.path.join(folder, name)
+    prefix = "" if settings.budget_covers_folder else f"servingtrace-{settings.run}-"
+    for name in os.listdir(settings.folder):
+        match = _NAME.fullmatch(name)
+        if match and match[3] == extension and name.startswith(prefix):
+            path = os.path.join(settings.folder, name)
             with contextlib.suppress(FileNotFoundError):  # Other processes delete too.
                 info = os.lstat(path)
                 files.append(_File(match[1], int(match[2]), path, info.st_size, info.st_mtime))
@@ -76,8 +81,8 @@ def _allowance(settings: Settings, size: int) -> int:
 
 
 def _make_room(settings: Settings, path: str, size: int) -> None:
-    """Deletes the oldest other files of any run, until path and the growing ones fit at their allowances."""
-    files = sorted(file for file in _list(settings.folder) if file.path != path)
+    """Deletes the oldest other parts, until path and the growing ones fit at their allowances."""
+    files = sorted(file for file in _list(settings, "jsonl") if file.path != path)
     last = {file.stream: file for file in files}
     last.pop(os.path.basename(path).rpartition("-")[0], None)
     growing = {file for file in last.values() if time.time() - file.modified < 2 * IDLE}
@@ -92,7 +97,22 @@ def _make_room(settings: Settings, path: str, size: int) -> None:
             return
         with contextlib.suppress(PermissionError):  # Another user's.
             with contextlib.suppress(FileNotFoundError):
-                os.unlink(file.path)
+                _delete(settings, file)
             excess, count = excess - cost(file), count - 1
     if excess > 0 or count > MAX_FILES:
         raise OSError("the budget is taken up by files that cannot be deleted")
+
+
+def _delete(settings: Settings, part: _File) -> None:
+    """Leaves an empty file with the part's name and time, by which a reader knows what it has missed."""
+    os.unlink(part.path)
+    with contextlib.suppress(OSError):
+        mark = part.path.removesuffix("jsonl") + "deleted"
+        os.close(os.open(mark, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o640))
+        os.utime(mark, (part.modified, part.modified))
+        # A stream's last mark stands for its earlier ones.
+        marks = sorted(_list(settings, "deleted"))
+        last = {mark.stream: mark for mark in marks}
+        kept = sorted(last.values(), key=lambda mark: mark.modified)[-MAX_MARKS:]
+        for unwanted in set(marks).difference(kept):
+            os.unlink(unwanted.path)

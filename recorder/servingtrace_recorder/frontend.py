@@ -1,75 +1,76 @@
-"""Records the front end of the API server or of LLM: arrivals and responses."""
+"""A front end's lines: what it took from its callers, and when it had answered."""
 
 from __future__ import annotations
 
-import functools
-import sys
+from dataclasses import dataclass
 from time import time_ns
-from typing import Any
 
-from . import hooks
-from .stream import Stream, traceparent
-from .writer import Writer
+from . import asgi
+from .stream import Stream
 
 
-def install(processor_class: Any, writer: Writer) -> None:
-    hooks.after_init(processor_class, lambda processor: FrontEndRecorder(processor, writer))
+@dataclass
+class _Request:
+    # None outside an HTTP server.
+    exchange: asgi.Exchange | None
+    lag_began: tuple[int, int] = (0, 0)
+    # When the front end had its first output or, if that was streamed, when it left.
+    first_output: int | None = None
+
+    def note_first_output(self, now: int) -> None:
+        self.first_output = now
 
 
-class FrontEndRecorder:
-    def __init__(self, processor: Any, writer: Writer) -> None:
-        self._processor, self._stream = processor, Stream(writer)
-        self._responses: list[tuple[int, str, str, int | None]] = []
-        hooks.Watcher(processor, self._stream.lose).watch(
-            add_request=(self._arrived, None),
-            # It is called for each response, also when statistics are off.
-            _update_stats_from_finished=(self._responding, None),
-            process_outputs=(None, self._processed),
-            abort_requests=(None, self._aborted),
-        )
+class FrontEndLines:
+    """An engine's hooks tell it what the front end does, on the thread that serves the calls."""
 
-    def _arrived(
-        self, request: Any, prompt: Any = None, parent_req: Any = None, request_index: int = 0, *_: Any, **__: Any
-    ) -> None:
-        # A call with several choices arrives once, and so does one whose input is streamed.
-        if request_index > 0 or request.request_id in self._processor.request_states:
-            return
-        self._stream.write(
-            time_ns(),
-            "arrived",
-            start=int(request.arrival_time * 1e9),
-            id=getattr(request, "external_req_id", None) or (parent_req or request).request_id,
-            n=parent_req.n if parent_req else 1,
-            traceparent=traceparent(request),
-        )
+    def __init__(self, stream: Stream) -> None:
+        self._stream = stream
+        self._open: dict[str, _Request] = {}
+        # The requests that have had no output yet.
+        self.awaiting_output: set[str] = set()
 
-    def _responding(self, req_state: Any, finish_reason: Any, *_: Any, **__: Any) -> None:
-        tokens = getattr(req_state.detokenizer, "output_token_ids", None)  # Pooling has no detokenizer.
-        output = None if tokens is None else len(tokens)
-        self._responses.append((time_ns(), req_state.request_id, str(finish_reason), output))
+    def arrived(self, call_id: str, arrival: int, choices: int, traceparent: str | None) -> None:
+        """The front end took a call, which by the engine's own word arrived at a time."""
+        exchange, came, tenant = asgi.current.get(), None, None
+        if exchange is not None:
+            exchange.release()  # The call goes on with another request, so the one before is done.
+            came, tenant, traceparent = exchange.came, exchange.tenant, exchange.traceparent or traceparent
+        fields = {"id": call_id, "start": arrival, "http": came, "n": choices}
+        self._stream.write(time_ns(), "arrived", **fields, traceparent=traceparent, tenant=tenant)
 
-    def _processed(self, result: Any) -> None:
-        # Only the result shows which of them the engine is still running.
-        responses, self._responses = self._responses, []
-        for now, request_id, reason, output in responses:
-            if request_id in result.reqs_to_abort:
-                reason = "stop_string"
-            self._stream.write(now, "responded", id=request_id, reason=reason, output=output)
+    def opened(self, request_id: str) -> None:
+        """The front end made a request of the call that it is serving: one for each choice."""
+        exchange = asgi.current.get()
+        request = self._open[request_id] = _Request(exchange)
+        self.awaiting_output.add(request_id)
+        if exchange is not None:
+            exchange.open += 1
+            request.lag_began = exchange.lag.begin()
 
-    def _aborted(self, request_ids: list[str]) -> None:
-        for request_id in request_ids:
-            self._stream.write(time_ns(), "responded", id=request_id, reason="abort")
+    def got_first_output(self, now: int, request_id: str) -> None:
+        self.awaiting_output.remove(request_id)
+        request = self._open[request_id]
+        request.first_output = now
+        if request.exchange is not None and not request.exchange.over:
+            request.exchange.came = None
+            request.exchange.on_streamed_bytes.append(request.note_first_output)
 
+    def responded(self, now: int, request_id: str, reason: str, output: int | None = None) -> None:
+        """The line for a call's last request waits until the response has left."""
+        self.awaiting_output.discard(request_id)
+        request = self._open.pop(request_id, None) or _Request(None)
+        exchange = request.exchange
 
-def keep_trace_headers(async_llm: Any) -> None:
-    """vLLM discards a traceparent unless its own tracing is on. Says that it is, to that one caller alone."""
-    if "trace_headers" not in async_llm.EngineCoreRequest.__struct_fields__:
-        return  # Before 0.10.2 a request with such headers is refused.
-    original = async_llm.AsyncLLM.is_tracing_enabled
+        def write(end: int) -> None:
+            lag = exchange.lag.end(request.lag_began) if exchange else None
+            fields = {"id": request_id, "reason": reason, "output": output}
+            self._stream.write(end, "responded", **fields, first=request.first_output, lag=lag)
 
-    @functools.wraps(original)
-    async def is_tracing_enabled(*args: Any, **kwargs: Any) -> Any:
-        caller = sys._getframe().f_back
-        return (caller is not None and caller.f_code.co_name == "_get_trace_headers") or await original(*args, **kwargs)
-
-    async_llm.AsyncLLM.is_tracing_enabled = is_tracing_enabled
+        if exchange is not None:
+            exchange.open -= 1
+        if exchange is None or exchange.open > 0 or exchange.over or reason == "abort":
+            write(now)
+        else:
+            exchange.release()
+            exchange.on_end = write

@@ -1,4 +1,4 @@
-"""Ways to watch vLLM that cannot change what it returns or raises."""
+"""Ways to watch an engine that cannot change what it returns or raises."""
 
 from __future__ import annotations
 
@@ -9,12 +9,14 @@ import sys
 from collections.abc import Callable, Iterator
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import ModuleType
-from typing import Any
+from typing import Any, Optional
 
 from .settings import log
 
-# A vLLM that we do not understand fails every time, and must not pay for that for ever.
+# An engine that we do not understand fails every time, and must not pay for that for ever.
 MAX_FAILURES = 10
+
+Observers = tuple[Optional[Callable[..., None]], Optional[Callable[[Any], None]]]
 
 
 @contextlib.contextmanager
@@ -22,7 +24,7 @@ def harmless(action: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        log.warning("The servingtrace recorder could not %s, and vLLM goes on without: %r", action, error)
+        log.warning("The servingtrace recorder could not %s, and the engine goes on without: %r", action, error)
 
 
 def after_import(name: str, patch: Callable[[ModuleType], None]) -> None:
@@ -79,39 +81,61 @@ def after_init(cls: Any, attach: Callable[[Any], object]) -> None:
 class Watcher:
     """Calls observers around an object's methods, and keeps their failures to itself."""
 
-    def __init__(self, target: Any, on_failure: Callable[[], None]) -> None:
+    def __init__(self, target: Any, on_failure: Callable[[], None] = lambda: None) -> None:
         self._target, self._on_failure, self._failures = target, on_failure, 0
 
-    def watch(self, **methods: tuple[Callable[..., None] | None, Callable[[Any], None] | None]) -> None:
+    def watch(self, **methods: Observers) -> None:
         """For each method, one observer of its arguments and one of its result. Hooks all of them or none."""
-        wrappers = {name: self._wrap(getattr(self._target, name), *pair) for name, pair in methods.items()}
-        vars(self._target).update(wrappers)
+        self.watch_on(self._target, **methods)
+
+    def watch_if_present(self, **methods: Observers) -> None:
+        """For the methods that only some versions have."""
+        self.watch(**{name: pair for name, pair in methods.items() if hasattr(self._target, name)})
+
+    def watch_on(self, part: Any, **methods: Observers) -> None:
+        """Watches an object or a class that works for the target."""
+        wrappers = {name: self._wrap(getattr(part, name), *pair) for name, pair in methods.items()}
+        for name, wrapper in wrappers.items():
+            setattr(part, name, wrapper)
+
+    def guard(self, observer: Callable[..., None]) -> Callable[..., None]:
+        """Returns an observer that the caller runs itself, and that never raises."""
+
+        def guarded(*args: Any) -> None:
+            if self._failures < MAX_FAILURES:
+                try:
+                    observer(*args)
+                except Exception as error:
+                    self._fail(error)
+
+        return guarded
 
     def _wrap(
         self, original: Callable[..., Any], before: Callable[..., None] | None, after: Callable[[Any], None] | None
     ) -> Callable[..., Any]:
         @functools.wraps(original)
         def wrapper(*args: Any, **kwargs: Any) -> Any:
-            observed = self._observe(before, args, kwargs)
+            observing = self._failures < MAX_FAILURES
+            if observing and before is not None:
+                try:
+                    before(*args, **kwargs)
+                except Exception as error:
+                    observing = False
+                    self._fail(error)
             result = original(*args, **kwargs)
-            if observed:
-                self._observe(after, (result,), {})
+            if observing and after is not None:
+                try:
+                    after(result)
+                except Exception as error:
+                    self._fail(error)
             return result
 
         return wrapper
 
-    def _observe(self, observer: Callable[..., None] | None, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
-        if self._failures >= MAX_FAILURES:
-            return False
-        try:
-            if observer is not None:
-                observer(*args, **kwargs)
-        except Exception as error:
-            self._failures += 1
-            self._on_failure()
-            if self._failures in (1, MAX_FAILURES):
-                result = "lost a line" if self._failures == 1 else "has stopped"
-                name = type(self._target).__name__
-                log.warning("The servingtrace recorder %s: it does not understand this %s: %r", result, name, error)
-            return False
-        return True
+    def _fail(self, error: Exception) -> None:
+        self._failures += 1
+        self._on_failure()
+        if self._failures in (1, MAX_FAILURES):
+            result = "lost a line" if self._failures == 1 else "has stopped"
+            name = type(self._target).__name__
+            log.warning("The servingtrace recorder %s: it does not understand this %s: %r", result, name, error)

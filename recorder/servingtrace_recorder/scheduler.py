@@ -1,146 +1,172 @@
-"""Records a scheduler: its queue, its steps, and how requests end."""
+"""A scheduler's lines. They are formatted by hand, which is several times quicker than json."""
 
 from __future__ import annotations
 
-from collections import Counter
-from time import time_ns
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from json.encoder import encode_basestring_ascii as quote
+from typing import NamedTuple
 
-from . import hooks
-from .stream import Stream, traceparent
-from .writer import Writer, encode
+from .batches import Batch, Batches, last_tokens
+from .prefixes import Prefixes
+from .stream import Stream
+from .writer import encode
 
-# Far more steps than pipelining keeps in flight.
-MAX_IN_FLIGHT = 64
-
-
-def install(scheduler_class: Any, writer: Writer) -> None:
-    hooks.after_init(scheduler_class, lambda scheduler: SchedulerRecorder(scheduler, writer))
+# After this many steps the batch is written whole again, so that a damaged line costs no more than that.
+WHOLE_EVERY = 256
 
 
-def _rank(config: Any) -> int | None:
-    # Where ranks run independently, newer versions reset the size and the rank, and keep an index.
-    if config.data_parallel_size > 1:
-        return int(config.data_parallel_rank)
-    return getattr(config, "data_parallel_index", None) or None
+class Load(NamedTuple):
+    """The state after a scheduling pass."""
+
+    waiting: int
+    running: int
+    # The share of the KV cache in use.
+    cache_usage: float
 
 
-def _integers(values: list[int]) -> str:
+class WorkerTimes(NamedTuple):
+    """Nanoseconds that a worker measured of one step. Those that it could not are None."""
+
+    # Preparing and launching the step.
+    host: int | None = None
+    # From when the device got to the step until it was done.
+    device: int | None = None
+    # How long after the scheduling pass the launch held the scheduler's thread. Zero for a worker process.
+    launch: int | None = None
+
+
+def _integers(values: Iterable[int]) -> str:
     """A third quicker than json, and it takes NumPy's integers too."""
-    return ("%d," * len(values) % tuple(values))[:-1]
+    numbers = tuple(values)
+    return ("%d," * len(numbers) % numbers)[:-1]
 
 
-def _last_tokens(batch: Any, ids: list[str]) -> list[int]:
-    """The token counts of the last members, where all before them have one. Prefills usually come last."""
-    counts, surplus = [], batch.total_num_scheduled_tokens - len(ids)
-    for request_id in reversed(ids[-8:]):
-        counts.append(batch.num_scheduled_tokens[request_id])
-        surplus -= counts[-1] - 1
-        if surplus == 0:
-            return counts[::-1]
-    return list(map(batch.num_scheduled_tokens.__getitem__, ids))
+class SchedulerLines:
+    """An engine's hooks tell it what the scheduler does, through the stream's defer. Times are Unix nanoseconds."""
 
+    def __init__(self, stream: Stream, block_size: int) -> None:
+        """block_size is the number of tokens for each hash that finished is given."""
+        self._stream, self._batches, self._prefixes = stream, Batches(), Prefixes(block_size)
+        # The prompt's length for each request that is open.
+        self._prompts: dict[str, int] = {}
+        # The numbers by which the current part knows requests.
+        self._refs: dict[str, str] = {}
+        self._part = self._last_ref = 0
+        # The step at which the batch must next be written whole.
+        self._whole_at = 0
 
-class SchedulerRecorder:
-    def __init__(self, scheduler: Any, writer: Writer) -> None:
-        self._scheduler = scheduler
-        self._model = str(scheduler.vllm_config.model_config.served_model_name)
-        self._stream = Stream(writer, _rank(scheduler.vllm_config.parallel_config))
-        # How many steps have listed each unfinished request.
-        self._turns: Counter[str] = Counter()
-        # When each step in flight was scheduled, by the id() of its batch.
-        self._in_flight: dict[int, int] = {}
-        self._pass_start = 0
-        self._was_running: list[Any] = []
-        hooks.Watcher(scheduler, self._stream.lose).watch(
-            add_request=(self._queued, None),
-            schedule=(self._scheduling, self._scheduled),
-            update_from_output=(self._executed, None),
-            _free_request=(self._finished, None),
-        )
+    def queued(self, now: int, request_id: str, prompt: int, details: Mapping[str, str | int | None]) -> None:
+        """docs/recorder-format.md lists the details. Those that are None are left out."""
+        self._prompts[request_id] = prompt
+        if self._ready(now):
+            fields = "".join(
+                [
+                    f',"{key}":{quote(value) if isinstance(value, str) else int(value)}'
+                    for key, value in details.items()
+                    if value is not None
+                ]
+            )
+            name = f'"ref":{self._new_ref(request_id)},"id":{quote(request_id)}'
+            self._stream.put(f'{{"t":{now},"k":"queued",{name},"prompt":{prompt:d}{fields}}}\n')
 
-    def _queued(self, request: Any, *_: Any, **__: Any) -> None:
-        if request.request_id in self._turns:
-            return  # More input for a streaming request.
-        self._turns[request.request_id] = 0
-        options = request.sampling_params  # None for pooling.
-        self._stream.write(
-            time_ns(),
-            "queued",
-            id=request.request_id,
-            prompt=request.num_prompt_tokens,
-            model=getattr(request.lora_request, "lora_name", self._model),
-            max_tokens=getattr(options, "max_tokens", None),
-            logprobs=getattr(options, "logprobs", None),
-            prompt_logprobs=getattr(options, "prompt_logprobs", None),
-            traceparent=traceparent(request),
-        )
+    def extended(self, now: int, request_id: str, prompt: int, given: int) -> None:
+        """More input came for a request. Its prompt holds the tokens given so far, and what it had generated."""
+        self._prompts[request_id] = prompt
+        self._write(now, "extended", request_id, f',"prompt":{prompt:d},"input":{given:d}')
 
-    def _scheduling(self, *_: Any, **__: Any) -> None:
-        self._was_running = list(self._scheduler.running)
-        self._pass_start = time_ns()
+    def preempted(self, now: int, request_id: str) -> None:
+        self._write(now, "preempted", request_id, "")
 
-    def _scheduled(self, batch: Any) -> None:
-        now, tokens = time_ns(), batch.num_scheduled_tokens
-        try:
-            self._note_preemptions()
-            if tokens:
-                self._in_flight[id(batch)] = now
-                if len(self._in_flight) > MAX_IN_FLIGHT:
-                    self._in_flight.clear()
-                    raise LookupError("steps get no results")
-                if self._stream.ready(now):
-                    self._stream.put(self._step_line(now, batch))
-        finally:
-            self._turns.update(iter(tokens))  # Also for a lost line: the reader finds holes by the turns.
+    def resumed(self, now: int, request_id: str, context: int) -> None:
+        """The next step takes a preempted request. It yields again once so many tokens are computed."""
+        self._write(now, "resumed", request_id, f',"context":{context:d}')
 
-    def _note_preemptions(self) -> None:
-        # Old versions do not report them. A pass that preempts nothing only appends to the list.
-        before, self._was_running = self._was_running, []
-        if list(self._scheduler.running)[: len(before)] != before:
-            for request in before:
-                if request.status.name == "PREEMPTED":
-                    self._stream.write(self._pass_start, "preempted", id=request.request_id)
+    def fetching(self, now: int, request_id: str, local_tokens: int, waits: bool) -> None:
+        """A request gets cached tokens from elsewhere. If it waits for them, fetched must follow."""
+        self._write(now, "fetching", request_id, f',"local":{local_tokens:d},"waits":{encode(waits)}')
 
-    def _step_line(self, now: int, batch: Any) -> str:
-        """The hot path: every loop over a steady batch runs in C."""
-        tokens, cached, new = batch.num_scheduled_tokens, batch.scheduled_cached_reqs, batch.scheduled_new_reqs
-        ids = cached.req_ids + [request.req_id for request in new]
-        computed = cached.num_computed_tokens + [request.num_computed_tokens for request in new]
-        if not len(ids) == len(computed) == len(tokens):
+    def fetched(self, now: int, request_id: str) -> None:
+        self._write(now, "fetched", request_id, "")
+
+    def scheduled(self, start: int, now: int, batch: Batch, load: Load) -> None:
+        if not len(batch.ids) == len(batch.computed) == len(batch.tokens):
             raise ValueError("the batch's lists differ in length")
-        refs, optional = self._stream.refs, ""
-        # Those without a name are mostly the new ones, so the whole batch is rarely searched.
-        names = [self._name(request.req_id) for request in new if request.req_id not in refs]
+        change = self._batches.advance(batch)  # Also for a lost line: the reader finds holes by the counts of steps.
+        if not self._ready(now):
+            return
+        step = self._batches.count
+        if change is None or step >= self._whole_at:
+            self._whole_at = step + WHOLE_EVERY
+            members = self._members("refs", batch.ids, in_last_step=True)
+            members += f',"computed":[{_integers(batch.computed)}]'
+        else:
+            left, staying = change
+            members = self._members("left", left) if left else ""
+            if staying < len(batch.ids):
+                members += self._members("joined", batch.ids[staying:], in_last_step=True)
+                members += f',"computed":[{_integers(batch.computed[staying:])}]'
+        if batch.total_tokens != len(batch.ids):
+            members += f',"tokens":[{_integers(last_tokens(batch))}]'
+        self._stream.put(
+            f'{{"t":{now},"k":"scheduled","step":{step},"took":{now - start},"context":{self._batches.context},'
+            f'"waiting":{load.waiting:d},"running":{load.running:d},"kv":{load.cache_usage:.4f}{members}}}\n'
+        )
+
+    def executed(
+        self, scheduled: int, now: int, times: WorkerTimes, yields: Mapping[str, int], drafts: Mapping[str, int]
+    ) -> None:
+        """The result came for the step that was scheduled at a time.
+
+        yields has the open members that got other than one token, or had drafts checked.
+        """
+        if not self._ready(now):
+            return
+        fields = "" if times.host is None else f',"host":{times.host}'
+        if times.device is not None:
+            fields += f',"device":{times.device}'
+        if times.launch is not None:
+            fields += f',"launch":{times.launch}'
+        if yields:
+            fields += f'{self._members("refs", list(yields))},"yields":[{_integers(yields.values())}]'
+            if drafts:
+                fields += f',"drafts":[{_integers([drafts.get(request_id, 0) for request_id in yields])}]'
+        self._stream.put(f'{{"t":{now},"k":"executed","took":{now - scheduled}{fields}}}\n')
+
+    def finished(self, now: int, request_id: str, reason: str, output: int, hashes: Sequence[bytes] = ()) -> None:
+        """hashes has one for each block of the prompt and the output, as Prefixes needs them."""
+        prefix = self._prefixes.path(hashes)
+        fields = f',"reason":{quote(reason)},"output":{output:d}'
+        self._write(now, "finished", request_id, f'{fields},"prefix":"{prefix}"' if prefix else fields)
+        self._batches.forget(request_id)
+        self._refs.pop(request_id, None)
+        del self._prompts[request_id]
+
+    def _ready(self, now: int) -> bool:
+        ready = self._stream.ready(now)
+        if self._part != self._stream.part:
+            self._part, self._last_ref, self._whole_at = self._stream.part, 0, 0
+            self._refs.clear()
+        return ready
+
+    def _write(self, now: int, kind: str, request_id: str, fields: str) -> None:
+        if self._ready(now):
+            ref = self._refs.get(request_id)
+            name = f'"ref":{ref}' if ref else f'"id":{quote(request_id)}'
+            self._stream.put(f'{{"t":{now},"k":"{kind}",{name}{fields}}}\n')
+
+    def _members(self, key: str, ids: list[str], in_last_step: bool = False) -> str:
+        """Lists requests by number, and first names those that this part does not know yet."""
         try:
-            members = ",".join(map(refs.__getitem__, ids))
+            return f',"{key}":[{",".join(map(self._refs.__getitem__, ids))}]'
         except KeyError:
-            names += [self._name(request_id) for request_id in ids if request_id not in refs]
-            members = ",".join(map(refs.__getitem__, ids))
-        if names:
-            optional += f',"names":{encode(names)}'
-        if batch.total_num_scheduled_tokens != len(ids):
-            optional += f',"tokens":[{_integers(_last_tokens(batch, ids))}]'
-        running, waiting = self._scheduler.get_request_counts()
-        return (
-            f'{{"t":{now},"k":"scheduled","start":{self._pass_start},"waiting":{waiting:d},"running":{running:d},'
-            f'"kv":{self._scheduler.kv_cache_manager.usage:.4f}{optional},'
-            f'"refs":[{members}],"computed":[{_integers(computed)}]}}\n'
-        )
+            names = [
+                (self._new_ref(name), name, self._prompts[name], self._batches.turns(name) - in_last_step)
+                for name in ids
+                if name not in self._refs
+            ]
+            return f',"names":{encode(names)}{self._members(key, ids)}'
 
-    def _name(self, request_id: str) -> tuple[int, str, int, int]:
-        prompt = self._scheduler.requests[request_id].num_prompt_tokens
-        return self._stream.name(request_id), request_id, prompt, self._turns[request_id]
-
-    def _executed(self, scheduler_output: Any, *_: Any, **__: Any) -> None:
-        now, start = time_ns(), self._in_flight.pop(id(scheduler_output), None)
-        if start is not None and self._stream.ready(now):
-            self._stream.put(f'{{"t":{now},"k":"executed","start":{start}}}\n')
-
-    def _finished(self, request: Any, *_: Any, **__: Any) -> None:
-        self._turns.pop(request.request_id, None)
-        self._stream.refs.pop(request.request_id, None)
-        reason = request.get_finished_reason()
-        self._stream.write(
-            time_ns(), "finished", id=request.request_id, reason=str(reason), output=request.num_output_tokens
-        )
+    def _new_ref(self, request_id: str) -> int:
+        self._last_ref += 1
+        self._refs[request_id] = str(self._last_ref)
+        return self._last_ref

@@ -10,22 +10,32 @@ from dataclasses import dataclass
 
 FOLDER = "SERVINGTRACE_RECORD_DIR"
 BUDGET = "SERVINGTRACE_RECORD_MAX_MIB"
+TENANT_HEADER = "SERVINGTRACE_RECORD_TENANT_HEADER"
+DEVICE_TIME = "SERVINGTRACE_RECORD_DEVICE_TIME"
 RUN = "SERVINGTRACE_RECORD_RUN"
+SALT = "SERVINGTRACE_RECORD_SALT"
 
 RUN_PATTERN = r"\d{8}T\d{6}Z_[0-9a-f]{8}"
 MIB = 1 << 20
+DEFAULT_BUDGET = 1024 * MIB
 
-# Below vLLM's logger, so that its handler and level apply.
-log = logging.getLogger("vllm.servingtrace")
+log = logging.getLogger("servingtrace")
 
 
 @dataclass(frozen=True)
 class Settings:
     folder: str
-    # The bytes that all recorder files in the folder may take.
+    # The bytes that the files may take.
     budget: int
     # Shared by the processes of one start of the engine.
     run: str
+    # Whether the budget is for all runs in the folder. Otherwise it is for this run, and no other's file is deleted.
+    budget_covers_folder: bool = False
+    # In lower case, or empty.
+    tenant_header: str = ""
+    # The key with which a credential is turned into a tenant's name. It is never written.
+    salt: str = ""
+    device_time: bool = False
 
     @property
     def part_size(self) -> int:
@@ -38,11 +48,27 @@ def from_environment() -> Settings | None:
     folder = os.environ.get(FOLDER)
     if not folder:
         return None
-    budget = os.environ.get(BUDGET) or "1024"
-    if not budget.isdecimal() or int(budget) == 0:
+    budget = os.environ.get(BUDGET)
+    if budget and (not budget.isdecimal() or int(budget) == 0):
         raise ValueError(f"{BUDGET} must be a whole number of MiB above 0, not {budget!r}")
-    # Children inherit both. Parentage would not do: several API servers are their engines' siblings.
+    device_time = os.environ.get(DEVICE_TIME) or "0"
+    if device_time not in ("0", "1"):
+        raise ValueError(f"{DEVICE_TIME} must be 0 or 1, not {device_time!r}")
+    tenant_header = os.environ.get(TENANT_HEADER, "").lower()
+    if not re.fullmatch(r"[a-z0-9_.-]*", tenant_header):
+        raise ValueError(f"{TENANT_HEADER} must be the name of one header, such as X-Tenant")
+
+    # Children inherit these. Parentage would not do: several API servers are their engines' siblings.
     if not re.fullmatch(RUN_PATTERN, os.environ.get(RUN, "")):
         os.environ[RUN] = time.strftime("%Y%m%dT%H%M%SZ_", time.gmtime()) + os.urandom(4).hex()
+    os.environ[SALT] = os.environ.get(SALT) or os.urandom(16).hex()
     os.environ[FOLDER] = os.path.abspath(os.path.expanduser(folder))
-    return Settings(os.environ[FOLDER], int(budget) * MIB, os.environ[RUN])
+    return Settings(
+        folder=os.environ[FOLDER],
+        budget=int(budget) * MIB if budget else DEFAULT_BUDGET,
+        run=os.environ[RUN],
+        budget_covers_folder=bool(budget),
+        tenant_header=tenant_header,
+        salt=os.environ[SALT],
+        device_time=device_time == "1",
+    )

@@ -2,69 +2,80 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
-import re
 import socket
-import sys
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
-from . import folder
+from . import folder, hooks
 from .writer import Part, Writer, encode
 
-VERSION = 1
+VERSION = 2
 
-_TRACEPARENT = re.compile(r"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
 _numbers = itertools.count(1)
 
 
-def traceparent(request: Any) -> str | None:
-    """The header is a client's text: only what has the right form is recorded."""
-    match = _TRACEPARENT.match((getattr(request, "trace_headers", None) or {}).get("traceparent", ""))
-    return match[0] if match else None
+class Origin(NamedTuple):
+    """What each part's header says of the engine."""
+
+    engine: str
+    engine_version: str
+    # The data-parallel rank.
+    rank: int | None = None
+    # By the engine's own flags, without their dashes.
+    settings: Mapping[str, str | int | float | bool] | None = None
 
 
 def _known(fields: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in fields.items() if value is not None}
 
 
-class Stream:
-    """For one thread at a time, like the object that it records."""
+def _call(function: Callable[..., None], *args: Any) -> None:
+    function(*args)
 
-    def __init__(self, writer: Writer, rank: int | None = None) -> None:
-        # The short names by which the current part knows requests.
-        self.refs: dict[str, str] = {}
-        self._next_ref = 0
-        self._writer, self._rank, self._number = writer, rank, next(_numbers)
-        self._part = Part("", {})
-        self._pid = self._parts = self._room = self._stale_at = 0
+
+class Stream:
+    """Hooks call defer, write and lose. The rest is for the calls that they defer."""
+
+    def __init__(self, writer: Writer, origin: Origin) -> None:
+        # Counts the parts. What a line defines holds only within its part.
+        self.part = 0
+        self._writer, self._origin, self._number = writer, origin, next(_numbers)
+        self._file = Part("", {})
+        self._pid = self._room = self._stale_at = 0
         self._lost = False
+        # defer(function, *args) has the formatting thread make that call. The arguments must not change afterwards.
+        self.defer = functools.partial(writer.defer, hooks.Watcher(self, self._note_loss).guard(_call))
 
     def write(self, now: int, kind: str, **fields: Any) -> None:
+        """Leaves out the fields that are None."""
+        self.defer(self._write, now, kind, fields)
+
+    def lose(self) -> None:
+        """Has the next part say that lines are missing before it."""
+        self.defer(self._note_loss)
+
+    def _write(self, now: int, kind: str, fields: dict[str, Any]) -> None:
         if self.ready(now):
             self.put(encode(_known({"t": now, "k": kind, **fields})) + "\n")
 
     def ready(self, now: int) -> bool:
-        """Returns whether a line can be put. It may start a new part, which empties refs."""
+        """Returns whether a line can be put. It may start a new part."""
         if self._writer.full():
-            self.lose()
+            self._note_loss()
             return False
-        if self._lost or self._part.failed or self._room <= 0 or now > self._stale_at or self._pid != self._writer.pid:
+        if self._lost or self._file.failed or self._room <= 0 or now > self._stale_at or self._pid != self._writer.pid:
             self._begin_part(now)
         self._stale_at = now + folder.IDLE * 10**9
         return True
 
     def put(self, line: str) -> None:
         self._room -= len(line)
-        self._writer.put(self._part, line)
+        self._writer.put(self._file, line)
 
-    def lose(self) -> None:
-        """Has the next part say that lines are missing before it."""
+    def _note_loss(self) -> None:
         self._lost = True
-
-    def name(self, request_id: str) -> int:
-        self._next_ref += 1
-        self.refs[request_id] = str(self._next_ref)
-        return self._next_ref
 
     def _begin_part(self, now: int) -> None:
         settings, self._pid = self._writer.settings, self._writer.pid
@@ -73,16 +84,13 @@ class Stream:
             "k": "header",
             "format": "servingtrace-recorder",
             "version": VERSION,
-            "engine": "vllm",
-            "engine_version": str(getattr(sys.modules.get("vllm"), "__version__", "")),
             "run": settings.run,
             "host": socket.gethostname(),
             "pid": self._pid,
             "stream": self._number,
-            "rank": self._rank,
             "lost": self._lost or None,
+            **self._origin._asdict(),
         }
-        self._parts += 1
-        self._part = Part(folder.part_path(settings, self._number, self._parts), _known(header), self._part)
-        self._room, self._next_ref, self._lost = settings.part_size, 0, False
-        self.refs.clear()
+        self.part += 1
+        self._file = Part(folder.part_path(settings, self._number, self.part), _known(header), self._file)
+        self._room, self._lost = settings.part_size, False

@@ -1,4 +1,7 @@
-"""The thread that writes, so that the engine never waits for a disk."""
+"""The recorder's two threads. One makes lines of what the hooks noted, and the other writes them.
+
+So the engine's thread only takes notes, and a disk that hangs holds up nothing but the lines.
+"""
 
 from __future__ import annotations
 
@@ -8,6 +11,7 @@ import os
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +20,8 @@ from .settings import MIB, Settings, log
 
 # Well within the receiver's lateness of one second.
 INTERVAL = 0.1
+# For the moments before a process may be killed.
+HURRIED_INTERVAL = 0.002
 MAX_PENDING = 16 * MIB
 EXIT_WAIT = 1.0
 WARNING_INTERVAL = 600
@@ -43,38 +49,66 @@ class Writer:
     def _reset(self) -> None:
         self.pid = os.getpid()
         self._pending: deque[tuple[Part, str] | threading.Event] = deque()
-        # Two counters, so that the writing thread shares neither a lock nor an update with the engine's.
+        self._notes: deque[tuple[Callable[..., None], tuple[Any, ...]]] = deque()
+        # Two counters, so that the two threads share neither a lock nor an update.
         self._accepted = self._taken = 0
         self._started = threading.Lock()
-        self._wake = threading.Event()
+        self._format_now, self._write_now = threading.Event(), threading.Event()
+        self._hurry_until = 0.0
         self._next_warning = 0.0
+
+    def defer(self, function: Callable[..., None], *args: Any) -> None:
+        """Has the formatting thread make a call, after those before it. The function must not raise."""
+        self._notes.append((function, args))
+        if not self._started.locked():
+            self._start()
+
+    def _start(self) -> None:
+        if not self._started.acquire(blocking=False):
+            return
+        # Daemons, so that a hung disk cannot hold up the exit.
+        threading.Thread(target=self._keep_formatting, name="servingtrace-format", daemon=True).start()
+        threading.Thread(target=self._keep_writing, name="servingtrace-write", daemon=True).start()
+        # Unlike atexit, this also runs in the engine's child processes.
+        multiprocessing.util.Finalize(None, self.flush, exitpriority=0)
+        log.info("The servingtrace recorder writes to %s", self.settings.folder)
 
     def full(self) -> bool:
         """Whether the disk is so far behind that lines must be dropped."""
         return self._accepted - self._taken > MAX_PENDING
 
     def put(self, part: Part, line: str) -> None:
+        """Only for the formatting thread."""
         self._accepted += len(line)
         self._pending.append((part, line))
-        if self._started.acquire(blocking=False):
-            # A daemon, so that a hung disk cannot hold up the exit.
-            threading.Thread(target=self._run, name="servingtrace-recorder", daemon=True).start()
-            # Unlike atexit, this also runs in vLLM's child processes.
-            multiprocessing.util.Finalize(None, self.flush, exitpriority=0)
-            log.info("The servingtrace recorder writes to %s", self.settings.folder)
+
+    def hurry(self) -> None:
+        """For a second, lines are written as they come."""
+        self._hurry_until = time.monotonic() + 1
+        self._format_now.set()
 
     def flush(self, timeout: float = EXIT_WAIT) -> None:
         if not self._started.locked():
             return
         done = threading.Event()
-        self._pending.append(done)
-        self._wake.set()
+        self.defer(self._pending.append, done)
+        self._format_now.set()
         done.wait(timeout)
 
-    def _run(self) -> None:
+    def _keep_formatting(self) -> None:
         while True:
-            self._wake.wait(INTERVAL)
-            self._wake.clear()
+            self._format_now.wait(HURRIED_INTERVAL if time.monotonic() < self._hurry_until else INTERVAL)
+            self._format_now.clear()
+            for _ in range(len(self._notes)):
+                function, args = self._notes.popleft()
+                function(*args)
+            if self._pending:
+                self._write_now.set()
+
+    def _keep_writing(self) -> None:
+        while True:
+            self._write_now.wait()
+            self._write_now.clear()
             self._drain()
 
     def _drain(self) -> None:

@@ -1,51 +1,60 @@
-"""What the recorder adds to a step of 256 requests. Run it with `make bench-recorder`."""
+"""benchmark.py [FOLDER]: what the recorder adds to a step of 256 requests, of which one ends and one joins.
+
+FOLDER holds the servingtrace_recorder of 0.1, to compare with. Run it with `make bench-recorder`.
+"""
 
 from __future__ import annotations
 
+import gc
+import importlib.util
+import os
+import statistics
+import sys
 import tempfile
 import time
 from collections import deque
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from types import SimpleNamespace
+from typing import Any, NamedTuple
 
-from servingtrace_recorder.scheduler import SchedulerRecorder
 from servingtrace_recorder.settings import MIB
+from servingtrace_recorder.vllm.scheduler import SchedulerHooks
 
 from . import fake
 
-REQUESTS, STEPS, ROUNDS = 256, 4000, 5
+REQUESTS, STEPS, ROUNDS = 256, 2000, 7
+# As at 200 steps a second. The replay is far quicker, and would pile up thousands.
+STEPS_A_WRITE = 20
+PROMPT, SHARED_BLOCKS = 1000, 20
+SHARED = fake.chain(*range(SHARED_BLOCKS))
+
+# Hooks a recorder into a scheduler, and returns its writer.
+Attach = Callable[[Any, str], Any]
+
+
+class Step(NamedTuple):
+    added: list[fake.Request]
+    batch: Any
+    ended: fake.Request
+
+
+class Cost(NamedTuple):
+    """Microseconds of CPU on the engine's thread and on all, and bytes."""
+
+    thread: float
+    process: float
+    size: float
 
 
 def new_request(number: int, max_tokens: int) -> fake.Request:
-    request = fake.Request(f"chatcmpl-{number:032x}", max_tokens=max_tokens)
-    request.num_prompt_tokens = 1000
+    request = fake.Request(f"chatcmpl-{number:016x}-{number:08x}", max_tokens=max_tokens)
+    request.num_prompt_tokens, request.sampling_params.logprobs = PROMPT, None
+    request.block_hashes = SHARED + [os.urandom(32) for _ in range((PROMPT + max_tokens) // 16 - SHARED_BLOCKS)]
     return request
 
 
-class Replay(fake.Scheduler):
-    """Does no work of its own, so that all the time taken is the recorder's."""
-
-    def __init__(self, script: list[tuple[list[fake.Request], Any, list[fake.Request]]]) -> None:
-        super().__init__()
-        self.batches = deque(batch for _, batch, _ in script)
-        self.requests = {request.request_id: request for added, _, _ in script for request in added}
-        self.running = list(script[0][0])
-
-    def add_request(self, request: fake.Request) -> None:
-        pass
-
-    def schedule(self, throttle: bool = False) -> Any:
-        return self.batches.popleft()
-
-    def update_from_output(self, scheduler_output: Any, model_runner_output: object) -> None:
-        pass
-
-    def _free_request(self, request: fake.Request) -> None:
-        pass
-
-
-def main() -> None:
-    # In each step one request ends and another joins.
+def write_script() -> list[Step]:
     engine, script = fake.Scheduler(), []
     added = [new_request(i, i + 1) for i in range(REQUESTS)]
     for step in range(STEPS):
@@ -53,29 +62,88 @@ def main() -> None:
             engine.add_request(request)
         batch, oldest = engine.schedule(), engine.running[0]
         engine.update_from_output(batch, None)
-        script.append((added, batch, [oldest]))
+        script.append(Step(added, batch, oldest))
         added = [new_request(REQUESTS + step, REQUESTS)]
+    return script
 
-    for _ in range(ROUNDS):
-        with tempfile.TemporaryDirectory() as folder:
-            replay, writer = Replay(script), fake.new_writer(Path(folder), 1024 * MIB)
-            SchedulerRecorder(replay, writer)
-            thread, process = time.thread_time(), time.process_time()
-            for added, _, ended in script:
-                for request in added:
+
+class Replay(fake.Scheduler):
+    """Does next to no work of its own, so that the time taken is the recorder's."""
+
+    def __init__(self, script: list[Step]) -> None:
+        super().__init__()
+        self.script = deque(script)
+        self.requests = {request.request_id: request for step in script for request in step.added}
+        self.running = list(script[0].added)
+        self.outputs = {0: SimpleNamespace(outputs=[None] * REQUESTS)}
+
+    def add_request(self, request: fake.Request) -> None:
+        pass
+
+    def schedule(self, throttle: bool = False) -> Any:
+        return self.script[0].batch
+
+    def update_from_output(self, scheduler_output: Any, model_runner_output: Any) -> dict[int, Any]:
+        self._free_request(self.script.popleft().ended)
+        return self.outputs
+
+    def _free_request(self, request: fake.Request) -> None:
+        pass
+
+    def _preempt_request(self, request: fake.Request) -> None:
+        pass
+
+
+def measure(attach: Attach, script: list[Step]) -> Cost:
+    result = SimpleNamespace(servingtrace_times=(1_234_567, None, 0))
+    with tempfile.TemporaryDirectory() as folder:
+        replay = Replay(script)
+        writer = attach(replay, folder)
+        thread, process = 0.0, time.process_time()
+        for first in range(0, STEPS, STEPS_A_WRITE):
+            start = time.thread_time()
+            for step in script[first : first + STEPS_A_WRITE]:
+                for request in step.added:
                     replay.add_request(request)
-                replay.step()
-                for request in ended:
-                    replay._free_request(request)
-            thread = time.thread_time() - thread
+                replay.update_from_output(replay.schedule(), result)
+            thread += time.thread_time() - start
             writer.flush(60)
-            process = time.process_time() - process
-            size = sum(path.stat().st_size for path in Path(folder).iterdir())
-            written = sum(len(line["refs"]) == REQUESTS for line in fake.lines(Path(folder), "scheduled"))
-        print(
-            f"{thread / STEPS * 1e6:.0f} us of CPU a step on the engine's thread, {process / STEPS * 1e6:.0f} us with"
-            f" the writer's; {size / STEPS:.0f} bytes a step; {written} of {STEPS} steps written"
-        )
+        process = time.process_time() - process
+        if len(fake.lines(Path(folder), "finished")) != STEPS or len(fake.lines(Path(folder), "executed")) != STEPS:
+            sys.exit("the recorder lost lines")
+        size = sum(path.stat().st_size for path in Path(folder).iterdir())
+    return Cost(thread / STEPS * 1e6, process / STEPS * 1e6, size / STEPS)
+
+
+def attach_current(scheduler: Any, folder: str) -> Any:
+    SchedulerHooks(scheduler, writer := fake.new_writer(Path(folder), 1024 * MIB))
+    return writer
+
+
+def load_first_release(source: Path) -> Attach:
+    spec = importlib.util.spec_from_file_location("first_release", source / "servingtrace_recorder" / "__init__.py")
+    assert spec is not None and spec.loader is not None
+    package = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(package)
+
+    def attach(scheduler: Any, folder: str) -> Any:
+        writer = package.Writer(package.settings.Settings(folder, 1024 * MIB, fake.RUN))
+        package.scheduler.SchedulerRecorder(scheduler, writer)
+        return writer
+
+    return attach
+
+
+def main() -> None:
+    recorders = {"this one": attach_current, **{"0.1": load_first_release(Path(path)) for path in sys.argv[1:2]}}
+    script = write_script()
+    gc.freeze()  # As vLLM does with what it has at its start.
+    rounds = [[measure(attach, script) for attach in recorders.values()] for _ in range(ROUNDS)]
+    costs = [Cost(*map(statistics.median, zip(*runs))) for runs in zip(*rounds)]
+    for name, cost in zip(recorders, costs):
+        print(f"{name}: {cost.thread:.1f} us on the engine's thread, {cost.process:.1f} us in all, {cost.size:.0f} bytes")
+    if len(costs) == 2:
+        print("ratios: {:.2f} on the engine's thread, {:.2f} in all, {:.2f} of the bytes".format(*map(float.__truediv__, *costs)))
 
 
 if __name__ == "__main__":

@@ -8,13 +8,14 @@ import unittest
 from pathlib import Path
 from typing import Any
 
-from servingtrace_recorder.scheduler import SchedulerRecorder
+from servingtrace_recorder.vllm.scheduler import SchedulerHooks
 
 from . import fake
 
 PATIENCE = 60
+TRACEPARENT = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
 
-logging.getLogger("vllm").addHandler(logging.NullHandler())
+logging.getLogger("servingtrace").addHandler(logging.NullHandler())
 
 
 class RecorderCase(unittest.TestCase):
@@ -25,7 +26,7 @@ class RecorderCase(unittest.TestCase):
         self.writer = fake.new_writer(self.folder)
         self.addCleanup(self.flush)
         self.engine = fake.Scheduler()
-        SchedulerRecorder(self.engine, self.writer)
+        SchedulerHooks(self.engine, self.writer)
 
     def flush(self) -> None:
         self.writer.flush(PATIENCE)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import time
 from pathlib import Path
@@ -25,9 +26,24 @@ class Request:
         self.status = SimpleNamespace(name="WAITING")
         self.num_computed_tokens = self.num_output_tokens = 0
         self.max_tokens = max_tokens
+        self.block_hashes: list[bytes] = []
+        self.drafts = 0
+
+    @property
+    def num_tokens(self) -> int:
+        return self.num_prompt_tokens + self.num_output_tokens
 
     def get_finished_reason(self) -> str:
         return "length" if self.num_output_tokens == self.max_tokens else "abort"
+
+
+def output(request_id: str, tokens: int = 1, finished: bool = False) -> Any:
+    return SimpleNamespace(request_id=request_id, new_token_ids=[SECRET_TOKEN] * tokens, finished=finished)
+
+
+def chain(*blocks: object) -> list[bytes]:
+    """Returns a hash for each block that stands for it and all before it."""
+    return [hashlib.sha256(repr(blocks[: i + 1]).encode()).digest() for i in range(len(blocks))]
 
 
 class Scheduler:
@@ -35,6 +51,8 @@ class Scheduler:
         self.vllm_config = SimpleNamespace(
             model_config=SimpleNamespace(served_model_name="model"),
             parallel_config=SimpleNamespace(data_parallel_size=1),
+            cache_config=SimpleNamespace(block_size=16, num_gpu_blocks=900),
+            scheduler_config=SimpleNamespace(max_num_seqs=8),
         )
         self.kv_cache_manager = SimpleNamespace(usage=0.25)
         self.requests: dict[str, Request] = {}
@@ -52,16 +70,16 @@ class Scheduler:
     def schedule(self, throttle: bool = False) -> Any:
         new, self.waiting = self.waiting, []
         if self.victim:
-            self.running.remove(self.victim)
-            self.victim.status.name, self.victim.num_computed_tokens = "PREEMPTED", 0
-            self.waiting, self.victim = [self.victim], None
-        tokens = {
-            r.request_id: r.num_prompt_tokens + r.num_output_tokens - r.num_computed_tokens for r in self.running + new
-        }
+            self.put_back(self.victim)
+            self.victim = None
+        tokens = {r.request_id: max(r.num_tokens - r.num_computed_tokens, 1) + r.drafts for r in self.running + new}
         batch = SimpleNamespace(
             num_scheduled_tokens=tokens,
             total_num_scheduled_tokens=sum(tokens.values()),
-            scheduled_new_reqs=[SimpleNamespace(req_id=r.request_id, num_computed_tokens=0) for r in new],
+            scheduled_spec_decode_tokens={r.request_id: [-1] * r.drafts for r in self.running + new if r.drafts},
+            scheduled_new_reqs=[
+                SimpleNamespace(req_id=r.request_id, num_computed_tokens=r.num_computed_tokens) for r in new
+            ],
             scheduled_cached_reqs=SimpleNamespace(
                 req_ids=[r.request_id for r in self.running],
                 num_computed_tokens=[r.num_computed_tokens for r in self.running],
@@ -73,19 +91,28 @@ class Scheduler:
             request.num_computed_tokens += tokens[request.request_id]
         return batch
 
-    def update_from_output(self, scheduler_output: Any, model_runner_output: object) -> object:
+    def put_back(self, request: Request) -> None:
+        self.running.remove(request)
+        request.status.name, request.num_computed_tokens = "PREEMPTED", 0
+        self.waiting.append(request)
+
+    def update_from_output(self, scheduler_output: Any, model_runner_output: Any) -> dict[int, Any]:
+        """The result's `yields` gives the requests that get other than one token."""
+        outputs, yields = [], getattr(model_runner_output, "yields", {})
         for request in map(self.requests.get, scheduler_output.num_scheduled_tokens):
-            if request:
-                request.num_output_tokens += 1
+            if request and (count := yields.get(request.request_id, 1)):
+                outputs.append(output(request.request_id, count))
+                request.num_output_tokens += count
+                request.num_computed_tokens -= request.drafts + 1 - count
                 if request.num_output_tokens == request.max_tokens:
                     self._free_request(request)
-        return model_runner_output
+        return {0: SimpleNamespace(outputs=outputs)}
 
     def _free_request(self, request: Request) -> None:
         self.running.remove(self.requests.pop(request.request_id))
 
-    def step(self) -> None:
-        self.update_from_output(self.schedule(), None)
+    def step(self, **result: Any) -> None:
+        self.update_from_output(self.schedule(), SimpleNamespace(**{"kv_connector_output": None, **result}))
 
     def serve(self, *requests: Request) -> None:
         for request in requests:
@@ -96,14 +123,19 @@ class Scheduler:
 
 class OutputProcessor:
     def __init__(self) -> None:
-        self.request_states: dict[str, object] = {}
+        self.request_states: dict[str, Any] = {}
 
     def add_request(self, request: Any, prompt: str, parent_req: Any = None, request_index: int = 0) -> None:
-        self.request_states[request.request_id] = prompt
+        detokenizer = SimpleNamespace(output_token_ids=[])
+        state = SimpleNamespace(request_id=request.request_id, detokenizer=detokenizer, input_chunk_queue=None)
+        self.request_states.setdefault(request.request_id, state)
 
-    def process_outputs(self, finished: list[Any], stopped_here: list[str]) -> Any:
-        for state in finished:
-            self._update_stats_from_finished(state, "stop", None)
+    def process_outputs(self, engine_core_outputs: list[Any], stopped_here: tuple[str, ...] = ()) -> Any:
+        for output in engine_core_outputs:
+            state = self.request_states[output.request_id]
+            state.detokenizer.output_token_ids += output.new_token_ids
+            if output.finished:
+                self._update_stats_from_finished(state, "stop", None)
         return SimpleNamespace(reqs_to_abort=stopped_here)
 
     def abort_requests(self, request_ids: list[str]) -> list[str]:
@@ -113,8 +145,8 @@ class OutputProcessor:
         del self.request_states[req_state.request_id]
 
 
-def new_writer(folder: Path, budget: int = MIB) -> Writer:
-    return Writer(Settings(str(folder), budget, RUN))
+def new_writer(folder: Path, budget: int = MIB, covers_folder: bool = True) -> Writer:
+    return Writer(Settings(str(folder), budget, RUN, covers_folder))
 
 
 def parts(folder: Path) -> list[list[dict[str, Any]]]:
@@ -123,3 +155,27 @@ def parts(folder: Path) -> list[list[dict[str, Any]]]:
 
 def lines(folder: Path, kind: str) -> list[dict[str, Any]]:
     return [line for part in parts(folder) for line in part if line["k"] == kind]
+
+
+def batches(folder: Path) -> list[list[tuple[str, int, int]]]:
+    """Returns each step's members as (id, computed, tokens). It reads each part alone, by docs/recorder-format.md."""
+    steps = []
+    for part in parts(folder):
+        ids: dict[int, str] = {}
+        members: dict[int, list[int]] = {}
+        for line in part:
+            ids.update((ref, name) for ref, name, *_ in line.get("names", ()))
+            if line["k"] == "queued":
+                ids[line["ref"]] = line["id"]
+            elif line["k"] == "finished":
+                members.pop(line.get("ref", 0), None)
+            elif line["k"] == "scheduled":
+                staying = [] if "refs" in line else [ref for ref in members if ref not in line.get("left", ())]
+                members = {ref: [sum(members[ref]), 1] for ref in staying}
+                for ref, computed in zip(line.get("refs") or line.get("joined", ()), line.get("computed", ())):
+                    members[ref] = [computed, 1]
+                for member, tokens in zip(reversed(members.values()), reversed(line.get("tokens", ()))):
+                    member[1] = tokens
+                assert line["context"] == sum(computed for computed, _ in members.values())
+                steps.append([(ids[ref], computed, tokens) for ref, (computed, tokens) in members.items()])
+    return steps

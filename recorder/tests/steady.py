@@ -6,7 +6,7 @@ import sys
 import time
 
 from servingtrace_recorder import settings
-from servingtrace_recorder.scheduler import SchedulerRecorder
+from servingtrace_recorder.vllm.scheduler import SchedulerHooks
 from servingtrace_recorder.writer import Writer
 
 from . import fake
@@ -14,7 +14,7 @@ from . import fake
 if __name__ == "__main__":
     chosen, engine = settings.from_environment(), fake.Scheduler()
     assert chosen is not None
-    SchedulerRecorder(engine, Writer(chosen))
+    SchedulerHooks(engine, Writer(chosen))
     for number in range(int(sys.argv[1])):
         engine.add_request(fake.Request(str(number), max_tokens=32))
         engine.step()

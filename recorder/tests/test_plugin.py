@@ -13,16 +13,8 @@ from pathlib import Path
 from . import fake
 from .case import PATIENCE
 
-ASYNC_LLM = """
-class EngineCoreRequest:
-    __struct_fields__ = ("request_id", "trace_headers")
-
-class AsyncLLM:
-    async def is_tracing_enabled(self):
-        return False
-"""
 MAIN = """
-import asyncio, multiprocessing, sys
+import multiprocessing, sys
 import servingtrace_recorder
 from tests.fake import Request
 
@@ -33,14 +25,6 @@ def serve(name):
 
 if __name__ == "__main__":
 """
-ASK_FOR_HEADERS = """
-    from vllm.v1.engine.async_llm import AsyncLLM
-    async def _get_trace_headers():
-        return await AsyncLLM().is_tracing_enabled()
-    async def other():
-        return await AsyncLLM().is_tracing_enabled()
-    print(asyncio.run(_get_trace_headers()), asyncio.run(other()))
-"""
 
 
 class PluginTest(unittest.TestCase):
@@ -50,7 +34,6 @@ class PluginTest(unittest.TestCase):
         self.root = Path(scratch.name)
         self.folder = self.root / "records"
         self.module("vllm/v1/core/sched/scheduler.py", "from tests.fake import Scheduler")
-        self.module("vllm/v1/engine/async_llm.py", ASYNC_LLM)
         self.module("vllm/__init__.py", "")
 
     def module(self, name: str, text: str) -> None:
@@ -69,21 +52,21 @@ class PluginTest(unittest.TestCase):
             timeout=PATIENCE,
         )
 
-    def finished(self) -> list[str]:
-        return sorted(line["id"] for line in fake.lines(self.folder, "finished"))
+    def served(self) -> list[str]:
+        return sorted(line["id"] for line in fake.lines(self.folder, "queued"))
 
     def test_it_is_off_without_the_variable(self) -> None:
-        self.assertEqual(self.run_main("serve('a')", ASK_FOR_HEADERS, SERVINGTRACE_RECORD_DIR=""), "False False\n")
+        self.assertEqual(self.run_main("serve('a')", SERVINGTRACE_RECORD_DIR=""), "")
         self.assertEqual(list(self.root.rglob("*.jsonl")), [])
 
     def test_loading_twice_records_once_and_the_exit_writes_the_rest(self) -> None:
         self.assertEqual(self.run_main("serve('a'); serve('b')"), "")
-        self.assertEqual(self.finished(), ["a", "b"])
+        self.assertEqual(self.served(), ["a", "b"])
 
     def test_it_hooks_what_was_imported_before_and_imports_nothing(self) -> None:
         script = "import vllm.v1.core.sched.scheduler; serve('a'); print('vllm.v1.engine' in sys.modules)"
         self.assertEqual(self.run_main(script), "False\n")
-        self.assertEqual(self.finished(), ["a"])
+        self.assertEqual(self.served(), ["a"])
 
     def test_children_write_their_own_files_in_one_run(self) -> None:
         self.run_main("""
@@ -96,7 +79,7 @@ class PluginTest(unittest.TestCase):
                 child.start()
                 child.join()
         """)
-        self.assertEqual(self.finished(), ["fork", "parent", "spawn"])
+        self.assertEqual(self.served(), ["fork", "parent", "spawn"])
         headers = fake.lines(self.folder, "header")
         self.assertEqual((len({h["pid"] for h in headers}), len({h["run"] for h in headers})), (3, 1))
 
@@ -107,7 +90,19 @@ class PluginTest(unittest.TestCase):
         script = "servingtrace_recorder.register(); import vllm.v1.core.sched.scheduler"
         self.assertIn("could not hook into", self.run_main(script))
 
-    def test_trace_headers_are_kept_only_where_the_engine_takes_them(self) -> None:
-        self.assertEqual(self.run_main("serve('a')", ASK_FOR_HEADERS), "True False\n")
-        self.module("vllm/v1/engine/async_llm.py", ASYNC_LLM.replace("trace_headers", "priority"))
-        self.assertEqual(self.run_main("serve('a')", ASK_FOR_HEADERS), "False False\n")
+    def test_an_engine_that_is_killed_right_after_its_signal_has_written_its_lines(self) -> None:
+        self.module("vllm/v1/utils.py", "import os\ndef kill_process_tree(pid): os.kill(pid, 9)")
+        self.run_main("""
+            servingtrace_recorder.register()
+            from vllm.v1 import utils
+            served = multiprocessing.Event()
+            def engine():
+                serve("last")
+                served.set()
+                multiprocessing.Event().wait()
+            child = multiprocessing.get_context("fork").Process(target=engine)
+            child.start()
+            served.wait()
+            utils.kill_process_tree(child.pid)
+        """)
+        self.assertEqual(self.served(), ["last"])

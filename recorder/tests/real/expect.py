@@ -9,28 +9,36 @@ from typing import Any
 
 # The limits are those of the msServiceProfiler recording of the same kind of load.
 LIMITS = {"step_start_ms": 35, "other_ms": 35, "median_ms": 1}
-STEP_END_MS = {"basic": 2, "chunked": 2, "preempt": 6, "async": 9, "spec": 9, "parallel": 6, "offline": 4}
+STEP_END_MS = {"basic": 2, "chunked": 2, "preempt": 6, "parallel": 6, "offline": 4}
 
 
-def request(truth: dict[str, Any]) -> dict[str, Any]:
+def outcome(truth: dict[str, Any]) -> str:
+    status = truth["engine"]["status"]
+    if status == "FINISHED_ABORTED":
+        return "stopped" if truth["finish_reason"] == "stop" else "aborted"
+    return {"FINISHED_ERROR": "aborted", None: "unfinished"}.get(status, "completed")
+
+
+def request(truth: dict[str, Any], scenario: str) -> dict[str, Any]:
     engine = truth["engine"]
-    outcome = "completed"
-    if engine["status"] == "FINISHED_ABORTED":
-        outcome = "aborted" if truth["finish_reason"] == "abort" else "stopped"
     fields = {
         "id": truth["request_id"],
-        "outcome": [outcome],
+        "outcome": [outcome(truth)],
         "input_tokens": truth["prompt_tokens"],
         "output_tokens": engine["output_tokens"],
         "cached_tokens": truth["cached_tokens"],
         "preemptions": truth["preemptions"],
         "steps": engine["steps"],
-        "arrival_ns": truth["arrival_ns"],
+        # Over HTTP a request comes before vLLM stamps it. The clients' own times check that.
+        "arrival_ns": truth["arrival_ns"] if scenario in ("offline", "streamed-input") else None,
         "queued_ns": truth["queued_ns"],
         "scheduled_ns": truth["scheduled_ns"],
         "first_token_ns": engine["first_token_step_end_ns"],
         "last_token_ns": engine["last_token_step_end_ns"],
     }
+    if scenario == "streamed-input":
+        # vLLM counts anew with each chunk, and ends the request as if it were aborted.
+        fields.update(outcome=["completed"], input_tokens=None, output_tokens=engine["sampled_tokens"])
     return {key: value for key, value in fields.items() if value is not None}
 
 
@@ -43,7 +51,8 @@ def steps(truths: list[dict[str, Any]], prompts: dict[str, int]) -> list[dict[st
         for share in step["requests"]:
             if share.get("resumed"):
                 recomputing.add(share["id"])
-            if share["id"] in recomputing or share["computed_tokens_before"] < prompts[share["id"]]:
+            prompt = share.get("prompt_tokens") or prompts[share["id"]]
+            if share["id"] in recomputing or share["computed_tokens_before"] < prompt:
                 prefills.append(share["scheduled_tokens"])
             if share["sampled_tokens"]:
                 recomputing.discard(share["id"])
@@ -67,9 +76,10 @@ def rows(items: list[dict[str, Any]]) -> str:
 
 if __name__ == "__main__":
     scenario, folder = sys.argv[1], Path(sys.argv[2])
-    requests = [request(truth) for truth in read(folder / "truth.jsonl")]
-    prompts = {r["id"]: r["input_tokens"] for r in requests}
+    truths = read(folder / "truth.jsonl")
+    requests = [request(truth, scenario) for truth in truths]
+    prompts = {truth["request_id"]: truth["prompt_tokens"] for truth in truths}
     (folder / "expected.json").write_text(
-        f'{{\n "limits": {json.dumps({"step_end_ms": STEP_END_MS[scenario], **LIMITS})},\n "forward_spans": 0,\n'
+        f'{{\n "limits": {json.dumps({"step_end_ms": STEP_END_MS.get(scenario, 9), **LIMITS})},\n "forward_spans": 0,\n'
         f' "requests": {rows(requests)},\n "steps": {rows(steps(read(folder / "steps.jsonl"), prompts))}\n}}\n'
     )

@@ -1,25 +1,20 @@
 """load.py SCENARIO MODEL OUT: runs a real vLLM under a load, and writes what its clients saw to OUT.
 
-MODEL needs 512 positions and 200 tokens. Its weights are not read.
+MODEL needs 1,024 positions and 200 tokens. Its weights are not read.
 """
 
 from __future__ import annotations
 
-import contextlib
-import http.client
 import json
-import random
-import signal
-import socket
-import subprocess
 import sys
 import time
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-TRACEPARENT = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
+from . import recent
+from .server import Answer, prompt, serving, told
+
 SMALL_CACHE = ["--max-num-batched-tokens", "256", "--num-gpu-blocks-override", "36", "--block-size", "16"]
 SERVERS = {
     "basic": ["--max-num-seqs", "4"],
@@ -31,58 +26,12 @@ SERVERS = {
 }
 
 
-def prompt(seed: int, length: int) -> list[int]:
-    return random.Random(seed).choices(range(10, 200), k=length)
-
-
-@contextlib.contextmanager
-def server(model: str, options: list[str]) -> Iterator[int]:
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    command = ["vllm", "serve", model, "--served-model-name", "test-model", "--host", "127.0.0.1", "--port", str(port)]
-    command += ["--load-format", "dummy", "--enforce-eager", "--dtype", "float32", "--max-model-len", "512", *options]
-    with subprocess.Popen(command) as process:
-        try:
-            while not healthy(port):
-                if process.poll() is not None:
-                    sys.exit("vLLM did not start")
-                time.sleep(0.5)
-            yield port
-        finally:
-            process.send_signal(signal.SIGINT)
-
-
-def healthy(port: int) -> bool:
-    with contextlib.suppress(OSError), contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
-        connection.request("GET", "/health")
-        return connection.getresponse().status == 200
-    return False
-
-
-def complete(port: int, name: str, tokens: list[int], **options: Any) -> dict[str, Any]:
-    """With stream=True it hangs up after the first chunk."""
-    headers = {"Content-Type": "application/json", "X-Request-Id": name}
-    if name == "traced":
-        headers["traceparent"] = TRACEPARENT
-    body = {"prompt": tokens, "ignore_eos": True, "temperature": 0, **options}
-    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
-        connection.request("POST", "/v1/completions", json.dumps(body), headers)
-        response = connection.getresponse()
-        if response.status != 200:
-            raise RuntimeError(response.read())
-        if options.get("stream"):
-            response.readline()
-            return {}
-        answer: dict[str, Any] = json.load(response)
-        return answer
-
-
-def serve(scenario: str, model: str) -> list[dict[str, Any]]:
+def serve(scenario: str, model: str) -> list[Answer]:
     length, output = {"chunked": (200, 12), "preempt": (70, 60), "async": (70, 60)}.get(scenario, (40, 20))
-    with server(model, SERVERS[scenario]) as port, ThreadPoolExecutor(16) as pool:
-        first = complete(port, "first", prompt(0, length), max_tokens=12)
+    with serving(model, *SERVERS[scenario]) as server, ThreadPoolExecutor(16) as pool:
+        first = server.complete("first", prompt(0, length), max_tokens=12)
         calls = [
-            pool.submit(complete, port, f"plain-{i}", prompt(i, length + 3 * i), max_tokens=output + i)
+            pool.submit(server.complete, f"plain-{i}", prompt(i, length + 3 * i), max_tokens=output + i)
             for i in range(6)
         ]
         stop = first["choices"][0]["text"].split()[-1]
@@ -91,21 +40,33 @@ def serve(scenario: str, model: str) -> list[dict[str, Any]]:
             "one-token": {"max_tokens": 1},
             "choices": {"max_tokens": 8, "n": 3, "temperature": 1},
             "stop-string": {"max_tokens": 200, "stop": stop},
-            "hang-up": {"max_tokens": 250, "stream": True},
+            "hang-up": {"max_tokens": 250, "stream": True, "hang_up": True},
         }
         if scenario == "spec":
             del specials["choices"]  # Without an accelerator, only greedy sampling can check drafts.
-        calls += [pool.submit(complete, port, name, prompt(0, length), **options) for name, options in specials.items()]
+        calls += [pool.submit(server.complete, name, prompt(0, length), **more) for name, more in specials.items()]
         answers = [first, *(call.result() for call in calls)]
         time.sleep(1)  # For the engine to notice the hang-up.
-    return [
-        {"id": f"{a['id']}-0", "input": a["usage"]["prompt_tokens"], "output": a["usage"]["completion_tokens"]}
-        for a in answers
-        if a and len(a["choices"]) == 1 and a["choices"][0]["finish_reason"] == "length"
-    ]
+    if refused := [answer for answer in answers if answer["status"] != 200]:
+        raise RuntimeError(refused)
+    return [told(a) for a in answers if [choice["finish_reason"] for choice in a.get("choices", ())] == ["length"]]
 
 
-def generate(model: str) -> list[dict[str, Any]]:
+def crowd(model: str) -> list[Answer]:
+    """24 users, each of whom streams one answer after another."""
+
+    def user(number: int) -> list[Answer]:
+        return [
+            server.complete(f"user-{number}-{i}", prompt(4 * number + i, 64), max_tokens=12 + number % 5, stream=True)
+            for i in range(4)
+        ]
+
+    with serving(model) as server, ThreadPoolExecutor(24) as pool:
+        server.complete("traced", prompt(1000, 64), max_tokens=4)
+        return [told(answer) for answers in pool.map(user, range(24)) for answer in answers]
+
+
+def generate(model: str) -> list[Answer]:
     import vllm
 
     options = {"load_format": "dummy", "enforce_eager": True, "dtype": "float32", "max_model_len": 512}
@@ -119,4 +80,5 @@ def generate(model: str) -> list[dict[str, Any]]:
 
 if __name__ == "__main__":
     scenario, model, out = sys.argv[1:]
-    Path(out).write_text(json.dumps(serve(scenario, model) if scenario in SERVERS else generate(model)))
+    loads = {"offline": generate, "crowd": crowd, **recent.LOADS}
+    Path(out).write_text(json.dumps(serve(scenario, model) if scenario in SERVERS else loads[scenario](model)))

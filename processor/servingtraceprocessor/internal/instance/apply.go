@@ -48,6 +48,8 @@ func (in *Instance) dispatch(e *event.Event) (matched bool) {
 		in.schedule(e)
 	case event.Executed, event.HandedOver:
 		in.execute(e)
+	case event.Yielded:
+		in.requests.Yield(e)
 	case event.Stage:
 		return in.addStage(e)
 	case event.Profiled:

@@ -58,7 +58,7 @@ func addPhases(t *tree, root ptrace.Span, r *requests.Request, phases []requests
 		spans[i] = t.addChild(root, phase.Name, phase.Start, phase.End, 0)
 		attrs := spans[i].Attributes()
 		putFlag(attrs, semconv.Partial, !phase.Whole)
-		if phase.Name == semconv.Decode && r.StepsCounted() && r.TokenGaps.Longest > 0 {
+		if phase.Name == semconv.Decode && r.StepsCounted() && !r.HasStreamedInput() && r.TokenGaps.Longest > 0 {
 			putSeconds(attrs, semconv.MedianTokenGap, r.TokenGaps.Median())
 			putSeconds(attrs, semconv.LongestTokenGap, r.TokenGaps.Longest)
 		}
@@ -130,8 +130,9 @@ func putBudget(attrs pcommon.Map, parts []requests.BudgetPart) {
 
 func setCounts(values *measure.Values, r *requests.Request) {
 	least, most := r.OutputTokens()
-	values.SetCount(measure.InputTokens, r.InputTokens)
+	values.SetCount(measure.InputTokens, r.GivenTokens())
 	values.SetCount(measure.CachedTokens, r.CachedTokens)
+	values.SetCount(measure.RemoteCachedTokens, r.RemoteCachedTokens())
 	values.SetCount(measure.OutputTokens, least)
 	if most > least {
 		values.SetCount(measure.MaxOutputTokens, most)
@@ -151,6 +152,9 @@ func setLatencies(values *measure.Values, r *requests.Request, phases []requests
 	}
 	if decode, ok := requests.Latency(phases, semconv.Decode); ok {
 		tokens, _ := r.OutputTokens()
+		if r.HasStreamedInput() {
+			tokens = event.Unknown // Its pace was the client's.
+		}
 		setDecode(values, decode, tokens)
 	}
 	delay, delayKnown := r.FirstTokenDelay()

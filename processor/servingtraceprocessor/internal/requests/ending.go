@@ -133,6 +133,7 @@ func (t *Tracker) Respond(e *event.Event) bool {
 		r.confirmLastChunk()
 	}
 	r.Responded, r.MinTokens = e.End, e.Count(measure.MinOutputTokens)
+	r.FirstOutput = cmp.Or(r.FirstOutput, e.Earlier(measure.SinceFirstOutput))
 	r.takeTokenCounts(e)
 	t.noteEnd(r, e)
 	return true

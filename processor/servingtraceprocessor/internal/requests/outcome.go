@@ -84,7 +84,7 @@ func (t *Tracker) frontEndBehind(r *Request) bool {
 // the front end answers it, and that answer has not been seen.
 func (r *Request) awaitsResponse() bool {
 	getsAnswer := r.Outcome == semconv.Completed || r.Outcome == semconv.Stopped
-	return getsAnswer && r.Arrival != 0 && r.Responded == 0
+	return getsAnswer && r.Arrival != 0 && !r.NoFrontEnd && r.Responded == 0
 }
 
 // ranOnUnseen reports whether a request's end shows steps after the last one recorded.

@@ -11,7 +11,11 @@ import (
 // Queue notes that a request entered a scheduler's queue.
 func (t *Tracker) Queue(e *event.Event) {
 	t.SeenQueueing = true
-	t.begin(e.Name, e).Queued = e.End
+	r := t.begin(e.Name, e)
+	r.Queued = e.End
+	if arrival := e.Earlier(measure.SinceArrival); arrival != 0 && r.Arrival == 0 && !t.SeenArrival {
+		r.Arrival, r.Began, r.NoFrontEnd = arrival, arrival, true
+	}
 }
 
 // Dispatch notes that a coordinator sent a request on.
@@ -36,6 +40,10 @@ func (t *Tracker) Note(e *event.Event) {
 		return
 	}
 	r.Measured.Absorb(measure.OfRequest, e.Values)
+	r.FirstOutput = cmp.Or(r.FirstOutput, e.Earlier(measure.SinceFirstOutput))
+	if context := e.Count(measure.RecomputedContext); context != event.Unknown {
+		r.progress.Context = context
+	}
 	switch details := cmp.Or(e.Details, &event.Details{}); {
 	case details.Outcome != "":
 		r.Outcome = details.Outcome // The front end knows better than the engine why it ended.
@@ -70,6 +78,9 @@ func (t *Tracker) Admit(e *event.Event, scheduler int) {
 		if last := r.lastEntry(); last != nil && r.progress.PreemptedAt == 0 {
 			// No row said that it was put back in the queue.
 			r.preempt(max(r.Released, last.Began))
+		}
+		if r.Steps == 0 {
+			r.Measured.Absorb(measure.OfRequest, e.Values)
 		}
 		r.progress.Admitted = e.End
 		r.Admitted = cmp.Or(r.Admitted, e.End)

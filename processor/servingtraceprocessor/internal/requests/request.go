@@ -56,6 +56,8 @@ type Identity struct {
 	Side string
 	// ParentSpan is the span that it is a child of, or zero.
 	ParentSpan uint64
+	// NoFrontEnd is whether its arrival is known from the engine alone, so that no response will be recorded.
+	NoFrontEnd bool
 }
 
 // Timeline holds a request's moments. Those that are not known are zero.

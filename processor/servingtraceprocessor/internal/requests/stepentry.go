@@ -75,6 +75,8 @@ type entryFacts struct {
 	Shared bool
 	// Ahead is how long before Start the workers were already busy with it.
 	Ahead int64
+	// ExtraYield is the tokens that the step is recorded to have given it, less one.
+	ExtraYield int64
 }
 
 // addEntry adds the request to a step that has just been scheduled. The result is valid until the next call.

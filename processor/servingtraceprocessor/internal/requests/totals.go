@@ -17,17 +17,19 @@ func (r *Request) addToTotals(entry *stepEntry) {
 	}
 	entry.AfterGap = entry.AfterGap || r.Missed.LastStepTimes
 	r.Missed.LastStepTimes = false
+	counted := r.takeRecordedYield(entry)
 	r.addToBudget(entry)
 	if entry.Prefill && r.LastToken == 0 && !r.progress.BeganDecoding {
 		r.addSubspan(Subspan{Kind: PrefillStep, Start: entry.Start, End: entry.End, Step: entry.Step, Tokens: entry.Scheduled})
 	}
 	r.LastWork = entry.End
 	if entry.Yield != 0 {
-		r.addYield(entry)
+		r.addYield(entry, counted)
 	}
 }
 
-func (r *Request) addYield(entry *stepEntry) {
+// addYield is told whether the entry's Tokens is exact. Otherwise drafts may have added to it.
+func (r *Request) addYield(entry *stepEntry, exact bool) {
 	if entry.Yield == 1 && entry.Tokens == 1 && !r.progress.BeganDecoding {
 		r.FirstToken = entry.End
 	}
@@ -36,7 +38,7 @@ func (r *Request) addYield(entry *stepEntry) {
 	}
 	r.LastToken = entry.End
 	r.Tokens, r.ExtraTokens = entry.Tokens, 0
-	if !entry.Prefill {
+	if !entry.Prefill && !exact {
 		r.ExtraTokens = max(entry.Scheduled-1, 0)
 	}
 }
@@ -85,7 +87,8 @@ func (r *Request) stepsBeforeSurplus(deliveriesWhole bool) (count int, sure bool
 		count = through(func(entry stepEntry) bool { return entry.Yield == p.Deliveries })
 	}
 	// The source's count of tokens can only add steps.
-	if tokens := r.tokensBySource(); tokens > 0 && !p.Drafted && (count == 0 || r.recent[count-1].Tokens < tokens) {
+	byPosition := !p.Drafted && !r.traits.RecordsYields
+	if tokens := r.tokensBySource(); tokens > 0 && byPosition && (count == 0 || r.recent[count-1].Tokens < tokens) {
 		count = max(count, through(func(entry stepEntry) bool { return entry.Tokens == tokens }))
 	}
 	if count > 0 {

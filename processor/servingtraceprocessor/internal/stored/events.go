@@ -58,6 +58,7 @@ type Traits struct {
 	ShortestPause     time.Duration      `cbor:"3,keyasint,omitzero"`
 	RepeatsArrivals   bool               `cbor:"4,keyasint,omitzero"`
 	MaxListedIDLength int                `cbor:"5,keyasint,omitzero"`
+	RecordsYields     bool               `cbor:"20,keyasint,omitzero"`
 }
 
 // Details is an event.Details.

@@ -123,6 +123,7 @@ type Identity struct {
 	MayBeProbe     bool    `cbor:"9,keyasint,omitzero"`
 	Side           string  `cbor:"10,keyasint,omitzero"`
 	ParentSpan     uint64  `cbor:"11,keyasint,omitzero"`
+	NoFrontEnd     bool    `cbor:"120,keyasint,omitzero"`
 }
 
 // Timeline is part of a Request.
@@ -237,6 +238,7 @@ type EntryFacts struct {
 	Joins       bool    `cbor:"13,keyasint,omitzero"`
 	Shared      bool    `cbor:"14,keyasint,omitzero"`
 	Ahead       int64   `cbor:"20,keyasint,omitzero"`
+	ExtraYield  int64   `cbor:"30,keyasint,omitzero"`
 }
 
 // Delay is what others added to a StepEntry.

@@ -167,6 +167,7 @@ func (in *instance) batch(settings *Settings, buffer []event.Event) *event.Batch
 	b := &event.Batch{Header: in.header, Resource: pcommon.NewMap()}
 	b.Resource.PutStr(semconv.ServiceName, cmp.Or(settings.ServiceName, in.engine))
 	b.Resource.PutStr(semconv.Engine, in.engine)
+	in.putSetup(b.Resource)
 	b.Events = buffer[:0]
 	in.nameRankZero()
 	for s := range in.streams() {
@@ -204,6 +205,17 @@ func (in *instance) nameRankZero() {
 	for _, f := range in.files {
 		if ranked[f.run] && f.hasScheduler && f.process.Rank == "" {
 			f.process.Rank = "0"
+		}
+	}
+}
+
+// putSetup goes by the first file that says it: an instance's schedulers are started alike.
+func (in *instance) putSetup(resource pcommon.Map) {
+	for _, f := range in.files {
+		if f.setup.Settings != "" {
+			resource.PutStr(semconv.EngineVersion, f.setup.Version)
+			resource.PutStr(semconv.EngineSettings, f.setup.Settings)
+			return
 		}
 	}
 }

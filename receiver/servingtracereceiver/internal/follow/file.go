@@ -31,6 +31,7 @@ type file struct {
 	run          string
 	engine       string
 	hasScheduler bool
+	setup        source.Setup
 	worker       source.Worker
 	streams      []*stream
 
@@ -137,6 +138,7 @@ func (f *file) refresh(now time.Time, settings *Settings) {
 	f.run = description.Run
 	f.engine = description.Engine
 	f.hasScheduler = description.HasScheduler
+	f.setup = description.Setup
 	f.worker = description.Worker
 	f.setProcess(*cmp.Or(f.recordedProcess, &description.Process), settings)
 }

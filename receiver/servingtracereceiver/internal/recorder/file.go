@@ -1,5 +1,5 @@
 // Package recorder reads the JSON Lines files that the vLLM plugin in recorder/
-// writes. docs/recorder.md defines them.
+// writes. docs/recorder-format.md defines them.
 package recorder
 
 import (
@@ -62,6 +62,7 @@ func (f *File) Describe() (source.Description, error) {
 		Run:          filepath.Join(filepath.Dir(f.path), f.header.Run),
 		Engine:       f.header.Engine,
 		HasScheduler: f.schedules,
+		Setup:        f.header.setup(),
 		Streams:      []source.Extent{{First: f.first.Cursor, Last: f.last.Cursor}},
 	}, err
 }

@@ -123,7 +123,7 @@ func TestOptionsThatAClientChose(t *testing.T) {
 func TestOtherFilesAreRefusedWithTheirCause(t *testing.T) {
 	_, err := write(t, "servingtrace-spans.jsonl", `{"resourceSpans":[]}`+"\n").Describe()
 	assert.ErrorIs(t, err, source.ErrForeign)
-	_, err = write(t, ownFile, strings.Replace(top, `"version":1`, `"version":2`, 1)).Describe()
+	_, err = write(t, ownFile, strings.Replace(top, `"version":1`, `"version":3`, 1)).Describe()
 	assert.ErrorIs(t, err, source.ErrUnsupported)
 	_, err = write(t, ownFile, naming).Describe()
 	assert.ErrorContains(t, err, "header is missing")
@@ -133,15 +133,17 @@ func FuzzLines(f *testing.F) {
 	f.Add(naming + steady + `{"t":31,"k":"executed","start":30}` + "\n" + `{"t":32,"k":"finished","id":"a","reason":"stop","output":3}`)
 	f.Add(`{"t":2,"k":"arrived","start":1,"id":"\ud800","n":2}` + "\n" + `{"t":3,"k":"queued","id":"0_a","prompt":4,"logprobs":-1}`)
 	f.Add(`{"t":4,"k":"preempted","id":"a"}` + "\n" + `{"t":5,"k":"responded","id":"a","reason":"length","output":1}`)
-	f.Fuzz(func(t *testing.T, text string) {
-		translator := newTranslator(header{Stream: 1})
-		for line := range strings.Lines(text) {
-			events, _ := translator.translate([]byte(line))
-			for _, e := range events {
-				require.True(t, 0 < e.Start && e.Start <= e.End && e.End <= event.LatestTime, e)
-				require.Equal(t, timeOf([]byte(line)), e.End)
-				require.True(t, e.Members.Valid() && utf8.ValidString(e.Name), e)
-			}
+	f.Fuzz(func(t *testing.T, text string) { checkTranslation(t, 1, text) })
+}
+
+func checkTranslation(t *testing.T, version int, text string) {
+	translator := newTranslator(header{Stream: 1, Version: version})
+	for line := range strings.Lines(text) {
+		events, _ := translator.translate([]byte(line))
+		for _, e := range events {
+			require.True(t, 0 < e.Start && e.Start <= e.End && e.End <= event.LatestTime, e)
+			require.Equal(t, timeOf([]byte(line)), e.End)
+			require.True(t, e.Members.Valid() && utf8.ValidString(e.Name), e)
 		}
-	})
+	}
 }

@@ -22,6 +22,7 @@ type line struct {
 	cacheUsage               float64
 	names                    []name
 	refs, computed, tokens   []int64
+	addedFields
 }
 
 const absent = math.MinInt64
@@ -41,6 +42,7 @@ func (l *line) parse(text []byte) error {
 		prompt: unknown, output: unknown, choices: unknown, maxTokens: unknown, waiting: unknown, running: unknown,
 		logprobs: absent, promptLogprobs: absent, cacheUsage: unknown,
 		names: l.names[:0], refs: l.refs[:0], computed: l.computed[:0], tokens: l.tokens[:0],
+		addedFields: l.emptied(),
 	}
 	d := jx.DecodeBytes(text)
 	err := d.ObjBytes(func(d *jx.Decoder, key []byte) error {
@@ -105,7 +107,7 @@ func (l *line) parseField(d *jx.Decoder, key []byte) (err error) {
 	case "names":
 		err = d.Arr(l.parseName)
 	default:
-		err = d.Skip()
+		err = l.addedFields.parseField(d, key)
 	}
 	return err
 }

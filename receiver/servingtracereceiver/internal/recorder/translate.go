@@ -13,7 +13,8 @@ import (
 
 // translator turns the lines after a header into events. It must see them all, in order.
 type translator struct {
-	stream int64
+	stream  int64
+	version int
 	// requests and refs hold the unfinished requests that have a name.
 	requests map[int64]*request
 	refs     map[string]int64
@@ -22,6 +23,10 @@ type translator struct {
 	// gap is whether the next good line follows lost ones.
 	gap   bool
 	pulls pulls
+
+	// These are for version 2. lastStep is the number of the last step that was read, and missedSteps counts the holes.
+	batch                 batch
+	lastStep, missedSteps int64
 
 	line    line
 	builder event.ListBuilder
@@ -35,7 +40,7 @@ type request struct {
 
 func newTranslator(h header) *translator {
 	return &translator{
-		stream: h.Stream, gap: h.Lost, requests: map[int64]*request{}, refs: map[string]int64{},
+		stream: h.Stream, version: h.Version, gap: h.Lost, requests: map[int64]*request{}, refs: map[string]int64{},
 		pulls: pulls{queued: map[string]int64{}},
 	}
 }
@@ -70,7 +75,12 @@ func (t *translator) add(kind event.Kind) *event.Event {
 }
 
 func (t *translator) addLine(l *line) error {
-	kind, known := kinds[l.kind]
+	table := kinds
+	if t.version >= 2 {
+		table = kinds2
+		t.spellOut(l)
+	}
+	kind, known := table[l.kind]
 	switch {
 	case !known:
 		return nil // A later recorder's.
@@ -84,10 +94,16 @@ func (t *translator) addLine(l *line) error {
 	return kind.add(t, l)
 }
 
-var kinds = map[string]struct {
+// kind says how to translate one kind of line.
+type kind struct {
 	needsID, needsStart bool
 	add                 func(*translator, *line) error
-}{
+}
+
+// memberSize is about what a member takes in a list, beside its id.
+const memberSize = 12
+
+var kinds = map[string]kind{
 	"arrived":   {true, true, (*translator).arrived},
 	"queued":    {true, false, (*translator).queued},
 	"preempted": {true, false, (*translator).preempted},
@@ -137,15 +153,14 @@ func (t *translator) scheduled(l *line) error {
 	if n := len(l.refs); n == 0 || len(l.computed) != n || len(l.tokens) > n {
 		return errors.New("its lists are empty or differ in length")
 	}
-	const countsSize = 12
 	size := 0
 	for _, ref := range l.refs {
 		r := t.requests[ref]
 		if r == nil {
-			return fmt.Errorf("no line has named request %d", ref)
+			return unnamed(ref)
 		}
 		// A short line can list one long id many times.
-		if size += len(r.id) + countsSize; size > source.MaxRecordSize {
+		if size += len(r.id) + memberSize; size > source.MaxRecordSize {
 			return source.ErrOversize
 		}
 	}

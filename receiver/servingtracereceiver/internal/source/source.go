@@ -66,10 +66,17 @@ type Description struct {
 	Engine string
 	// HasScheduler is whether a Continuous file has shown a scheduler's work.
 	HasScheduler bool
+	// Setup is zero unless the file says it.
+	Setup Setup
 	// Worker is set for a Trace.
 	Worker Worker
 	// Streams always has the same length for one format.
 	Streams []Extent
+}
+
+// Setup is what an engine was started with: the values of semconv.EngineVersion and semconv.EngineSettings.
+type Setup struct {
+	Version, Settings string
 }
 
 // Record is one row or line.

@@ -1,0 +1,97 @@
+"""Finds what changed from one step's batch to the next. Every loop over a steady batch runs in C."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+# Above this many departures in a step, it is quicker to write the batch anew.
+MAX_DEPARTURES = 8
+
+
+class Batch(NamedTuple):
+    """One step's members. The lists are the recorder's to keep and change."""
+
+    ids: list[str]
+    # Each member's tokens that are already in the cache.
+    computed: list[int]
+    # The tokens that the step works on, by id, and their sum.
+    tokens: Mapping[str, int]
+    total_tokens: int
+
+
+class Batches:
+    """Follows the batches of one scheduler."""
+
+    def __init__(self) -> None:
+        # The steps so far.
+        self.count = 0
+        # The members of the last step that have not left since, and where they stood before it.
+        self._ids: list[str] = []
+        self._computed: list[int] = []
+        self._tokens: Mapping[str, int] = {}
+        # The sum of where the last step's members stood before it.
+        self.context = 0
+        # The sum of where those that have not left stand after it.
+        self._positions = 0
+        # For a member, count less the steps that have listed it. For any other request, those steps.
+        self._origins: dict[str, int] = {}
+        self._turns: dict[str, int] = {}
+
+    def turns(self, request_id: str) -> int:
+        """Returns how many steps have listed a request."""
+        origin = self._origins.get(request_id)
+        return self._turns.get(request_id, 0) if origin is None else self.count - origin
+
+    def forget(self, request_id: str) -> None:
+        """For a request that has ended. It leaves the batch."""
+        if self._origins.pop(request_id, None) is not None:
+            self._remove(request_id)
+        else:
+            self._turns.pop(request_id, None)
+
+    def advance(self, batch: Batch) -> tuple[list[str], int] | None:
+        """Returns who has left, other than by ending, and how many stay. The rest of the batch has joined.
+
+        Returns None unless those that stay come first, in their old order, and go on from where the last step ended.
+        """
+        ids, left = batch.ids, []
+        in_order = ids[: len(self._ids)] == self._ids
+        if not in_order:
+            left = list(self._origins.keys() - batch.tokens.keys())
+            for request_id in left:
+                self._turns[request_id] = self.count - self._origins.pop(request_id)
+            if len(left) <= MAX_DEPARTURES:
+                for request_id in left:
+                    self._remove(request_id)
+                in_order = ids[: len(self._ids)] == self._ids
+
+        staying = len(self._ids)
+        for request_id in ids[staying:] if in_order else ids:
+            if request_id not in self._origins:
+                self._origins[request_id] = self.count - self._turns.pop(request_id, 0)
+
+        # A member can fall back, as when drafts are rejected, but never skips ahead. So equal sums prove enough.
+        self.context = sum(batch.computed)
+        steady = in_order and self.context - sum(batch.computed[staying:]) == self._positions
+        self._ids, self._computed, self._tokens = ids, batch.computed, batch.tokens
+        self._positions = self.context + batch.total_tokens
+        self.count += 1
+        return (left, staying) if steady else None
+
+    def _remove(self, request_id: str) -> None:
+        at = self._ids.index(request_id)
+        del self._ids[at]
+        self._positions -= self._computed.pop(at) + self._tokens[request_id]
+
+
+def last_tokens(batch: Batch) -> list[int]:
+    """Returns the token counts of the last members, where all before them have one. Prefills usually come last."""
+    counts: list[int] = []
+    surplus = batch.total_tokens - len(batch.ids)
+    for request_id in batch.ids[:-9:-1]:
+        if surplus == 0:
+            break
+        counts.append(batch.tokens[request_id])
+        surplus -= counts[-1] - 1
+    return counts[::-1] if surplus == 0 else list(map(batch.tokens.__getitem__, batch.ids))
