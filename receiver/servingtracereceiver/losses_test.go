@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -114,4 +115,44 @@ func TestAFileDeletedBeforeItsEndWasReadIsReported(t *testing.T) {
 		require.Len(t, f.skippedPaths(), 1)
 		assert.Contains(t, f.skippedPaths()[0], "before all of it was read")
 	})
+}
+
+// deletePart does what the recorder's budget does.
+func deletePart(t *testing.T, path string, modified time.Time) {
+	t.Helper()
+	mark := strings.TrimSuffix(path, "jsonl") + "deleted"
+	require.NoError(t, errors.Join(os.Remove(path), os.WriteFile(mark, nil, 0o600), os.Chtimes(mark, modified, modified)))
+}
+
+func TestAMarkIsReportedUnlessItsPartWasRead(t *testing.T) {
+	for name, c := range map[string]struct {
+		read        bool
+		grewFor     time.Duration
+		wantReports int
+	}{
+		"never seen":          {false, 0, 1},
+		"read":                {true, 0, 0},
+		"grown while stopped": {true, time.Minute, 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				dir, written := t.TempDir(), time.Now()
+				f := newFixture(t, dir)
+				f.config.Storage = &testkit.StorageID
+				part := writePart(t, dir, 1)
+				if c.read {
+					f.start()
+					settle()
+					f.stop()
+				}
+				deletePart(t, part, written.Add(c.grewFor))
+				f.start()
+				time.Sleep(time.Hour)
+				require.Len(t, f.skippedPaths(), c.wantReports)
+				for _, cause := range f.skippedPaths() {
+					assert.Contains(t, cause, "disk budget deleted")
+				}
+			})
+		})
+	}
 }

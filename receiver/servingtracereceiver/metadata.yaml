@@ -14,7 +14,7 @@ attributes:
   cause:
     description: Why it was skipped.
     type: string
-    enum: [malformed, oversize, missing, unreadable, damaged, foreign, unsupported, refused, overflow, repeated, no_steps, cut_short]
+    enum: [malformed, oversize, missing, unreadable, damaged, foreign, unsupported, refused, overflow, repeated, no_steps, cut_short, deleted]
   kind:
     description: What is counted. Device time is in seconds.
     type: string

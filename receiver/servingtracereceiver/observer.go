@@ -81,7 +81,7 @@ func (o *observer) RowSkipped(path string, position int64, err error) {
 
 func (o *observer) FileSkipped(path string, err error) {
 	cause := causeOf(err)
-	holdsNothingNew := slices.Contains([]string{"foreign", "repeated", "no_steps"}, cause)
+	holdsNothingNew := slices.Contains([]string{"foreign", "repeated", "no_steps", "deleted"}, cause)
 	if !holdsNothingNew && !errors.Is(err, source.ErrNotYet) {
 		o.filesLost++
 	}
@@ -121,6 +121,8 @@ func causeOf(err error) string {
 		return "repeated"
 	case errors.Is(err, source.ErrNoSteps):
 		return "no_steps"
+	case errors.Is(err, source.ErrDeleted):
+		return "deleted"
 	case errors.Is(err, source.ErrCutShort):
 		return "cut_short"
 	case errors.Is(err, source.ErrForeign):

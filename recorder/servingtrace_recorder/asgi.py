@@ -125,7 +125,7 @@ App = Callable[[Any, Any, Any], Awaitable[None]]
 def watched(app: App, settings: Settings) -> App:
     """Returns an ASGI application that does what app does."""
     lag, watcher = LoopLag(), hooks.Watcher(app)
-    read, note_sent, end = map(watcher.guard, (Exchange.read, Exchange.note_sent, Exchange.end))
+    read, note_sent, end = watcher.guard(Exchange.read), watcher.guard(Exchange.note_sent), watcher.guard(Exchange.end)
 
     async def serve(scope: Any, receive: Any, send: Any) -> None:
         if scope.get("type") not in ("http", "websocket"):

@@ -135,15 +135,23 @@ def load_first_release(source: Path) -> Attach:
 
 
 def main() -> None:
-    recorders = {"this one": attach_current, **{"0.1": load_first_release(Path(path)) for path in sys.argv[1:2]}}
+    recorders: dict[str, Attach] = {"this one": attach_current}
+    if len(sys.argv) > 1:
+        recorders["0.1"] = load_first_release(Path(sys.argv[1]))
     script = write_script()
     gc.freeze()  # As vLLM does with what it has at its start.
     rounds = [[measure(attach, script) for attach in recorders.values()] for _ in range(ROUNDS)]
     costs = [Cost(*map(statistics.median, zip(*runs))) for runs in zip(*rounds)]
     for name, cost in zip(recorders, costs):
-        print(f"{name}: {cost.thread:.1f} us on the engine's thread, {cost.process:.1f} us in all, {cost.size:.0f} bytes")
+        print(
+            f"{name}: {cost.thread:.1f} us on the engine's thread, {cost.process:.1f} us in all, {cost.size:.0f} bytes"
+        )
     if len(costs) == 2:
-        print("ratios: {:.2f} on the engine's thread, {:.2f} in all, {:.2f} of the bytes".format(*map(float.__truediv__, *costs)))
+        print(
+            "ratios: {:.2f} on the engine's thread, {:.2f} in all, {:.2f} of the bytes".format(
+                *map(float.__truediv__, *costs)
+            )
+        )
 
 
 if __name__ == "__main__":

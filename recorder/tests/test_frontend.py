@@ -104,7 +104,9 @@ class HTTPTest(FrontEndCase):
 
         sent = self.call(stream, tenant="acme", traceparent=TRACEPARENT)
         self.assertLess(self.column("arrived", "http"), self.column("arrived", "t"))
-        self.assertEqual(self.column("arrived", "tenant") + self.column("arrived", "traceparent"), ["acme", TRACEPARENT])
+        self.assertEqual(
+            self.column("arrived", "tenant") + self.column("arrived", "traceparent"), ["acme", TRACEPARENT]
+        )
         self.assertTrue(sent[1] <= self.column("responded", "first")[0] <= sent[2])
         self.assertGreaterEqual(self.column("responded", "t"), sent[3:])
 
@@ -143,7 +145,10 @@ class HTTPTest(FrontEndCase):
 
     @unittest.skipUnless(sys.platform == "linux", "only Linux says when data came")
     def test_a_call_came_when_the_kernel_had_it(self) -> None:
-        with socket.create_server(("127.0.0.1", 0)) as listener, socket.create_connection(listener.getsockname()) as client:
+        with (
+            socket.create_server(("127.0.0.1", 0)) as listener,
+            socket.create_connection(listener.getsockname()) as client,
+        ):
             before = time.time_ns()
             client.sendall(b"POST")
             time.sleep(0.06)

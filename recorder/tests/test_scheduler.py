@@ -203,6 +203,7 @@ class FailureTest(RecorderCase):
         with self.assertLogs("servingtrace", "WARNING"):
             self.engine.kv_cache_manager.usage = None
             self.engine.step()
+            self.flush()
         self.engine.kv_cache_manager.usage = 0.5
         self.engine.step()
         self.assertEqual(self.column("header", "lost"), [None, True])
@@ -213,6 +214,7 @@ class FailureTest(RecorderCase):
         del self.engine.kv_cache_manager
         with self.assertLogs("servingtrace", "WARNING") as logs:
             self.engine.serve(request := Request("a", max_tokens=100))
+            self.flush()
         self.assertEqual(request.num_output_tokens, 100)
         self.assertEqual(sum("does not understand" in message for message in logs.output), 2)
         self.assertLessEqual(len(self.column("header", "t")), MAX_FAILURES + 1)

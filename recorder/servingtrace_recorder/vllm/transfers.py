@@ -18,7 +18,9 @@ class Transfers:
         self._allocated: list[tuple[Any, int]] = []
         self._waiting: set[str] = set()
         watcher.watch_on(
-            connector, get_num_new_matched_tokens=(self._asking, None), update_state_after_alloc=(self._allocating, None)
+            connector,
+            get_num_new_matched_tokens=(self._asking, None),
+            update_state_after_alloc=(self._allocating, None),
         )
 
     def _asking(self, request: Any, num_computed_tokens: int, *_: Any, **__: Any) -> None:

@@ -67,9 +67,7 @@ def streamed_input(model: str) -> list[Answer]:
 
     async def converse() -> int:
         options = {"load_format": "dummy", "enforce_eager": True, "dtype": "float32", "max_model_len": 512}
-        engine = AsyncLLM.from_engine_args(
-            vllm.AsyncEngineArgs(model, served_model_name="test-model", **options)
-        )
+        engine = AsyncLLM.from_engine_args(vllm.AsyncEngineArgs(model, served_model_name="test-model", **options))
         sampling = vllm.SamplingParams(max_tokens=5, ignore_eos=True, output_kind=RequestOutputKind.DELTA)
         answered, output = asyncio.Semaphore(0), 0
 
@@ -97,7 +95,9 @@ def disaggregated(model: str, speculative: bool) -> list[Answer]:
 
     def call(name: str, tokens: list[int], output: int, **pull: Any) -> Answer:
         prefilled = prefill.complete(name, tokens, max_tokens=1, kv_transfer_params={"do_remote_decode": True})
-        return decode.complete(name, tokens, max_tokens=output, kv_transfer_params=prefilled["kv_transfer_params"] | pull)
+        return decode.complete(
+            name, tokens, max_tokens=output, kv_transfer_params=prefilled["kv_transfer_params"] | pull
+        )
 
     with (
         serving(model, *options) as prefill,

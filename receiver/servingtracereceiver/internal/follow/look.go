@@ -60,6 +60,7 @@ func (f *Follower) Look() {
 	}
 	f.assign(now)
 	f.accountForParts()
+	f.accountForMarks()
 	f.reportFiles(f.unassigned)
 }
 

@@ -1,9 +1,13 @@
 package follow
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"slices"
+	"time"
+
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
 )
 
 var (
@@ -43,6 +47,28 @@ func (in *instance) accountForPart(part *file, observer Observer) {
 	}
 	part.accounted = true
 	in.unsaved = true
+}
+
+// writeDelay is the most by which a part is modified after its last record's time.
+const writeDelay = int64(5 * time.Second)
+
+// accountForMarks keeps a mark of deleted parts from being reported where the series was being
+// followed: accountForParts then knows better what was lost.
+func (f *Follower) accountForMarks() {
+	for _, mark := range f.unassigned {
+		if !errors.Is(mark.err, source.ErrDeleted) || f.reported[mark.path] != "" {
+			continue
+		}
+		for _, known := range f.files {
+			d := known.declared
+			if d.Series != mark.declared.Series || d.Part > mark.declared.Part || known.streams == nil {
+				continue
+			}
+			if grewUnseen := mark.modified() > known.span().To+writeDelay; d.Part < mark.declared.Part || !grewUnseen {
+				f.reported[mark.path] = mark.err.Error()
+			}
+		}
+	}
 }
 
 // dropGoneFiles forgets the files that were deleted, once the records read from them are sent.

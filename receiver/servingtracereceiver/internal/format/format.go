@@ -64,7 +64,7 @@ var (
 	Recorder = &Format{
 		Description: "the recorder's servingtrace-*.jsonl files",
 		Open:        func(path string, _ Options) source.File { return recorder.Open(path) },
-		inFolder:    regexp.MustCompile(`^servingtrace-.*\.jsonl$`),
+		inFolder:    regexp.MustCompile(`^servingtrace-.*(\.jsonl|-\d+\.deleted)$`),
 		reserved:    recorder.OwnName,
 		hasContent:  holdsRecorderLines,
 	}

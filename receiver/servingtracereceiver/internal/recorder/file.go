@@ -26,6 +26,9 @@ var unknownLines = &account.Cause{
 	Advice: "Figures that need them are left out. Is the recorder newer than this version?",
 }
 
+// markExtension is that of the empty file which the recorder leaves of a part that it deletes.
+const markExtension = ".deleted"
+
 // File is one part of a scheduler's or a front end's lines. It implements source.File.
 type File struct {
 	path   string
@@ -42,7 +45,7 @@ func Open(path string) *File { return &File{path: path} }
 // Declare implements source.File.
 func (f *File) Declare() source.Declaration {
 	at := strings.LastIndexByte(f.path, '-') + 1
-	part, _ := strconv.Atoi(strings.TrimSuffix(f.path[at:], ".jsonl")) // It is zero for a renamed file.
+	part, _ := strconv.Atoi(strings.TrimSuffix(f.path[at:], filepath.Ext(f.path))) // It is zero for a renamed file.
 	return source.Declaration{Kind: source.Continuous, Series: f.path[:at], Part: part}
 }
 
@@ -110,7 +113,7 @@ func (f *File) record(text []byte) source.Record {
 		record.Err = source.ErrOversize
 	case len(bytes.TrimSpace(text)) > 0:
 		record.Events, record.Err = f.translator.translate(text)
-		if kind := f.translator.line.kind; record.Err == nil && kinds[kind].add == nil {
+		if kind := f.translator.line.kind; record.Err == nil && f.translator.kinds()[kind].add == nil {
 			record.Account = []account.Entry{unknownLines.Entry(kind, 1)}
 		}
 	}
@@ -133,6 +136,9 @@ func (f *File) Locate(_ int, end int64) (cursor source.Cursor, err error) {
 
 // with opens the file, and forgets its places if it has been cut or replaced.
 func (f *File) with(use func(io.ReaderAt) error) error {
+	if filepath.Ext(f.path) == markExtension {
+		return source.ErrDeleted
+	}
 	file, err := os.Open(f.path)
 	if err != nil {
 		return err

@@ -74,13 +74,19 @@ func (t *translator) add(kind event.Kind) *event.Event {
 	return &t.events[len(t.events)-1]
 }
 
-func (t *translator) addLine(l *line) error {
-	table := kinds
+// kinds returns the kinds of line that the file's version has.
+func (t *translator) kinds() map[string]kind {
 	if t.version >= 2 {
-		table = kinds2
+		return kinds2
+	}
+	return kinds1
+}
+
+func (t *translator) addLine(l *line) error {
+	if t.version >= 2 {
 		t.spellOut(l)
 	}
-	kind, known := table[l.kind]
+	kind, known := t.kinds()[l.kind]
 	switch {
 	case !known:
 		return nil // A later recorder's.
@@ -103,7 +109,7 @@ type kind struct {
 // memberSize is about what a member takes in a list, beside its id.
 const memberSize = 12
 
-var kinds = map[string]kind{
+var kinds1 = map[string]kind{
 	"arrived":   {true, true, (*translator).arrived},
 	"queued":    {true, false, (*translator).queued},
 	"preempted": {true, false, (*translator).preempted},

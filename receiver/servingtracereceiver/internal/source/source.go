@@ -17,6 +17,9 @@ var (
 	ErrForeign = errors.New("not a serving trace")
 	// ErrUnsupported means that the file is a recording of a kind that cannot be read yet.
 	ErrUnsupported = errors.New("not supported yet")
+	// ErrDeleted means that the file is the mark of a series' parts that their writer deleted, up to its own Part.
+	// Its modification time is that part's.
+	ErrDeleted = errors.New("the recorder's disk budget deleted this part and those before it; what was not read by then is lost")
 	// ErrRewritten means that the record at a cursor is no longer there.
 	ErrRewritten = errors.New("its rows were rewritten")
 )
