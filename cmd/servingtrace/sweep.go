@@ -16,15 +16,12 @@ import (
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/load/sweep"
 )
 
-// apiKeyVariable is not OPENAI_API_KEY, which is often set for another server than this one.
-const apiKeyVariable = "SERVINGTRACE_API_KEY"
-
 type sweepOptions struct {
-	url, model      string
-	grid            sweep.Grid
-	timeout, settle time.Duration
-	recording       string
-	report          reportOptions
+	server    serverOptions
+	grid      sweep.Grid
+	settle    time.Duration
+	recording string
+	report    reportOptions
 }
 
 func newSweepCommand() *cobra.Command {
@@ -42,8 +39,7 @@ func newSweepCommand() *cobra.Command {
 		},
 	}
 	flags := command.Flags()
-	flags.StringVar(&o.url, "url", "", "the server's `URL`")
-	flags.StringVar(&o.model, "model", "", "the model's `name` (default: the first that the server lists)")
+	o.server.addFlags(flags, "fail a cell if one pass takes longer")
 	flags.IntSliceVar(&o.grid.Batches, "batch", []int{1, 2, 4, 8}, "batch sizes")
 	flags.IntSliceVar(&o.grid.Prompts, "prompt", []int{128, 512, 2048}, "prompt lengths, in tokens")
 	flags.IntVar(&o.grid.OutputTokens, "output-tokens", 32, "tokens to generate for each prompt")
@@ -51,8 +47,6 @@ func newSweepCommand() *cobra.Command {
 	flags.IntVar(&o.grid.Repeats, "repeat", 3, "measured passes of each cell")
 	flags.IntVar(&o.grid.TokenBudget, "token-budget", 131072,
 		"skip a cell whose batch × (prompt + output) is more than this")
-	flags.IntVar(&o.grid.Vocabulary, "vocabulary", 10000, "prompts are random token ids below this")
-	flags.DurationVar(&o.timeout, "timeout", 5*time.Minute, "fail a cell if one pass takes longer")
 	flags.StringVar(&o.recording, "recording", "", "the `folder` that the server records into")
 	flags.DurationVar(&o.settle, "settle", 3*time.Second, "how long to let the server write its last rows")
 	o.report.addFlags(flags)
@@ -71,14 +65,10 @@ func (o *sweepOptions) validate() error {
 		{"warmup", []int{o.grid.Warmups}, 0},
 		{"repeat", []int{o.grid.Repeats}, 1},
 		{"token-budget", []int{o.grid.TokenBudget}, 1},
-		{"vocabulary", []int{o.grid.Vocabulary}, 100},
 	} {
 		if len(check.values) == 0 || slices.Min(check.values) < check.least {
 			return fmt.Errorf("--%s must be at least %d", check.flag, check.least)
 		}
-	}
-	if o.timeout <= 0 {
-		return errors.New("--timeout must be positive")
 	}
 	if o.recording == "" && o.report.out != "" {
 		return errors.New("--out needs --recording: the folder that the server records into")
@@ -92,10 +82,11 @@ func (o *sweepOptions) sweep(ctx context.Context, stdout io.Writer, console *con
 	if err := o.validate(); err != nil {
 		return err
 	}
-	server, err := webAddress(o.url)
+	server, err := o.server.newClient()
 	if err != nil {
-		return fmt.Errorf("--url: %w", err)
+		return err
 	}
+	defer server.Close()
 	var b *reportBuilder
 	if o.recording != "" {
 		if _, err := os.Stat(o.recording); err != nil {
@@ -106,13 +97,11 @@ func (o *sweepOptions) sweep(ctx context.Context, stdout io.Writer, console *con
 		}
 		defer b.writer.Discard()
 	}
-	client := sweep.NewClient(server, strings.TrimSpace(os.Getenv(apiKeyVariable)), o.timeout)
-	defer client.Close()
-	if client.Model = o.model; o.model == "" {
-		if err := client.FindModel(ctx); err != nil {
-			return fmt.Errorf("asking for the server's model: %s", printable(err.Error()))
-		}
+	if err := findModel(ctx, server); err != nil {
+		return err
 	}
+	client := sweep.NewClient(server)
+	o.grid.Vocabulary = o.server.vocabulary
 
 	began := time.Now()
 	results, err := o.drive(ctx, client, stdout, console)

@@ -1,36 +1,22 @@
 package sweep
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"net/url"
 	"slices"
-	"strings"
 	"sync"
 	"time"
+
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/load/openai"
 )
 
-const (
-	maxBody    = 1 << 20
-	maxMessage = 300
-	// maxConnections stay open from the warm-up, for a server that needs a call for each prompt.
-	maxConnections = 4096
-)
-
-// Client talks to one server. It uses no proxy and follows no redirect.
+// Client sends a sweep's passes.
 type Client struct {
-	// Model is the name to ask for.
-	Model string
-	base  *url.URL
-	key   string
-	http  *http.Client
-	form  form
+	*openai.Client
+	form form
 	// ids holds the ids of the server's answers.
 	ids map[string]bool
 }
@@ -46,39 +32,8 @@ const (
 	callEach
 )
 
-// refusal is an answer with another status than 200.
-type refusal struct {
-	status int
-	text   string
-}
-
-func (r refusal) Error() string { return r.text }
-
-// NewClient takes the server's address, with or without /v1. The key may be empty.
-func NewClient(server *url.URL, key string, timeout time.Duration) *Client {
-	base := *server
-	base.Path = strings.TrimSuffix(strings.TrimSuffix(strings.TrimRight(base.Path, "/"), "/completions"), "/v1") + "/v1"
-	return &Client{base: &base, key: key, ids: map[string]bool{}, http: &http.Client{
-		Transport:     &http.Transport{DisableCompression: true, MaxIdleConnsPerHost: maxConnections},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		Timeout:       timeout,
-	}}
-}
-
-// Close drops the open connections.
-func (c *Client) Close() { c.http.CloseIdleConnections() }
-
-// FindModel sets Model to the first one that the server lists.
-func (c *Client) FindModel(ctx context.Context) error {
-	return c.call(ctx, http.MethodGet, "models", nil, func(body io.Reader) error {
-		var list struct{ Data []struct{ ID string } }
-		if err := json.NewDecoder(io.LimitReader(body, maxBody)).Decode(&list); err != nil || len(list.Data) == 0 {
-			return errors.New("the server lists no model")
-		}
-		c.Model = list.Data[0].ID
-		return nil
-	})
-}
+// NewClient returns a client that has yet to learn which form of call the server takes.
+func NewClient(server *openai.Client) *Client { return &Client{Client: server, ids: map[string]bool{}} }
 
 // Answered reports whether the server answered one of this client's calls under an id.
 func (c *Client) Answered(id string) bool { return c.ids[id] }
@@ -86,18 +41,18 @@ func (c *Client) Answered(id string) bool { return c.ids[id] }
 // complete runs one pass. The first form of call that works is kept.
 func (c *Client) complete(ctx context.Context, prompts [][]int, outputTokens int) (timing, error) {
 	tried := cmp.Or(c.form, oneCall)
-	streams, err := c.send(ctx, tried, prompts, outputTokens)
-	if refused, ok := errors.AsType[refusal](err); ok && c.form == untried && mayBeAboutForm(refused.status) {
+	answers, err := c.send(ctx, tried, prompts, outputTokens)
+	if refused, ok := errors.AsType[openai.Refusal](err); ok && c.form == untried && mayBeAboutForm(refused.Status) {
 		tried = callEach
-		streams, err = c.send(ctx, tried, prompts, outputTokens)
+		answers, err = c.send(ctx, tried, prompts, outputTokens)
 	}
 	if err != nil {
 		return timing{}, err
 	}
 	c.form = tried
-	var choices []choice
-	for _, s := range streams {
-		choices = append(choices, s.choices...)
+	var choices []openai.Choice
+	for _, answer := range answers {
+		choices = append(choices, answer.Choices...)
 	}
 	return timingOf(choices, outputTokens), nil
 }
@@ -109,98 +64,49 @@ func mayBeAboutForm(status int) bool {
 }
 
 // send makes a pass's calls at the same time, and waits for all of them.
-func (c *Client) send(ctx context.Context, f form, prompts [][]int, outputTokens int) ([]*stream, error) {
-	promptFields := []any{prompts}
-	if f == callEach {
-		promptFields = nil
+func (c *Client) send(ctx context.Context, f form, prompts [][]int, outputTokens int) ([]openai.Answer, error) {
+	var calls []openai.Call
+	if f == oneCall {
+		calls = append(calls, c.Batch(prompts, outputTokens))
+	} else {
 		for _, prompt := range prompts {
-			promptFields = append(promptFields, prompt)
-		}
-	}
-	requests := make([][]byte, len(promptFields))
-	for i, prompt := range promptFields {
-		var err error
-		requests[i], err = json.Marshal(map[string]any{
-			"model": c.Model, "prompt": prompt, "max_tokens": outputTokens, "ignore_eos": true, "temperature": 0,
-			"stream": true, "stream_options": map[string]bool{"include_usage": true},
-		})
-		if err != nil {
-			return nil, err
+			calls = append(calls, c.Single(prompt, outputTokens))
 		}
 	}
 
-	streams, errs := make([]*stream, len(requests)), make([]error, len(requests))
+	answers, errs := make([]openai.Answer, len(calls)), make([]error, len(calls))
 	began := time.Now()
-	var calls sync.WaitGroup
-	for i, request := range requests {
-		streams[i] = newStream(len(prompts)/len(requests), len(prompts[0]), outputTokens)
-		streams[i].began = began
-		calls.Go(func() { errs[i] = c.call(ctx, http.MethodPost, "completions", request, streams[i].read) })
+	var running sync.WaitGroup
+	for i, call := range calls {
+		running.Go(func() { answers[i], errs[i] = c.Send(ctx, call, began) })
 	}
-	calls.Wait()
-	for _, s := range streams {
-		if s.id != "" {
-			c.ids[s.id] = true
+	running.Wait()
+	for i, answer := range answers {
+		if answer.ID != "" {
+			c.ids[answer.ID] = true
+		}
+		if errs[i] == nil {
+			errs[i] = c.check(answer, len(prompts[0]), outputTokens)
 		}
 	}
-	return streams, cmp.Or(errs...)
+	return answers, cmp.Or(errs...)
 }
 
-// call's errors are short, and never hold the key, even if the server echoes it.
-func (c *Client) call(ctx context.Context, method, path string, body []byte, read func(io.Reader) error) error {
-	err := c.exchange(ctx, method, path, body, read)
-	if err == nil {
-		return nil
+// check refuses an answer to other work than the cell's: its times would mislead.
+func (c *Client) check(answer openai.Answer, promptTokens, outputTokens int) error {
+	for i, choice := range answer.Choices {
+		if choice.Finish != "length" {
+			return fmt.Errorf("prompt %d ended early, with finish_reason %.40q", i+1, c.Redact(choice.Finish))
+		}
 	}
-	message := strings.Join(strings.Fields(c.Redact(err.Error())), " ")
-	if len(message) > maxMessage {
-		message = message[:maxMessage] + "…"
+	batch, usage := len(answer.Choices), answer.Usage
+	switch {
+	case usage == nil:
+	case usage.Prompt != batch*promptTokens || usage.Output != batch*outputTokens:
+		return fmt.Errorf("the server counted %d prompt and %d output tokens, not %d and %d",
+			usage.Prompt, usage.Output, batch*promptTokens, batch*outputTokens)
+	case usage.Details.Cached > 0:
+		return fmt.Errorf("%d prompt tokens came from the prefix cache: raise --vocabulary", usage.Details.Cached)
 	}
-	message = strings.ToValidUTF8(message, "")
-	if refused, ok := errors.AsType[refusal](err); ok {
-		return refusal{refused.status, message}
-	}
-	return errors.New(message)
-}
-
-// Redact takes the API key out of a text that came from the server.
-func (c *Client) Redact(text string) string {
-	if c.key == "" {
-		return text
-	}
-	return strings.ReplaceAll(text, c.key, "[API key]")
-}
-
-func (c *Client) exchange(ctx context.Context, method, path string, body []byte, read func(io.Reader) error) error {
-	request, err := http.NewRequestWithContext(ctx, method, c.base.JoinPath(path).String(), bytes.NewReader(body))
-	if err != nil {
-		return err
-	}
-	request.Header.Set("Content-Type", "application/json")
-	if c.key != "" {
-		request.Header.Set("Authorization", "Bearer "+c.key)
-	}
-	response, err := c.http.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		text, _ := io.ReadAll(io.LimitReader(response.Body, maxBody)) // The status says enough without it.
-		message := fmt.Sprintf("HTTP %s: %s", response.Status, errorMessage(text))
-		return refusal{response.StatusCode, strings.TrimSuffix(message, ": ")}
-	}
-	return read(response.Body)
-}
-
-// errorMessage finds the message in OpenAI's layout of an error, or in older vLLM's.
-func errorMessage(body []byte) string {
-	var layout struct {
-		Message string
-		Error   struct{ Message string }
-	}
-	if json.Unmarshal(body, &layout) == nil && layout.Error.Message+layout.Message != "" {
-		return layout.Error.Message + layout.Message
-	}
-	return string(body)
+	return nil
 }

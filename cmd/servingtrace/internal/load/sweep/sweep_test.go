@@ -6,7 +6,6 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/heatmap"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/load/openai"
 )
 
 const finished = `data: {"choices":[{"index":0,"finish_reason":"length"}]}` + "\n"
@@ -25,13 +25,18 @@ func clientOf(t *testing.T, key string, handler http.HandlerFunc) *Client {
 	t.Cleanup(server.Close)
 	address, err := url.Parse(server.URL)
 	require.NoError(t, err)
-	client := NewClient(address, key, time.Minute)
+	client := NewClient(openai.NewClient(address, key, time.Minute))
 	t.Cleanup(client.Close)
 	return client
 }
 
 func TestAnAnswerToOtherWorkIsRefused(t *testing.T) {
-	assert.NoError(t, newStream(1, 8, 2).read(strings.NewReader(finished+"data: [DONE]\n")))
+	passWith := func(body string) error {
+		client := clientOf(t, "", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, body) })
+		_, err := client.complete(t.Context(), [][]int{make([]int, 8)}, 2)
+		return err
+	}
+	require.NoError(t, passWith(finished+"data: [DONE]\n"))
 	usageOf := func(fields string) string { return finished + `data: {"usage":{"completion_tokens":2,` + fields + `}}` }
 	for body, want := range map[string]string{
 		"": "ended before prompt 1",
@@ -41,13 +46,13 @@ func TestAnAnswerToOtherWorkIsRefused(t *testing.T) {
 		usageOf(`"prompt_tokens":9`):                                             "counted 9 prompt",
 		usageOf(`"prompt_tokens":8,"prompt_tokens_details":{"cached_tokens":4}`): "prefix cache",
 	} {
-		assert.ErrorContains(t, newStream(1, 8, 2).read(strings.NewReader(body)), want)
+		assert.ErrorContains(t, passWith(body), want)
 	}
 }
 
 func TestTimePerTokenIsOfThePromptThatWasPrefilledLast(t *testing.T) {
 	const ms = time.Millisecond
-	choices := []choice{{first: 10 * ms, last: 80 * ms, events: 5}, {first: 50 * ms, last: 90 * ms, events: 5}}
+	choices := []openai.Choice{{First: 10 * ms, Last: 80 * ms, Events: 5}, {First: 50 * ms, Last: 90 * ms, Events: 5}}
 	assert.Equal(t, timing{firstTokens: 50, perToken: 10, total: 90, together: 2}, timingOf(choices, 5))
 }
 
