@@ -8,6 +8,10 @@ type Engine struct {
 	Name string
 	// RequestSpan is the name of the span that the server itself sends for each request, or empty.
 	RequestSpan string
+	// PrefillIncludesQueue is whether that span's prefill figure counts from the arrival, unless it gives the queue too.
+	PrefillIncludesQueue bool
+	// SendsSpanOnAnyEnd is whether that span is also sent for a request that did not complete.
+	SendsSpanOnAnyEnd bool
 	// ScheduleRowName is what batch.csv calls a scheduling pass, if the engine has a name of its own for it.
 	ScheduleRowName string
 	// AdmitsBeyondBatch is whether it admits more requests than it decodes in one step. In other

@@ -92,16 +92,16 @@ func readFigures(s ptrace.Span, sender *engine.Engine) (figures, ending) {
 	switch {
 	case e.outcome == semconv.Aborted && f.outputTokens == 0:
 		f.prefill, f.decode, f.firstToken = event.Unknown, event.Unknown, event.Unknown
-	case sender == engine.SGLang:
-		f.completeSGLang(d.length)
+	case sender.PrefillIncludesQueue:
+		f.completeWithoutQueue(d.length)
 	case !d.impossible:
 		f.completeFromQueue()
 	}
 	if f.outputTokens == 1 {
 		f.decode = 0
 	}
-	if sender == engine.SGLang && e == (ending{outcome: semconv.Completed}) {
-		e.outcome = "" // It sends a span however the request ended, and names the reason if it knows one.
+	if sender.SendsSpanOnAnyEnd && e == (ending{outcome: semconv.Completed}) {
+		e.outcome = "" // It names the reason if it knows one.
 	}
 	return f, e
 }
@@ -114,8 +114,8 @@ func (f *figures) completeFromQueue() {
 	}
 }
 
-// completeSGLang drops SGLang's prefill, which includes the queue. Its span lasts from the arrival to the last token.
-func (f *figures) completeSGLang(length int64) {
+// completeWithoutQueue drops a prefill that includes the queue. The span lasts from the arrival to the last token.
+func (f *figures) completeWithoutQueue(length int64) {
 	if f.queue == event.Unknown {
 		f.prefill = event.Unknown
 	}
