@@ -122,7 +122,12 @@ func holdsSpans(h head) bool {
 	return otlpfile.IsBinary(h.raw) || ((h.isJSON() || isLines) && otlpfile.IsText(h.text))
 }
 
-func holdsTrace(h head) bool { return h.isJSON() && kinetoKeys.Match(h.text) }
+// reportTimeline is how a report's Perfetto file begins. It ends with one of Kineto's keys, which a short one's head shows.
+const reportTimeline = `{"traceEvents":[` + "\n" + `{"ph":"M","name":"process_name","pid":1,"tid":0,`
+
+func holdsTrace(h head) bool {
+	return h.isJSON() && kinetoKeys.Match(h.text) && !bytes.HasPrefix(h.text, []byte(reportTimeline))
+}
 
 func holdsRecorderLines(h head) bool {
 	first, _, _ := bytes.Cut(h.text, []byte("\n"))
