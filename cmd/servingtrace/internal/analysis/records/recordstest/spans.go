@@ -90,8 +90,11 @@ func (s *Spans) Recording(consumers ...records.Consumer) *records.Recording {
 func ForEachMeasurement(t *testing.T, test func(*testing.T, *measure.Measurement, *records.Recording, records.Value)) {
 	for _, row := range slices.Concat(measure.All(measure.OfStep), measure.All(measure.OfRequest)) {
 		number, want := 4217.0, records.Value(4217)
-		if row.Unit == measure.Seconds {
+		switch row.Unit {
+		case measure.Seconds:
 			want *= 1000
+		case measure.Share:
+			number, want = 0.4217, 0.4217
 		}
 		attrs := pcommon.NewMap()
 		measure.Values{{ID: row.ID, Number: number}}.Put(attrs)
