@@ -56,7 +56,7 @@ func newCompareCommand() *cobra.Command {
 	flags := command.Flags()
 	flags.BoolVar(&options.json, "json", false, "print JSON")
 	flags.Var(&options.failOver, "fail-over", "fail if latency, throughput, step time or the share of answered requests "+
-		"is worse by more than this, such as 10%, and more than the noise")
+		"is worse by more than this, such as 10%, and more than the noise; exit with 3 if it cannot tell")
 	options.input.addFlags(flags)
 	return command
 }
@@ -95,7 +95,23 @@ func (o *compareOptions) compare(ctx context.Context, paths []string, stdout io.
 		}
 		_, err = io.WriteString(stdout, out.String())
 	}
-	return errors.Join(err, sides[0].incomplete, sides[1].incomplete, o.enforce(result.Gate, console))
+	if err := errors.Join(err, sides[0].incomplete, sides[1].incomplete, o.enforce(result.Gate, console)); err != nil {
+		return err
+	}
+	return undecided(result.Gate)
+}
+
+// errCannotTell ends the command with an exit status of its own.
+var errCannotTell = errors.New("--fail-over cannot tell")
+
+func undecided(gate *compare.Gate) error {
+	switch {
+	case gate == nil || gate.Result != compare.CannotTell:
+		return nil
+	case gate.Judged == 0:
+		return fmt.Errorf("%w: the recordings have too little in common to judge any figure", errCannotTell)
+	}
+	return fmt.Errorf("%w: record for longer, or send both servers the same requests at the same times", errCannotTell)
 }
 
 func (o *compareOptions) enforce(gate *compare.Gate, console *console) error {
@@ -103,7 +119,7 @@ func (o *compareOptions) enforce(gate *compare.Gate, console *console) error {
 		return nil
 	}
 	for _, figure := range gate.Doubtful {
-		console.warn(fmt.Sprintf("%s is over %s, but cannot be told from noise", figure, o.failOver.text))
+		console.warn(fmt.Sprintf("%s is over %s, but cannot be told from noise or the arrivals", figure, o.failOver.text))
 	}
 	for _, steps := range gate.Unpaired {
 		console.warn("not judged: " + steps)
@@ -116,9 +132,6 @@ func (o *compareOptions) enforce(gate *compare.Gate, console *console) error {
 	if len(gate.Missing) > 0 {
 		missing := strings.Join(gate.Missing, "\n  ")
 		errs = append(errs, fmt.Errorf("--fail-over: the candidate lacks figures that the baseline has:\n  %s", missing))
-	}
-	if gate.Judged == 0 {
-		errs = append(errs, errors.New("--fail-over: the recordings have too little in common to judge any figure"))
 	}
 	return errors.Join(errs...)
 }

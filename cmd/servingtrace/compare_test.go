@@ -48,9 +48,17 @@ func TestTheGate(t *testing.T) {
 	assert.Contains(t, servingtrace(t, "compare", slower, baseline, "--fail-over", "10%").requireSuccess(t).stdout, "better")
 }
 
-func TestAGateThatCanJudgeNothingFails(t *testing.T) {
+func TestAGateThatCannotTellHasItsOwnStatus(t *testing.T) {
 	short := steadyRun(t, 1, 20)
-	servingtrace(t, "compare", short, short, "--fail-over", "10%").requireFailure(t, "too little in common")
+	got := servingtrace(t, "compare", short, short, "--fail-over", "10%")
+	assert.Equal(t, cannotTellStatus, got.status)
+	assert.Contains(t, got.stderr, "too little in common")
+
+	// Five prefill steps are too few to judge, while the decode steps are enough.
+	got = servingtrace(t, "compare", steadyRun(t, 5, 20), steadyRun(t, 5, 25), "--fail-over", "10%", "--json")
+	assert.Equal(t, cannotTellStatus, got.status)
+	assert.Contains(t, got.stderr, "execute_model +25.0% is over 10%")
+	assert.Contains(t, got.stdout, `"result": "cannot tell"`)
 }
 
 func TestCompareChecksItsArguments(t *testing.T) {

@@ -15,8 +15,12 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// closedPipeStatus is what a shell reports for a command that SIGPIPE has ended.
-const closedPipeStatus = 141
+const (
+	// cannotTellStatus is for a gate that neither passed nor failed. Go itself exits with 2 on a crash.
+	cannotTellStatus = 3
+	// closedPipeStatus is what a shell reports for a command that SIGPIPE has ended.
+	closedPipeStatus = 141
+)
 
 func main() {
 	// No signal may kill the process outright, which would leave its temporary files behind.
@@ -51,6 +55,9 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		return closedPipeStatus
 	}
 	newConsole(stderr).fail(err)
+	if errors.Is(err, errCannotTell) {
+		return cannotTellStatus
+	}
 	return 1
 }
 

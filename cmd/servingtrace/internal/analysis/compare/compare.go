@@ -2,13 +2,11 @@
 package compare
 
 import (
-	"fmt"
 	"math"
 	"slices"
 
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
 	"github.com/servingtrace/servingtrace/internal/measure"
-	"github.com/servingtrace/servingtrace/internal/semconv"
 )
 
 type value = records.Value
@@ -45,6 +43,8 @@ type Row struct {
 	higherIsBetter bool
 	// neutral is whether neither direction is known to be better.
 	neutral bool
+	// unconfirmed is whether requests that met equal crowds do not show the figure to be worse.
+	unconfirmed bool
 }
 
 // notCompared lists the measurements that describe the load, or the state that it put the engine in,
@@ -122,58 +122,6 @@ func (c *Comparison) add(row Row, margin value) {
 		row.Verdict = Worse
 	}
 	c.Rows = append(c.Rows, row)
-}
-
-// Gate is the outcome of a regression check.
-type Gate struct {
-	Limit  value `json:"limit"`
-	Passed bool  `json:"passed"`
-	// Judged counts the gated figures that had samples enough. With none, the gate fails.
-	Judged int `json:"judged"`
-	// Failures are worse by more than the limit and the noise.
-	Failures []string `json:"failures,omitempty"`
-	// Missing ones are in the baseline and not in the candidate. They fail the gate too.
-	Missing []string `json:"missing,omitempty"`
-	// Unpaired names the phases whose steps could not be judged.
-	Unpaired []string `json:"unpaired,omitempty"`
-	// Doubtful ones are worse by more than the limit, but may be noise.
-	Doubtful []string `json:"doubtful,omitempty"`
-}
-
-// Gate checks that no gated figure got worse by more than a share of its baseline.
-func (c Comparison) Gate(limit value) Gate {
-	gate := Gate{Limit: limit}
-	for _, row := range c.Rows {
-		if row.Gated && row.Baseline.Known() && !row.Candidate.Known() {
-			gate.Missing = append(gate.Missing, row.Group+": "+row.Name)
-		}
-		if !row.Gated || row.Verdict == OnlyOne {
-			continue
-		}
-		if row.Verdict != TooFew {
-			gate.Judged++
-		}
-		loss := row.Change
-		if row.higherIsBetter {
-			loss = -loss
-		}
-		name := fmt.Sprintf("%s: %s %s", row.Group, row.Name, signed(row.Change))
-		if loss > limit && row.Verdict == Worse {
-			gate.Failures = append(gate.Failures, name)
-		} else if loss > limit {
-			gate.Doubtful = append(gate.Doubtful, name)
-		}
-	}
-	if c.stepsLost {
-		gate.Missing = append(gate.Missing, "steps: "+semconv.ExecuteModel)
-	}
-	for _, match := range c.Matches {
-		if match.Pairs == 0 && !c.stepsLost && match.Baseline >= 2*leastStretches {
-			gate.Unpaired = append(gate.Unpaired, stepGroup(match.Phase)+": "+match.Reason)
-		}
-	}
-	gate.Passed = gate.Judged > 0 && len(gate.Failures)+len(gate.Missing) == 0
-	return gate
 }
 
 func abs(v value) value { return value(math.Abs(float64(v))) }

@@ -91,8 +91,8 @@ func TestTheGateKnowsWhichWayIsWorse(t *testing.T) {
 	}
 	assert.True(t, gate(150, 0.01).Passed)
 	assert.True(t, gate(95, 0.01).Passed)
-	assert.False(t, gate(80, 0.01).Passed)
-	assert.True(t, gate(80, 0.3).Passed)
+	assert.Equal(t, Failed, gate(80, 0.01).Result)
+	assert.Equal(t, CannotTell, gate(80, 0.3).Result)
 	assert.Len(t, gate(80, 0.3).Doubtful, 1)
 }
 

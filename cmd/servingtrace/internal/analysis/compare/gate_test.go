@@ -57,7 +57,7 @@ func TestASlowdownOfAPartOfTheRunIsNotItsOwnNoise(t *testing.T) {
 		"a growing one":    func(i int) float64 { return 10 + max(float64(i-550), 0)/3 },
 	} {
 		c := Recordings(served(steady), served(ms))
-		assert.False(t, c.Gate(0.1).Passed, name)
+		assert.Equal(t, Failed, c.Gate(0.1).Result, name)
 		for _, row := range c.Rows {
 			if row.Name == semconv.ExecuteModel || row.Name == "output throughput" {
 				assert.Equal(t, Worse, row.Verdict, "%s: %s: %s", name, row.Group, row.Name)
@@ -92,10 +92,10 @@ func TestTheGateOnAMachineWithNoise(t *testing.T) {
 	alarms, found := 0, 0
 	for range trials {
 		baseline := served(noisy())
-		if !Recordings(baseline, served(noisy())).Gate(0.1).Passed {
+		if Recordings(baseline, served(noisy())).Gate(0.1).Result == Failed {
 			alarms++
 		}
-		if !Recordings(baseline, served(slowed(noisy(), random.IntN(600), 200, 5))).Gate(0.1).Passed {
+		if Recordings(baseline, served(slowed(noisy(), random.IntN(600), 200, 5))).Gate(0.1).Result == Failed {
 			found++
 		}
 	}
@@ -112,7 +112,7 @@ func TestWhatTheCandidateLacksFailsTheGate(t *testing.T) {
 	noSteps.Steps = nil
 	for missing, rec := range map[string]*records.Recording{"requests: time to first token p50": noFrontEnd, "steps: execute_model": noSteps} {
 		gate := Recordings(whole, rec).Gate(0.1)
-		assert.False(t, gate.Passed)
+		assert.Equal(t, Failed, gate.Result)
 		assert.Contains(t, gate.Missing, missing)
 		assert.True(t, Recordings(rec, whole).Gate(0.1).Passed, "the candidate may have more")
 	}

@@ -21,8 +21,9 @@ var percentiles = []struct {
 func (c *Comparison) addRequests(baseline, candidate *records.Recording) {
 	// One hiccup delays all requests in flight, which in a short run are a large part of it.
 	long := min(sequentialRequests(baseline), sequentialRequests(candidate)) >= sliceCount
+	like := pairByCrowd(baseline, candidate)
 
-	c.addThroughput(baseline, candidate, long)
+	c.addThroughput(baseline, candidate, like, long)
 	c.addAnswered(baseline, candidate)
 	for _, metric := range comparedMetrics[*records.Request](measure.OfRequest, records.LatencyIDs) {
 		s := series{records.Gather(baseline.Requests, metric.Of), records.Gather(candidate.Requests, metric.Of)}
@@ -31,16 +32,19 @@ func (c *Comparison) addRequests(baseline, candidate *records.Recording) {
 			row := newRow(requestGroup, metric)
 			row.Name += fmt.Sprintf(" p%.0f", p.percent)
 			row.Baseline, row.Candidate = percentile(s.before), percentile(s.after)
+			row.unconfirmed = row.Gated && !like.series(metric.Of).clearlyGrew(percentile, p.perStretch, long)
 			c.add(row, s.margin(percentile, p.perStretch, long))
 		}
 	}
 }
 
-func (c *Comparison) addThroughput(baseline, candidate *records.Recording, long bool) {
+func (c *Comparison) addThroughput(baseline, candidate *records.Recording, like likeRequests, long bool) {
 	row := Row{
 		Group: requestGroup, Name: "output throughput", Unit: "tokens/s", Gated: true, higherIsBetter: true,
 		Baseline: baseline.Totals().OutputTokenRate, Candidate: candidate.Totals().OutputTokenRate,
 	}
+	// A server that keeps up puts out what it is asked for. One that has slowed also holds each request longer.
+	row.unconfirmed = !like.series((*records.Request).Duration).clearlyGrew(records.Sample.Mean, 2, long)
 	parts := min(len(baseline.Requests), len(candidate.Requests), mostParts)
 	times := series{timesOfParts(baseline, parts), timesOfParts(candidate, parts)}
 	c.add(row, times.margin(records.Sample.Mean, 2, long))

@@ -48,43 +48,21 @@ func anyBatchKnown(steps []*records.Step) bool {
 	return slices.ContainsFunc(steps, func(s *records.Step) bool { return s.BatchSize().Known() })
 }
 
-type pair struct{ baseline, candidate *records.Step }
+type pair = pairOf[*records.Step]
 
-// pairUp matches steps of the same class, in the baseline's order. Where one run
-// has more of a class, they are taken at even distances.
-func pairUp(baseline, candidate []*records.Step) (pairs []pair) {
-	group := func(steps []*records.Step) map[batchClass][]*records.Step {
-		groups := map[batchClass][]*records.Step{}
-		for _, step := range steps {
-			if step.BatchSize().Known() {
-				class := classOf(step)
-				groups[class] = append(groups[class], step)
-			}
-		}
-		return groups
+// pairUp matches steps whose batches are alike, and whose times are certain.
+func pairUp(baseline, candidate []*records.Step) []pair {
+	usable := func(steps []*records.Step) []*records.Step {
+		return slices.DeleteFunc(records.Certain(steps), func(s *records.Step) bool { return !s.BatchSize().Known() })
 	}
-	candidates := group(candidate)
-	for class, before := range group(baseline) {
-		after := candidates[class]
-		count := min(len(before), len(after))
-		for i := range count {
-			pick := func(steps []*records.Step) *records.Step { return steps[(2*i+1)*len(steps)/(2*count)] }
-			pairs = append(pairs, pair{pick(before), pick(after)})
-		}
-	}
-	slices.SortFunc(pairs, func(a, b pair) int {
-		return cmp.Or(
-			cmp.Compare(a.baseline.Execute.Start, b.baseline.Execute.Start),
-			slices.Compare(a.baseline.Trace[:], b.baseline.Trace[:]))
-	})
-	return pairs
+	return pairAlike(usable(baseline), usable(candidate), classOf)
 }
 
 func (c *Comparison) addSteps(phase string, baseline, candidate []*records.Step) {
 	if len(baseline)+len(candidate) == 0 {
 		return
 	}
-	pairs := pairUp(records.Certain(baseline), records.Certain(candidate))
+	pairs := pairUp(baseline, candidate)
 	match := Match{Phase: phase, Pairs: len(pairs), Baseline: len(baseline), Candidate: len(candidate)}
 	switch {
 	case len(pairs) > 0:
@@ -122,6 +100,9 @@ func (c *Comparison) addStepMetric(group string, metric records.Metric[*records.
 	row := newRow(group, metric)
 	row.Baseline = records.Gather(pairs, before).Mean()
 	row.Candidate = records.Gather(pairs, after).Mean()
+	if !row.Baseline.Known() && !row.Candidate.Known() {
+		return
+	}
 	margin := jackknife(pairs, before, after)
 
 	// A lasting change is sought in the candidate's order: its partners can lie anywhere in the baseline.
