@@ -92,6 +92,9 @@ func checkTarget(t *testing.T, prometheus *rig.Prometheus, target target) {
 	at := slices.IndexFunc(samples, func(s rig.Sample) bool { return s.Value > 0 && !math.IsInf(s.Value, 0) })
 	require.GreaterOrEqual(t, at, 0, "%s gives %v", target.Expr, samples)
 	for _, label := range regexp.MustCompile(`{{(\w+)}}`).FindAllStringSubmatch(target.LegendFormat, -1) {
+		if label[1] == "serving_request_tenant" {
+			continue // These recordings have no tenants. TestTenantsHaveSeriesUpToALimit checks the label.
+		}
 		// Not on every series: one of the recordings names no rank.
 		labelled := slices.ContainsFunc(samples, func(s rig.Sample) bool { return s.Labels[label[1]] != "" })
 		assert.True(t, labelled, "the legend names %s, which no series has", label[1])

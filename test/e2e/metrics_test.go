@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"maps"
+	"strings"
 	"testing"
 	"time"
 
@@ -54,10 +55,14 @@ func TestMetricsCountTheSpansThatThinningDrops(t *testing.T) {
 	require.NotEmpty(t, series)
 	for _, sample := range series {
 		require.Equal(t, "vllm", sample.Labels["gen_ai_provider_name"])
+		if strings.HasPrefix(sample.Labels["__name__"], "serving_tenant_") {
+			continue // Their number has a limit.
+		}
 		for label := range sample.Labels {
 			require.Contains(t, []string{
 				"__name__", "job", "exported_job", "instance", "le", "service_name", "host_name", "gen_ai_provider_name",
 				"span_name", "serving_request_outcome", "serving_step_phase", "serving_dp_rank",
+				"serving_step_slow", "serving_request_bottleneck", "part",
 			}, label, "a label that may be unbounded")
 		}
 	}

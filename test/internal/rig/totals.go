@@ -48,6 +48,11 @@ func (t totals) addRequest(span *testkit.Span) {
 	if span.Attrs[semconv.Role] != "prefill" {
 		t[fmt.Sprintf("serving_requests_total{serving_request_outcome=%q}", outcome)]++
 	}
+	for _, part := range semconv.BudgetParts {
+		if seconds := span.Number(semconv.BudgetPrefix + part); seconds > 0 {
+			t[fmt.Sprintf("serving_request_time_seconds_total{part=%q}", part)] += seconds
+		}
+	}
 	t["serving_preemptions_total"] += span.Number(semconv.Preemptions)
 }
 
