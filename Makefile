@@ -42,6 +42,8 @@ test-e2e: build
 	scripts/tool jaeger-all-in-one
 	scripts/tool prometheus
 	scripts/tool docker-compose
+	scripts/tool python=3 pandas
+	scripts/tool duckdb duckdb-cli
 	go test -tags e2e -count 1 -v -skip 'Jaeger2|Install' ./test/e2e
 
 test-kubernetes:

@@ -19,6 +19,7 @@ type reportOptions struct {
 	out        string
 	jaeger     string
 	noPerfetto bool
+	perfettoMB uint16
 }
 
 func newReportCommand() *cobra.Command {
@@ -44,6 +45,7 @@ func (o *reportOptions) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.out, "out", "", "write the report into this `folder`")
 	flags.StringVar(&o.jaeger, "jaeger", "", "link requests and slow steps to their traces in the Jaeger UI at this `URL`")
 	flags.BoolVar(&o.noPerfetto, "no-perfetto", false, "leave out chrome_tracing.json, the largest file")
+	flags.Uint16Var(&o.perfettoMB, "perfetto-mb", 100, "keep chrome_tracing.json within this `size`; 0 lifts the limit")
 	o.input.addFlags(flags)
 }
 

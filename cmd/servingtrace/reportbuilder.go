@@ -35,6 +35,7 @@ func (o *reportOptions) newBuilder(paths []string, console *console) (b *reportB
 	if b.writer, err = report.NewWriter(o.out, paths, !o.noPerfetto); err != nil {
 		return nil, fmt.Errorf("--out: %w", err)
 	}
+	b.writer.MaxTimelineBytes = int(o.perfettoMB) * 1e6
 	return b, nil
 }
 
@@ -59,6 +60,9 @@ func (b *reportBuilder) finish(ctx context.Context, r loadedRecording, stdout io
 	}
 	for _, path := range stale {
 		b.console.warn(path + " is not of this report")
+	}
+	if note := b.writer.TimelineNote(); note != "" {
+		b.console.warn(note + ". For more, report on a shorter time or raise --perfetto-mb")
 	}
 	var out strings.Builder
 	if !r.Empty() {

@@ -24,6 +24,9 @@ const (
 
 // Writer writes one report, whole or not at all.
 type Writer struct {
+	// MaxTimelineBytes bounds the Perfetto file. Zero lifts the limit.
+	MaxTimelineBytes int
+
 	dir      string
 	folder   *outfile.Folder
 	timeline bool
@@ -46,15 +49,24 @@ func (w *Writer) Add(traces ptrace.Traces) error {
 		if err != nil {
 			return err
 		}
-		w.perfetto = perfetto.NewWriter(file)
+		w.perfetto = perfetto.NewWriter(file, w.MaxTimelineBytes)
 	}
 	return writing(timelineFile, w.perfetto.Add(traces))
+}
+
+// TimelineNote says what the Perfetto file leaves out, or is empty.
+func (w *Writer) TimelineNote() string {
+	if w.perfetto == nil || w.perfetto.LeftOut() == "" {
+		return ""
+	}
+	return timelineFile + " " + w.perfetto.LeftOut()
 }
 
 // Commit writes the other files. It returns the names of those that an earlier
 // report left in the folder and this one does not replace.
 func (w *Writer) Commit(content page.Content) (stale []string, err error) {
 	rec := content.Recording
+	content.TimelineNote = w.TimelineNote()
 	if w.perfetto == nil {
 		stale = w.appendIfPresent(stale, timelineFile)
 	} else if err := w.perfetto.Close(); err != nil {

@@ -24,6 +24,7 @@ type summaryFile struct {
 	Findings []findings.Finding       `json:"findings"`
 	HeatMaps []heatmap.Map            `json:"heat_maps,omitempty"`
 	Sweep    []sweep.Result           `json:"sweep,omitempty"`
+	Timeline string                   `json:"perfetto_left_out,omitempty"`
 }
 
 type phaseSummary struct {
@@ -41,6 +42,7 @@ func summarize(content page.Content) summaryFile {
 	s := summaryFile{
 		Warnings: content.Warnings, Input: content.Input,
 		Findings: content.Findings, HeatMaps: content.HeatMaps, Sweep: content.Sweep,
+		Timeline: content.TimelineNote,
 	}
 	if rec.Empty() {
 		return s

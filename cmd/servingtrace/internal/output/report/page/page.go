@@ -38,6 +38,8 @@ type Content struct {
 	// IsSweep is whether Recording is a grid of batches. Sweep is what its client saw, if the sweep command ran it.
 	IsSweep bool
 	Sweep   []sweep.Result
+	// TimelineNote says what the Perfetto file leaves out.
+	TimelineNote string
 	// Jaeger is the address of its UI, or nil.
 	Jaeger *url.URL
 }

@@ -28,6 +28,7 @@ type Writer struct {
 	// Viewers read microseconds as doubles, which cannot hold an epoch to the nanosecond.
 	origin  int64
 	written bool
+	limit   limit
 }
 
 type trackKey struct{ group, name string }
@@ -46,9 +47,9 @@ type lane struct {
 	latestStart int64
 }
 
-// NewWriter returns a Writer that has written nothing yet.
-func NewWriter(out io.Writer) *Writer {
-	w := &Writer{out: out, groups: map[string]int{}, tracks: map[trackKey]*track{}}
+// NewWriter returns a Writer that has written nothing yet. Its file stays within about maxBytes; zero lifts the limit.
+func NewWriter(out io.Writer, maxBytes int) *Writer {
+	w := &Writer{out: out, groups: map[string]int{}, tracks: map[trackKey]*track{}, limit: limit{maxBytes: maxBytes}}
 	w.encoder.RawStr(`{"traceEvents":[`)
 	return w
 }
@@ -60,6 +61,9 @@ func (w *Writer) Add(traces ptrace.Traces) error {
 			const day = int64(24 * time.Hour)
 			w.origin = (int64(tree.Root.StartTimestamp())/day - 1) * day
 		}
+		if !w.limit.admits(tree.Root, len(w.encoder.Bytes())) {
+			return
+		}
 		if tree.Root.Name() == semconv.Step {
 			w.addStep(tree)
 		} else {
@@ -69,14 +73,25 @@ func (w *Writer) Add(traces ptrace.Traces) error {
 	return w.flush()
 }
 
+// LeftOut says in a sentence what did not fit into the file. It is empty if all did.
+func (w *Writer) LeftOut() string { return w.limit.leftOut() }
+
 // Close ends the file.
 func (w *Writer) Close() error {
+	if note := w.LeftOut(); note != "" {
+		// A track of its own, since viewers show no other kind of note.
+		span := ptrace.NewSpan()
+		span.SetStartTimestamp(pcommon.Timestamp(w.limit.thinned.Start))
+		span.SetEndTimestamp(pcommon.Timestamp(w.limit.thinned.End))
+		w.slice(w.lane(trackKey{"servingtrace", "left out"}, span, false), note, span, nil)
+	}
 	w.encoder.RawStr(fmt.Sprintf("\n],\"displayTimeUnit\":\"ms\",\"baseTimeNanoseconds\":%d}\n", w.origin))
 	return w.flush()
 }
 
 func (w *Writer) flush() error {
-	_, err := w.out.Write(w.encoder.Bytes())
+	count, err := w.out.Write(w.encoder.Bytes())
+	w.limit.flushed += count
 	w.encoder.Reset()
 	return err
 }

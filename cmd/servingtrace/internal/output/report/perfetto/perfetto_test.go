@@ -3,6 +3,8 @@ package perfetto
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -24,7 +26,7 @@ type traceEvent struct {
 func slicesOf(t *testing.T, spans *recordstest.Spans) (byName map[string]traceEvent, base int64) {
 	t.Helper()
 	var out bytes.Buffer
-	w := NewWriter(&out)
+	w := NewWriter(&out, 0)
 	require.NoError(t, w.Add(spans.Traces))
 	require.Positive(t, out.Len(), "spans are written as they come")
 	require.NoError(t, w.Close())
@@ -65,4 +67,36 @@ func TestEqualPidsOfTwoHostsStayApart(t *testing.T) {
 	spans := recordstest.New().Step(0, 10, nil).Stage("here", 12, 1, 2)
 	got, _ := slicesOf(t, spans.On("other", "vllm").Step(0, 10, nil).Stage("there", 12, 1, 2))
 	assert.NotEqual(t, got["here"].Pid, got["there"].Pid)
+}
+
+func TestALongRunKeepsWhatIsSlowAndSaysWhatItLeftOut(t *testing.T) {
+	const maxBytes = 20_000
+	write := func(slowFrom int) (file, note string) {
+		spans := recordstest.New()
+		for i := range 1000 {
+			at, firstToken := float64(10*i), 0.1
+			if i >= slowFrom {
+				firstToken = 5
+			}
+			spans.Request(fmt.Sprint("request-", i), at, at+10, recordstest.Attrs{semconv.TimeToFirstToken: firstToken})
+			spans.Step(at, at+10, recordstest.Attrs{semconv.StepSlow: i >= slowFrom})
+		}
+		var out bytes.Buffer
+		w := NewWriter(&out, maxBytes)
+		require.NoError(t, w.Add(spans.Traces))
+		require.NoError(t, w.Close())
+		require.True(t, json.Valid(out.Bytes()))
+		assert.Less(t, out.Len(), maxBytes+1000)
+		assert.Contains(t, out.String(), w.LeftOut())
+		return out.String(), w.LeftOut()
+	}
+	file, note := write(999)
+	assert.Contains(t, file, `"request-999"`)
+	assert.Contains(t, file, `"serving.step.slow":true`)
+	assert.NotContains(t, file, `"request-998"`)
+	assert.Contains(t, note, fmt.Sprint(1000-strings.Count(file, `"name":"request-`), " requests"))
+	assert.NotContains(t, note, "not all")
+
+	_, note = write(500)
+	assert.Contains(t, note, "not all of those")
 }

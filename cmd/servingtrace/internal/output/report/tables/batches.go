@@ -85,6 +85,7 @@ func batchColumns() []column[batch] {
 	for _, id := range records.DeviceIDs {
 		columns = append(columns, measured[batch](id))
 	}
+	columns = append(columns, isoTime("start_iso", start), isoTime("end_iso", end))
 	return withOtherMeasurements(columns, measure.OfStep)
 }
 

@@ -41,6 +41,8 @@ func Forwards(out io.Writer, rec *records.Recording) error {
 		epoch("end_time(ms)", end),
 
 		word("trace_id", func(f forward) string { return f.Step.Trace.String() }),
+		isoTime("start_iso", start),
+		isoTime("end_iso", end),
 	}
 	return write(out, columns, func(yield func(forward) bool) {
 		for _, worker := range rec.Workers {

@@ -47,6 +47,11 @@ func Requests(out io.Writer, rec *records.Recording) error {
 		text("blamed_rid", func(r request) string { return r.BlamedID }),
 		measured[request](measure.CostToOthers),
 		word("trace_id", func(r request) string { return r.Trace.String() }),
+
+		isoTime("start_iso", start),
+		isoTime("end_iso", func(r request) int64 { return r.End }),
+		text("model", func(r request) string { return r.Model }),
+		text("tenant", func(r request) string { return r.Tenant }),
 	)
 	return write(out, withOtherMeasurements(columns, measure.OfRequest), slices.Values(rec.Requests))
 }

@@ -87,3 +87,19 @@ func TestAClientsTextCannotBecomeAFormula(t *testing.T) {
 		assert.Equal(t, []string{want}, cellsOf(linesOf(t, Requests, rec), "http_rid"))
 	}
 }
+
+func TestARequestHasItsModelAndTenantAsText(t *testing.T) {
+	attrs := recordstest.Attrs{semconv.RequestModel: "lora", semconv.Tenant: "=acme"}
+	lines := linesOf(t, Requests, recordstest.New().Request("a", 0, 1, attrs).Recording())
+	assert.Equal(t, []string{"lora"}, cellsOf(lines, "model"))
+	assert.Equal(t, []string{"'=acme"}, cellsOf(lines, "tenant"))
+}
+
+func TestISOTimesAreUTCAndOfOneWidth(t *testing.T) {
+	rec := &records.Recording{Requests: []*records.Request{
+		{Start: 86400e9, End: 86401e9 + 1500, Budget: make([]records.Value, len(semconv.BudgetParts))},
+	}}
+	lines := linesOf(t, Requests, rec)
+	assert.Equal(t, []string{"1970-01-02T00:00:00.000000Z"}, cellsOf(lines, "start_iso"))
+	assert.Equal(t, []string{"1970-01-02T00:00:01.000001Z"}, cellsOf(lines, "end_iso"))
+}

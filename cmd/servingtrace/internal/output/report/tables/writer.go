@@ -111,6 +111,11 @@ func datetime[Row any](name string, of func(Row) int64) column[Row] {
 	}}
 }
 
+// isoTime is UTC in RFC 3339. Its width is fixed, since pandas takes the layout of a column from its first cell.
+func isoTime[Row any](name string, of func(Row) int64) column[Row] {
+	return word(name, func(row Row) string { return time.Unix(0, of(row)).UTC().Format("2006-01-02T15:04:05.000000Z") })
+}
+
 // escapeCell keeps a client's text on one line, and a spreadsheet from running it.
 // Spreadsheets of some locales split at semicolons, so a cell can begin after one.
 func escapeCell(text string) string {
