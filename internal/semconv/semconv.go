@@ -73,6 +73,24 @@ const (
 	StallDelay = "serving.stall.delay"
 )
 
+// Attributes of a queue span.
+const (
+	QueueCause     = "serving.queue.cause"
+	QueueLimit     = "serving.queue.limit"
+	QueueHeldBy    = "serving.queue.held_by"
+	QueueHeldShare = "serving.queue.held_share"
+)
+
+// Values of QueueCause.
+const (
+	BatchLimit   = "batch_limit"
+	KVCache      = "kv_cache"
+	TokenBudget  = "token_budget"
+	PrefillBatch = "prefill_batch"
+	RunningStep  = "running_step"
+	Scheduling   = "scheduling"
+)
+
 // SlowStep is a value of StallCause. The other is Prefill.
 const SlowStep = "slow_step"
 

@@ -156,7 +156,7 @@ func TestInterferenceIsFoundAtALoadNeverSeenWithoutPrefill(t *testing.T) {
 	}
 	request := only(t, e.spans(t).Requests("a"))
 	assert.InEpsilon(t, 16*0.226, part(request, semconv.Interference), 0.05)
-	assert.Contains(t, request.Attrs[semconv.BlamedID], "long")
+	assert.NotContains(t, request.Attrs, semconv.BlamedID, "none of 16 like prompts stands out")
 }
 
 func TestStepsThatCannotBeSplitAreNotPassedOffAsDecoding(t *testing.T) {

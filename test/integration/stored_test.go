@@ -66,13 +66,15 @@ func TestStoredStateOfEveryReleaseOpensWhole(t *testing.T) {
 				}
 				return spans
 			}
-			want = asReleaseKnew(want)
-			got := asReleaseKnew(state.finish(t, inputs))
+			got := state.finish(t, inputs)
+			forgetUnnotedWaits(want, got)
+			want, got = asReleaseKnew(want), asReleaseKnew(got)
 			testkit.RequireSame(t, want, got)
 			require.Equal(t, len(want), len(got), "spans went out twice") //nolint:testifylint // Len would print every span.
 
-			forgetful := asReleaseKnew(state.withoutProcessor().finish(t, inputs))
-			require.NotEmpty(t, testkit.Difference(want, forgetful), "nothing depends on the processor's state")
+			forgetful := state.withoutProcessor().finish(t, inputs)
+			forgetUnnotedWaits(want, forgetful)
+			require.NotEmpty(t, testkit.Difference(want, asReleaseKnew(forgetful)), "nothing depends on the processor's state")
 		})
 	}
 }
@@ -86,6 +88,33 @@ func forgetEarlyFirstOutputs(spans testkit.Spans, firstUnsent *testkit.Span) {
 			inEngine := request.Number(semconv.TimeToFirstToken) - request.Number(semconv.FirstTokenDelay)
 			request.Attrs[semconv.TimeToFirstToken] = math.Round(inEngine * 1e9)
 			delete(request.Attrs, semconv.FirstTokenDelay)
+		}
+	}
+}
+
+// forgetUnnotedWaits allows for state of format 2 holding nothing on why requests wait. A queue span may lack
+// its cause, but must not have another. Blame and cost are not compared for the requests that met such a wait.
+func forgetUnnotedWaits(want, got testkit.Spans) {
+	explained := map[string]bool{}
+	for _, queue := range got.Named("queue") {
+		explained[queue.ID] = queue.Attrs[semconv.QueueCause] != nil
+	}
+	var until int64
+	for _, queue := range want.Named("queue") {
+		if !explained[queue.ID] {
+			maps.DeleteFunc(queue.Attrs, func(key string, _ any) bool { return strings.HasPrefix(key, "serving.queue.") })
+			until = max(until, queue.End)
+		}
+	}
+	for _, request := range want.Named("request") {
+		if request.Child("queue") == nil { // A partial request may have waited too.
+			until = max(until, request.End)
+		}
+	}
+	for _, request := range slices.Concat(want, got).Named("request") {
+		if request.Start < until {
+			delete(request.Attrs, semconv.CostToOthers)
+			delete(request.Attrs, semconv.BlamedID)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package instance
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -58,6 +59,16 @@ func (list *schedulers) withID(id int) *scheduler {
 		}
 	}
 	return nil
+}
+
+// rankOf returns the data-parallel rank of the scheduler with an id, or "".
+func (list *schedulers) rankOf(id int) string {
+	for _, s := range list.all {
+		if s.ID == id {
+			return cmp.Or(s.Rank, s.Process.Rank)
+		}
+	}
+	return ""
 }
 
 // writerOf returns the scheduler that recorded an event, which is new if the event is its first.

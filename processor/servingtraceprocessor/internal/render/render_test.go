@@ -40,7 +40,7 @@ func renderStep(t *testing.T, step *steps.Step) *testkit.Span {
 }
 
 func renderRequest(t *testing.T, r *requests.Request) *testkit.Span {
-	return rendered(t, func(o *render.Output) { o.Request(r) }).Named("request")[0]
+	return rendered(t, func(o *render.Output) { o.Request(r, "") }).Named("request")[0]
 }
 
 // outline describes a span as "name start-end", with its children in brackets.

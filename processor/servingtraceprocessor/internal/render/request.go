@@ -13,8 +13,8 @@ import (
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/requests"
 )
 
-// Request adds the spans of a closed request.
-func (o *Output) Request(r *requests.Request) {
+// Request adds the spans of a closed request. rank is that of its scheduler, or "".
+func (o *Output) Request(r *requests.Request, rank string) {
 	t := o.newTree(r.Host, r.Ref)
 	root := t.addRoot(semconv.Request, r.Began, r.End(), 28)
 	root.SetKind(ptrace.SpanKindServer)
@@ -33,6 +33,8 @@ func (o *Output) Request(r *requests.Request) {
 		return
 	}
 	putText(attrs, semconv.Role, r.Side)
+	putNonZero(attrs, semconv.ProcessID, r.PID)
+	putText(attrs, semconv.DataParallelRank, rank)
 	putText(attrs, semconv.BlamedID, r.Blamed())
 	putNonZero(attrs, semconv.OmittedSpans, r.OmittedSubspans)
 
@@ -58,6 +60,9 @@ func addPhases(t *tree, root ptrace.Span, r *requests.Request, phases []requests
 		spans[i] = t.addChild(root, phase.Name, phase.Start, phase.End, 0)
 		attrs := spans[i].Attributes()
 		putFlag(attrs, semconv.Partial, !phase.Whole)
+		if phase.Name == semconv.Queue {
+			putWait(attrs, r.WaitIn(phase))
+		}
 		if phase.Name == semconv.Decode && r.StepsCounted() && !r.HasStreamedInput() && r.TokenGaps.Longest > 0 {
 			putSeconds(attrs, semconv.MedianTokenGap, r.TokenGaps.Median())
 			putSeconds(attrs, semconv.LongestTokenGap, r.TokenGaps.Longest)
@@ -71,6 +76,15 @@ func addPhases(t *tree, root ptrace.Span, r *requests.Request, phases []requests
 			}
 		}
 		addSubspan(t, parent, subspan)
+	}
+}
+
+func putWait(attrs pcommon.Map, wait requests.QueueWait) {
+	putText(attrs, semconv.QueueCause, wait.Cause)
+	putNonZero(attrs, semconv.QueueLimit, wait.Limit)
+	if wait.HeldBy != "" {
+		attrs.PutStr(semconv.QueueHeldBy, wait.HeldBy)
+		attrs.PutDouble(semconv.QueueHeldShare, wait.HeldShare)
 	}
 }
 

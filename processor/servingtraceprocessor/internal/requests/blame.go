@@ -76,6 +76,7 @@ func (t *Tracker) Settle(step *steps.Step, scheduler int, confirmed func() bool)
 			r.linkFrom(step)
 		}
 	}
+	t.settleQueue(step, scheduler, members)
 	// In a run of slow steps, an overrun is likelier to be more of the same.
 	if !state.suspicion.wasSlow {
 		t.chargeNextLaunch(step, members)

@@ -8,8 +8,13 @@ import (
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/steps"
 )
 
-// maxCulprits bounds the other requests that are kept in mind for the blame.
-const maxCulprits = 4
+const (
+	// maxCulprits bounds the other requests that are kept in mind for the blame.
+	maxCulprits = 4
+	// A request is blamed for no less than these shares of another's delays, and of its whole time.
+	leastDelayShare = 0.25
+	leastTimeShare  = 0.02
+)
 
 // account says how a request's prefill and decode were spent, and because of whom.
 type account struct {
@@ -133,12 +138,21 @@ func (r *Request) endStall() {
 	}
 }
 
-// Blamed returns the id of the other request that cost it most, or "".
+// Blamed returns the id of the other request that cost a closed one most, or "" if that cost is not material.
 func (r *Request) Blamed() string {
-	if len(r.account.culprits) == 0 {
+	a := &r.account
+	if len(a.culprits) == 0 {
 		return ""
 	}
-	return slices.MaxFunc(r.account.culprits, byAmount).ID
+	phases, _ := r.Phases()
+	queued, _ := Latency(phases, semconv.Queue)
+	delays := float64(queued + a.Preempted + a.Interference + a.Slow)
+	worst := slices.MaxFunc(a.culprits, byAmount)
+	cost := float64(worst.amount)
+	if cost < leastDelayShare*delays || cost < leastTimeShare*float64(r.End()-r.Began) {
+		return ""
+	}
+	return worst.ID
 }
 
 // BudgetPart is one of the disjoint parts of a request's time.

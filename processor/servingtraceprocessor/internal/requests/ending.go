@@ -150,6 +150,9 @@ func (r *Request) takeTokenCounts(e *event.Event) {
 func (t *Tracker) noteEnd(r *Request, e *event.Event) {
 	r.see(e.End)
 	r.Measured.Absorb(measure.OfRequest, e.Values)
+	if !r.inFlight() {
+		t.leaveQueue(r)
+	}
 	if r.Released != 0 && r.Responded != 0 {
 		t.closeAt(r, e.End+shortWait)
 	} else {

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/servingtrace/servingtrace/internal/event"
+	"github.com/servingtrace/servingtrace/internal/measure"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/ids"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/requests"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/steps"
@@ -28,6 +29,8 @@ type rig struct {
 	verdict               steps.Verdict
 	overlapped, confirmed bool
 	unseenWork            int64
+	// load is the state of the queues and the cache in each step.
+	load measure.Values
 }
 
 func newRig(counts event.MemberCounts) *rig {
@@ -77,7 +80,7 @@ func (r *rig) finish(id string, at int64) {
 
 // step schedules for a millisecond, executes until end, and settles.
 func (r *rig) step(began, end int64, members ...event.Member) *steps.Step {
-	step := &steps.Step{Ref: ids.Ref{Span: uint64(began)}}
+	step := &steps.Step{Ref: ids.Ref{Span: uint64(began)}, Load: r.load, NextPass: end * ms}
 	step.ScheduleStart, step.ScheduleEnd = began*ms, (began+1)*ms
 	r.Schedule(r.listing(began+1, members...), 0, step, 0)
 	step.Start, step.End = step.ScheduleEnd, end*ms

@@ -37,6 +37,7 @@ func (t *Tracker) close(r *Request) {
 		r.Missed.Anything = true // The engine may have run it under another id.
 	}
 	t.endWait(r)
+	t.leaveQueue(r)
 	r.Outcome = t.outcome(r, frontEndBehind)
 
 	delete(t.open, r.Serial)

@@ -13,6 +13,7 @@ func (t *Tracker) Queue(e *event.Event) {
 	t.SeenQueueing = true
 	r := t.begin(e.Name, e)
 	r.Queued = e.End
+	t.enterQueue(r, e.End)
 	if arrival := e.Earlier(measure.SinceArrival); arrival != 0 && r.Arrival == 0 && !t.SeenArrival {
 		r.Arrival, r.Began, r.NoFrontEnd = arrival, arrival, true
 	}
@@ -93,6 +94,7 @@ func (t *Tracker) Preempt(e *event.Event, scheduler int) {
 	for m := range e.Members.All() {
 		if r := t.listed(m.ID, e, scheduler); r.progress.PreemptedAt == 0 {
 			r.preempt(e.End)
+			t.enterQueue(r, e.End)
 		}
 	}
 }

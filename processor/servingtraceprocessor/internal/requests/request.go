@@ -22,6 +22,8 @@ type Request struct {
 	TokenGaps TokenGaps
 	// Subspans are the spans under its phases.
 	Subspans []Subspan
+	// Wait says what held it in the queue.
+	Wait QueueWait
 
 	// traits are those of the source that recorded its steps.
 	traits   event.Traits
@@ -31,6 +33,12 @@ type Request struct {
 	// satOut is what others' prefill steps have cost it since its last step, or nil.
 	satOut  *delay
 	account account
+	// entering holds its entries into the queue that no settled step has followed yet.
+	entering []queueEntry
+	// queueNote is set while scheduling passes leave it waiting.
+	queueNote *queueNote
+	// groupName is the result of group, once that has been called.
+	groupName *string
 	// maxStalls is as in the Environment.
 	maxStalls int
 	// changedIn is the tracker's count of saves when it last changed.

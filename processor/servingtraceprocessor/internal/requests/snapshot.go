@@ -25,6 +25,9 @@ func (t *Tracker) Snapshot() stored.Tracker {
 	for key, queue := range t.queues {
 		saved.Queues = append(saved.Queues, stored.Queue{Host: key.host, PID: key.pid, Backlog: queue.Backlog, Empty: queue.Empty})
 	}
+	for key, ledger := range t.ledgers {
+		saved.Ledgers = append(saved.Ledgers, ledger.snapshot(key))
+	}
 	return saved
 }
 
@@ -40,6 +43,9 @@ func (t *Tracker) Restore(saved *stored.Tracker, requests []stored.Request, call
 	for _, queue := range saved.Queues {
 		t.queues[process{queue.Host, queue.PID}] = queueState{Backlog: queue.Backlog, Empty: queue.Empty}
 	}
+	for _, ledger := range saved.Ledgers {
+		t.ledgers[process{ledger.Host, ledger.PID}] = restoreLedger(&ledger)
+	}
 
 	restored := stored.Each(requests, restoreRequest)
 	slices.SortFunc(restored, func(a, b *Request) int { return cmp.Compare(a.Serial, b.Serial) })
@@ -50,6 +56,9 @@ func (t *Tracker) Restore(saved *stored.Tracker, requests []stored.Request, call
 		}
 		r.maxStalls = t.env.MaxStalls
 		r.trimSubspans()
+		for _, entry := range r.entering {
+			t.ledgerOf(r).addEntering(entry)
+		}
 		t.env.Watcher.Opened(r)
 	}
 	slices.SortFunc(calls, func(a, b stored.Call) int { return cmp.Compare(a.Serial, b.Serial) })
@@ -111,6 +120,9 @@ func (r *Request) snapshot() stored.Request {
 		Recent:     stored.Each(r.recent, stepEntry.snapshot),
 		Pause:      stored.Optional(r.satOut, delay.snapshot),
 		Account:    r.account.snapshot(),
+		Wait:       stored.QueueWait(r.Wait),
+		QueueNote:  (*stored.QueueNote)(r.queueNote),
+		Entering:   stored.Each(r.entering, func(e queueEntry) stored.QueueEntry { return stored.QueueEntry(e) }),
 	}
 }
 
@@ -130,6 +142,9 @@ func restoreRequest(saved stored.Request) *Request {
 		recent:     stored.Each(saved.Recent, restoreEntry),
 		satOut:     stored.Optional(saved.Pause, restoreDelay),
 		account:    restoreAccount(saved.Account),
+		Wait:       QueueWait(saved.Wait),
+		queueNote:  (*queueNote)(saved.QueueNote),
+		entering:   stored.Each(saved.Entering, func(e stored.QueueEntry) queueEntry { return queueEntry(e) }),
 	}
 }
 

@@ -24,6 +24,8 @@ func TestEveryStoredFieldComesBack(t *testing.T) {
 	request, call := &saved.Requests[0], &saved.Calls[0]
 	request.Serial, call.Serial, saved.Tracker.LastCallSerial = 1, 1, 1
 	saved.Tracker.LastSerial = 1
+	queue := &saved.Tracker.Ledgers[0]
+	request.Host, request.PID = queue.Host, queue.PID
 	r := newRig(event.Positions)
 	r.Restore(&saved.Tracker, saved.Requests, saved.Calls)
 	assert.Equal(t, saved.Tracker, r.Snapshot())
@@ -42,8 +44,9 @@ func TestOnlyThePagesThatChangedAreSaved(t *testing.T) {
 	for i := range 100 {
 		r.Queue(r.about(fmt.Sprint(i), 10))
 	}
-	r.MarkSaved()
 	r.step(20, 30, prefill("40"))
+	r.MarkSaved()
+	r.step(30, 40, decode("40", 1)) // The others only go on waiting.
 	parts := state.Changes{}
 	r.AddChanges(parts)
 	assert.Equal(t, []string{"requests/1"}, slices.Collect(maps.Keys(parts)))

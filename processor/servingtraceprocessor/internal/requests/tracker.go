@@ -22,16 +22,18 @@ type Tracker struct {
 	// blame holds what is kept of each scheduler's recent steps, by its id.
 	blame map[int]*schedulerBlame
 	// queues holds what is known of each scheduling process's queue.
-	queues map[process]queueState
+	queues  map[process]queueState
+	ledgers map[process]*queueLedger
 	// outputThreads holds the threads on which the engine hands out results.
 	outputThreads map[int64]bool
 	history
 	changes
 
 	env Environment
-	// members and settling are reused from step to step.
-	members  []member
-	settling []*Request
+	// These are reused from step to step.
+	members           []member
+	settling, running []*Request
+	groupShares       groupShares
 }
 
 // history is what a tracker remembers of the requests before.
@@ -78,6 +80,8 @@ func NewTracker(env Environment) *Tracker {
 		calls:         newCalls(),
 		blame:         map[int]*schedulerBlame{},
 		queues:        map[process]queueState{},
+		ledgers:       map[process]*queueLedger{},
+		groupShares:   groupShares{shares: map[string]float64{}},
 		outputThreads: map[int64]bool{},
 		changes:       newChanges(),
 		env:           env,
@@ -211,12 +215,16 @@ func (t *Tracker) InUse() (schedulers map[int]bool, hosts map[string]bool) {
 func (t *Tracker) ForgetScheduler(id int) { delete(t.blame, id) }
 
 // ForgetProcess drops what is kept of a process whose schedulers have all gone.
-func (t *Tracker) ForgetProcess(p *event.Process) { delete(t.queues, process{p.Host, p.PID}) }
+func (t *Tracker) ForgetProcess(p *event.Process) {
+	delete(t.queues, process{p.Host, p.PID})
+	delete(t.ledgers, process{p.Host, p.PID})
+}
 
 // ForgetTimes is called with no request open, when the clock has stepped.
 func (t *Tracker) ForgetTimes() {
 	t.LastOutput = min(t.LastOutput, 1) // It still says whether a front end records output.
 	t.LastOutputLoss = 0
+	clear(t.ledgers)
 }
 
 // MarkLate marks the requests of an event that came after later ones were applied.
@@ -242,6 +250,7 @@ func (t *Tracker) MarkGap(scheduler int) {
 		accountedFor := r.Final || (r.Released != 0 && r.Responded != 0 && r.MinTokens != event.Unknown)
 		if concerned && !accountedFor && !r.Missed.LastSteps {
 			t.changing(r).missLastSteps()
+			t.leaveQueue(r) // It may have left unseen.
 		}
 	}
 }

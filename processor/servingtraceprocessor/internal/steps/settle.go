@@ -58,6 +58,10 @@ func (s *Scheduler) Settle() *Step {
 	s.open = slices.Delete(s.open, 0, 1)
 	s.ending().learn(s, step)
 	end := s.ending().result(s, step)
+	step.NextPass = end
+	if len(s.open) > 0 {
+		step.NextPass = s.open[0].Taken()
+	}
 
 	// A step that was handed over early starts when the one before it ends.
 	previousEnd := max(s.LastEnd, step.NotBefore)

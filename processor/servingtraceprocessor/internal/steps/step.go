@@ -37,6 +37,8 @@ type Step struct {
 	Start, End int64
 	Overlap    Overlap
 	Verdict    Verdict
+	// NextPass is when the next step took its members or, if none has, End. It is set as the step settles.
+	NextPass int64
 	// ThenIdle is whether its scheduler had no request left after it. It is set as the step settles.
 	ThenIdle bool
 }

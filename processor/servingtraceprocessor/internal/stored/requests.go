@@ -10,6 +10,7 @@ type Tracker struct {
 	OutputThreads  map[int64]bool `cbor:"4,keyasint,omitzero"`
 	LastCallSerial uint64         `cbor:"5,keyasint,omitzero"`
 	TrackerHistory
+	Ledgers []Ledger `cbor:"150,keyasint,omitzero"`
 }
 
 // TrackerHistory is part of a Tracker.
@@ -98,16 +99,19 @@ type Request struct {
 	Timeline
 	Counts
 	Ending
-	Missed     Missed      `cbor:"37,keyasint,omitzero"`
-	Attributes Attributes  `cbor:"38,keyasint,omitzero"`
-	Measured   Values      `cbor:"39,keyasint,omitzero"`
-	TokenGaps  TokenGaps   `cbor:"40,keyasint,omitzero"`
-	Subspans   []Subspan   `cbor:"41,keyasint,omitzero"`
-	Traits     Traits      `cbor:"42,keyasint,omitzero"`
-	Progress   Progress    `cbor:"43,keyasint,omitzero"`
-	Recent     []StepEntry `cbor:"44,keyasint,omitzero"`
-	Pause      *Delay      `cbor:"45,keyasint,omitzero"`
-	Account    Account     `cbor:"46,keyasint,omitzero"`
+	Missed     Missed       `cbor:"37,keyasint,omitzero"`
+	Attributes Attributes   `cbor:"38,keyasint,omitzero"`
+	Measured   Values       `cbor:"39,keyasint,omitzero"`
+	TokenGaps  TokenGaps    `cbor:"40,keyasint,omitzero"`
+	Subspans   []Subspan    `cbor:"41,keyasint,omitzero"`
+	Traits     Traits       `cbor:"42,keyasint,omitzero"`
+	Progress   Progress     `cbor:"43,keyasint,omitzero"`
+	Recent     []StepEntry  `cbor:"44,keyasint,omitzero"`
+	Pause      *Delay       `cbor:"45,keyasint,omitzero"`
+	Account    Account      `cbor:"46,keyasint,omitzero"`
+	Wait       QueueWait    `cbor:"150,keyasint,omitzero"`
+	QueueNote  *QueueNote   `cbor:"151,keyasint,omitzero"`
+	Entering   []QueueEntry `cbor:"152,keyasint,omitzero"`
 }
 
 // Identity is part of a Request.

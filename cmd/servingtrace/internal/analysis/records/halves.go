@@ -47,6 +47,9 @@ func join(prefill, decode *Request) *Request {
 	r.Model = cmp.Or(decode.Model, prefill.Model)
 	r.Tenant = cmp.Or(decode.Tenant, prefill.Tenant)
 	r.BlamedID = cmp.Or(decode.BlamedID, prefill.BlamedID)
+	if prefill.TimeIn(semconv.Queue) > decode.TimeIn(semconv.Queue).Or(0) {
+		r.Queue = prefill.Queue
+	}
 	r.Phases = slices.Concat(prefill.Phases, decode.Phases)
 	r.Delays = slices.Concat(prefill.Delays, decode.Delays)
 	for i := range r.Budget {

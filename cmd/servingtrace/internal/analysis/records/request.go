@@ -46,6 +46,10 @@ type Request struct {
 	// Budget is in the order of semconv.BudgetParts.
 	Budget   []Value
 	BlamedID string
+	// Queue says what held it in the queue. Of a joined pair, it is about the longer wait.
+	Queue QueueWait
+	// Scheduler served it, or its decode half. Its PID is zero if that is not known.
+	Scheduler SchedulerID
 
 	// Phases and Delays are details. Phases tile the request. Delays lie inside
 	// them, and are named after the part of the budget that they add to.
@@ -104,6 +108,8 @@ func readRequest(tree Tree, details bool) *Request {
 		Partial:      semconv.Flag(attrs, semconv.Partial),
 		Role:         semconv.Text(attrs, semconv.Role),
 		BlamedID:     semconv.Text(attrs, semconv.BlamedID),
+		Queue:        readQueueWait(tree.Descendants),
+		Scheduler:    tree.scheduler(),
 	}
 	r.readBudget(attrs)
 	if details {

@@ -79,19 +79,15 @@ func readStep(tree Tree, details bool) *Step {
 	step := &Step{
 		Measurements: readMeasurements(attrs, stepRowsByAttribute),
 		Trace:        tree.Root.TraceID(),
-		Scheduler: SchedulerID{
-			Process: tree.ProcessOf(tree.Root),
-			Engine:  semconv.Text(tree.Resource, semconv.Engine),
-			Rank:    semconv.Text(attrs, semconv.DataParallelRank),
-		},
-		Start:     int64(tree.Root.StartTimestamp()),
-		End:       int64(tree.Root.EndTimestamp()),
-		Phase:     cmp.Or(semconv.Text(attrs, semconv.StepPhase), UnknownPhase),
-		Slow:      semconv.Flag(attrs, semconv.StepSlow),
-		Uncertain: semconv.Flag(attrs, semconv.StepUncertain),
-		SlowStage: semconv.Text(attrs, semconv.StepSlowStage),
-		Suspect:   semconv.Text(attrs, semconv.StepSuspectID),
-		Sampling:  Unknown,
+		Scheduler:    tree.scheduler(),
+		Start:        int64(tree.Root.StartTimestamp()),
+		End:          int64(tree.Root.EndTimestamp()),
+		Phase:        cmp.Or(semconv.Text(attrs, semconv.StepPhase), UnknownPhase),
+		Slow:         semconv.Flag(attrs, semconv.StepSlow),
+		Uncertain:    semconv.Flag(attrs, semconv.StepUncertain),
+		SlowStage:    semconv.Text(attrs, semconv.StepSlowStage),
+		Suspect:      semconv.Text(attrs, semconv.StepSuspectID),
+		Sampling:     Unknown,
 	}
 	step.Set(measure.BatchPrefillRequests, step.PrefillRequests().Or(step.prefillsByPhase()))
 	step.zeroAbsentOperators()

@@ -68,6 +68,14 @@ func (t Tree) ProcessOf(span ptrace.Span) Process {
 	return Process{Host: host, PID: int64(pid)}
 }
 
+func (t Tree) scheduler() SchedulerID {
+	return SchedulerID{
+		Process: t.ProcessOf(t.Root),
+		Engine:  semconv.Text(t.Resource, semconv.Engine),
+		Rank:    semconv.Text(t.Root.Attributes(), semconv.DataParallelRank),
+	}
+}
+
 // Interval is a span's name and times.
 type Interval struct {
 	Name       string

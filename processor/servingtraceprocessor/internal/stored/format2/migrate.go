@@ -111,6 +111,7 @@ func (m *migration) addRequests() {
 		m.renumber(old, &r)
 		m.renumber(old.Progress.SatOut, &r.Pause)
 		r.Traits = stored.Traits(m.traits)
+		m.instance.Tracker.SeenQueueing = m.instance.Tracker.SeenQueueing || r.Queued != 0
 		addToPage(m.parts, stored.RequestsPart, serial, r)
 	}
 }
