@@ -30,8 +30,14 @@ func differences(whole, damaged delivered) difference {
 	for _, name := range []string{semconv.Request, semconv.Step} {
 		d.compareSpans(name, whole.spans.Named(name), damaged.spans.Named(name))
 	}
+	// A finding must account for a share of the recorded time, so a small cause can pass where much of that is missing.
+	sameTime := requestSeconds(damaged) >= (1-sumSlack)*requestSeconds(whole)
 	for _, got := range damaged.findings {
-		if !slices.ContainsFunc(whole.findings, func(f findings.Finding) bool { return f.Kind == got.Kind }) {
+		// Steps that are slow in their sampling are slow steps too.
+		implies := func(f findings.Finding) bool {
+			return f.Kind == got.Kind || (f.Kind == "slow_sampling" && got.Kind == "slow_steps")
+		}
+		if sameTime && !slices.ContainsFunc(whole.findings, implies) {
 			d.wrong["finding "+got.Kind] = got.Evidence[0]
 		}
 	}
@@ -41,6 +47,13 @@ func differences(whole, damaged delivered) difference {
 		}
 	}
 	return d
+}
+
+func requestSeconds(d delivered) (sum float64) {
+	for _, request := range d.spans.Named(semconv.Request) {
+		sum += request.Seconds()
+	}
+	return sum
 }
 
 func (d difference) compareSpans(name string, whole, damaged testkit.Spans) {

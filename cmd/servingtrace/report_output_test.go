@@ -45,6 +45,14 @@ func TestAFailedReportReplacesNoFile(t *testing.T) {
 	assert.Equal(t, []string{"batch.csv", "chrome_tracing.json", "forward.csv", "report.html", "request.csv", "summary.json"}, namesIn(t, string(earlier)))
 }
 
+func TestAReportReplacesAnEarlierOne(t *testing.T) {
+	earlier := reportOf(t, testkit.Prof(t, "serve-ids"))
+	before := earlier.text(t, "request.csv")
+	r := servingtrace(t, "report", testkit.Prof(t, "serve-spec"), "--out", string(earlier))
+	require.Zero(t, r.status, r.stderr)
+	assert.NotEqual(t, before, earlier.text(t, "request.csv"))
+}
+
 func TestAReportIsNeverWrittenOverItsInput(t *testing.T) {
 	prof, out := testkit.Copy(t, "serve-ids"), t.TempDir()
 	database := testkit.Databases(t, prof)[0]

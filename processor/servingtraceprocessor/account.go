@@ -35,6 +35,8 @@ var (
 				"and time in the queue may include the pass."),
 		steps.LacksSampling: cause(account.Steps, mostShare, "have a forward pass and no sampling",
 			"Slow sampling cannot be found."),
+		steps.LacksForward: cause(account.Steps, mostShare, "have sampling and no forward pass",
+			"A slow step cannot name its slow stage."),
 		steps.LacksCacheState: cause(account.Steps, edgeShare/2, "have no row on the KV cache", "Its use is left out."),
 		steps.LacksQueueLengths: cause(account.Steps, mostShare, "have no rows on the queues",
 			"Their lengths are left out."),

@@ -18,10 +18,21 @@ func (r *Request) continuityByOutput(m *event.Member, step *steps.Step, silent b
 		return follows
 	case silent || growth > event.MostDrafts:
 		return jumps
+	case r.mayHaveRestartedPrefill(m, step):
+		return doubtful
 	case prefills:
 		return plausible
 	}
 	return follows
+}
+
+// mayHaveRestartedPrefill reports whether a chunk follows a pause, while no row would say if that was a preemption.
+func (r *Request) mayHaveRestartedPrefill(m *event.Member, step *steps.Step) bool {
+	last := r.lastEntry()
+	if m.Work != event.Chunk || r.Admitted != 0 || last.Yield != 0 || last.End == 0 {
+		return false
+	}
+	return step.Began()-last.End > (last.End-last.Began)/2
 }
 
 func (r *Request) firstContinuityByOutput(m *event.Member, step *steps.Step, silent bool) continuity {
@@ -69,9 +80,15 @@ func (r *Request) classifyByWork(m *event.Member, entry *stepEntry) {
 		p.Drafted = p.Drafted || m.Scheduled > 1 || grewByMany
 	}
 	r.advancePosition(m, work)
-	if work != event.Chunk {
+	if work != event.Chunk || r.reachedEndOfContext() {
 		r.countYield(entry)
 	}
+}
+
+// reachedEndOfContext reports whether its chunks add up to its prompt and output. They fall short if part was cached.
+func (r *Request) reachedEndOfContext() bool {
+	known := r.InputTokens != event.Unknown && !r.Missed.Steps && !r.progress.Drafted && !r.progress.BeganDecoding
+	return known && r.progress.Position == r.InputTokens+r.progress.Yields
 }
 
 func (r *Request) advancePosition(m *event.Member, work event.Work) {

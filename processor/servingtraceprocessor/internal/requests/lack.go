@@ -27,14 +27,13 @@ func (t *Tracker) Lack(r *Request) Lack {
 	}
 	queued := r.Queued != 0 || r.Ready != 0
 	deliversEachStep := r.traits.StepEnd != event.EndsWithCall
-	atFrontEnd := r.Arrival != 0 || r.Responded != 0
 	endedPrefill := r.Side == semconv.Prefill && r.progress.Yields > 0
 	switch {
 	case queued && t.lacksArrival(r), queued && !deliversEachStep && r.Responded != 0 && r.Arrival == 0:
 		return LacksArrival
 	case !queued && r.Scheduled != 0 && !r.Missed.Steps:
 		return LacksQueueing
-	case deliversEachStep && atFrontEnd && r.progress.Yields > 0 && r.progress.Deliveries == 0:
+	case r.lacksOutput():
 		return LacksOutput
 	case r.Responded != 0 && r.Released == 0, r.Outcome == "", r.Missed.Response, endedPrefill && !r.ended():
 		return LacksEnd
@@ -44,6 +43,13 @@ func (t *Tracker) Lack(r *Request) Lack {
 		return LacksInputLength
 	}
 	return LacksNothing
+}
+
+// lacksOutput reports whether a source that records each output at the front end has none of its.
+func (r *Request) lacksOutput() bool {
+	deliversEachStep := r.traits.StepEnd != event.EndsWithCall && r.traits.MemberCounts != event.NoCounts
+	atFrontEnd := r.Arrival != 0 || r.Responded != 0
+	return deliversEachStep && atFrontEnd && r.progress.Yields > 0 && r.progress.Deliveries == 0
 }
 
 // Unrecorded returns the nanoseconds of a closed request's budget that are unrecorded.

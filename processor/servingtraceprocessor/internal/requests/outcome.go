@@ -152,6 +152,8 @@ func (t *Tracker) outcome(r *Request, frontEndBehind bool) string {
 		return r.Outcome
 	case r.Released == 0 && r.Responded != 0 && r.Missed.LastSteps && r.ranPastResponse():
 		return "" // The front end may have stopped it.
+	case r.Released == 0 && r.Responded != 0 && r.lacksOutput():
+		return "" // The row that tells an abort is missing.
 	case r.Responded != 0 || r.Final:
 		return semconv.Completed
 	case r.Released == 0:

@@ -1,6 +1,8 @@
 package steps
 
 import (
+	"slices"
+
 	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/internal/measure"
 )
@@ -13,6 +15,7 @@ const (
 	LacksNothing Lack = iota
 	LacksPass
 	LacksSampling
+	LacksForward
 	LacksCacheState
 	LacksQueueLengths
 
@@ -32,6 +35,8 @@ func (s *Scheduler) Lack(step *Step) Lack {
 		return LacksPass
 	case traits.StepEnd != event.EndsWithCall && len(step.runs) > 0 && step.Sampled == 0:
 		return LacksSampling
+	case step.Sampled != 0 && !slices.ContainsFunc(step.runs, func(run workerRun) bool { return run.forwardEnd != 0 }):
+		return LacksForward
 	case !has(measure.CacheUsage) && !has(measure.FreeBlocks):
 		return LacksCacheState
 	case !has(measure.Waiting) || !has(measure.Running):

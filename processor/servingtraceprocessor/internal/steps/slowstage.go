@@ -59,6 +59,9 @@ func findSlowStage(step *Step, times, usual baseline.Stages) {
 			v.SlowStage, most = stageNames[i], growth
 		}
 	}
+	if v.SlowStage == stageNames[stageOther] && step.Sampled == 0 {
+		v.SlowStage = "" // It may have been the sampling, which has no row.
+	}
 }
 
 // straggler returns the worker that began or ended its forward pass furthest

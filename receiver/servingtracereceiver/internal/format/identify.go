@@ -106,7 +106,7 @@ func byName(path string) *Format {
 }
 
 var (
-	kinetoKeys   = regexp.MustCompile(`"(deviceProperties|baseTimeNanoseconds|distributedInfo)"\s*:|"cat"\s*:\s*"python_function"`)
+	kinetoKeys   = regexp.MustCompile(`"(deviceProperties|distributedInfo)"\s*:|"cat"\s*:\s*"python_function"`)
 	chromeEvents = regexp.MustCompile(`"traceEvents"\s*:|"ph"\s*:\s*"\w"`)
 	// RecorderHeader matches the line that begins each of the recorder's files.
 	RecorderHeader = regexp.MustCompile(`"format"\s*:\s*"servingtrace-recorder"`)
