@@ -17,6 +17,8 @@ var (
 	ExpectedDuration     = defineDerived(20, OfStep, Seconds, "expected_exec_time", semconv.StepExpected)
 	InFlightTime         = defineDerived(21, OfStep, Seconds, "in_flight_time", semconv.StepInFlight)
 	BatchPrefillRequests = defineDerived(33, OfStep, Count, "prefill_batch_size", semconv.StepPrefillRequests)
+	BatchPrefillContext  = defineDerived(170, OfStep, Count, "prefill_context_tokens", semconv.StepPrefillContext)
+	BatchPrefillPairs    = defineDerived(171, OfStep, Count, "prefill_attention_pairs", semconv.StepPrefillPairs)
 
 	// LaunchTime is how long after the hand-over the scheduler's thread was held by launching the step.
 	LaunchTime = defineStepTime(35, "launch_time", semconv.StepLaunchTime)

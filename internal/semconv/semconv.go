@@ -127,6 +127,8 @@ const (
 	StepNotable         = "serving.step.notable"
 	StepThenIdle        = "serving.step.then_idle"
 	StepContextTokens   = "serving.step.context_tokens"
+	StepPrefillContext  = "serving.step.prefill_context_tokens"
+	StepPrefillPairs    = "serving.step.prefill_attention_pairs"
 	StepSlow            = "serving.step.slow"
 	StepExpected        = "serving.step.expected_duration"
 	StepSlowStage       = "serving.step.slow_stage"

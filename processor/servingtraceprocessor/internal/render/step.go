@@ -38,6 +38,10 @@ func (o *Output) Step(step *steps.Step, scheduler *event.Process) {
 	if !step.Shape.ContextUnknown {
 		values.SetCount(measure.BatchContext, step.Shape.DecodeContext+step.Shape.PrefillContext)
 	}
+	if !step.Shape.ContextUnknown && step.Shape.PrefillTokens > 0 {
+		values.SetCount(measure.BatchPrefillContext, step.Shape.PrefillContext)
+		values.SetCount(measure.BatchPrefillPairs, step.Shape.PrefillAttention)
+	}
 	putExecution(attrs, step, *values, notable)
 	step.Load.Put(attrs)
 	putFlag(attrs, semconv.StepThenIdle, step.ThenIdle)

@@ -31,6 +31,8 @@ type Request struct {
 	ResponseID string
 	// Model and Tenant are empty where the files do not give them.
 	Model, Tenant string
+	// Prefix is serving.request.prefix as it stands, or empty.
+	Prefix string
 	// Outcome is empty if the files tell none.
 	Outcome    string
 	Start, End int64
@@ -102,6 +104,7 @@ func readRequest(tree Tree, details bool) *Request {
 		ResponseID:   semconv.Text(attrs, semconv.ResponseID),
 		Model:        semconv.Text(attrs, semconv.RequestModel),
 		Tenant:       semconv.Text(attrs, semconv.Tenant),
+		Prefix:       semconv.Text(attrs, semconv.RequestPrefix),
 		Outcome:      semconv.Text(attrs, semconv.Outcome),
 		Start:        int64(tree.Root.StartTimestamp()),
 		End:          int64(tree.Root.EndTimestamp()),

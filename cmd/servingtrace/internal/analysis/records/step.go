@@ -34,6 +34,9 @@ type Step struct {
 	Schedule, Execute Interval
 	Phase             string
 
+	// EngineVersion and EngineSettings are those of the resource, or empty.
+	EngineVersion, EngineSettings string
+
 	// Uncertain is whether the recording cannot pin down the length of Execute.
 	Uncertain          bool
 	Slow               bool
@@ -91,6 +94,8 @@ func readStep(tree Tree, details bool) *Step {
 	}
 	step.Set(measure.BatchPrefillRequests, step.PrefillRequests().Or(step.prefillsByPhase()))
 	step.zeroAbsentOperators()
+	step.EngineVersion = semconv.Text(tree.Resource, semconv.EngineVersion)
+	step.EngineSettings = semconv.Text(tree.Resource, semconv.EngineSettings)
 	for _, span := range tree.Descendants {
 		switch span.Name() {
 		case semconv.Schedule:
