@@ -20,8 +20,6 @@ from .settings import MIB, Settings, log
 
 # Well within the receiver's lateness of one second.
 INTERVAL = 0.1
-# For the moments before a process may be killed.
-HURRIED_INTERVAL = 0.002
 MAX_PENDING = 16 * MIB
 EXIT_WAIT = 1.0
 WARNING_INTERVAL = 600
@@ -54,7 +52,6 @@ class Writer:
         self._accepted = self._taken = 0
         self._started = threading.Lock()
         self._format_now, self._write_now = threading.Event(), threading.Event()
-        self._hurry_until = 0.0
         self._next_warning = 0.0
 
     def defer(self, function: Callable[..., None], *args: Any) -> None:
@@ -82,11 +79,6 @@ class Writer:
         self._accepted += len(line)
         self._pending.append((part, line))
 
-    def hurry(self) -> None:
-        """For a second, lines are written as they come."""
-        self._hurry_until = time.monotonic() + 1
-        self._format_now.set()
-
     def flush(self, timeout: float = EXIT_WAIT) -> None:
         if not self._started.locked():
             return
@@ -97,7 +89,7 @@ class Writer:
 
     def _keep_formatting(self) -> None:
         while True:
-            self._format_now.wait(HURRIED_INTERVAL if time.monotonic() < self._hurry_until else INTERVAL)
+            self._format_now.wait(INTERVAL)
             self._format_now.clear()
             for _ in range(len(self._notes)):
                 function, args = self._notes.popleft()

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from types import SimpleNamespace
 from typing import Any
+from unittest import mock
 
 from servingtrace_recorder.hooks import MAX_FAILURES
 from servingtrace_recorder.vllm import scheduler
 
 from . import fake
-from .case import TRACEPARENT, RecorderCase
+from .case import PATIENCE, TRACEPARENT, RecorderCase
 from .fake import Request
 
 
@@ -188,6 +189,14 @@ class RecentSchedulerTest(RecorderCase):
         self.recent.finish_requests(["a"])
         self.recent.finish_requests(None)
         self.assertEqual(self.column("finished", "reason"), ["abort", "dropped"])
+
+    def test_the_steps_in_flight_at_a_shutdown_are_written_at_once(self) -> None:
+        self.recent.add_request(Request("a"))
+        batch = self.recent.schedule()
+        with mock.patch.object(scheduler, "INTERVAL", PATIENCE):
+            self.recent.finish_requests(None)
+            self.recent.update_from_output(batch, SimpleNamespace(kv_connector_output=None))
+        self.assertEqual(len(fake.lines(self.folder, "executed")), 1)
 
 
 class FailureTest(RecorderCase):

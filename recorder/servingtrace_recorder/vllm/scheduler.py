@@ -9,7 +9,7 @@ from .. import hooks
 from ..batches import Batch
 from ..scheduler import Load, SchedulerLines
 from ..stream import Stream
-from ..writer import Writer
+from ..writer import INTERVAL, Writer
 from . import facts, worker
 from .sessions import Sessions
 from .transfers import Transfers
@@ -41,6 +41,8 @@ class SchedulerHooks:
         self._ended: list[tuple[int, Any, str]] = []
         # What to write in place of `abort` during the current call, which has its own cause to end requests.
         self._abort_reason = "abort"
+        # From when the engine drops all requests until it gets a new one.
+        self._may_be_exiting = False
         self._sessions = Sessions(stream, self._lines)
         # The requests that were preempted and have not run since.
         self._preempted: set[str] = set()
@@ -69,6 +71,7 @@ class SchedulerHooks:
             return
         if getattr(request, "abort_immediately", False):
             return  # No client's: it only has the connector free the blocks of a call that failed.
+        self._may_be_exiting = False
         self._open.add(request.request_id)
         now, options = time_ns(), request.sampling_params  # None for pooling.
         details = {
@@ -86,10 +89,16 @@ class SchedulerHooks:
     def _finishing(self, request_ids: Any, *_: Any, **__: Any) -> None:
         if request_ids is None:
             self._abort_reason = "dropped"  # All of them, as the engine shuts down or pauses.
-            self._writer.hurry()
+            self._may_be_exiting = True
 
     def _call_over(self, _: Any) -> None:
         self._abort_reason = "abort"
+        self._write_if_exiting()
+
+    def _write_if_exiting(self) -> None:
+        # The engine has no client to serve. Its teardown can keep other threads from running until it is killed.
+        if self._may_be_exiting:
+            self._writer.flush(INTERVAL)
 
     def _preempting(self, request: Any, *_: Any, **__: Any) -> None:
         self._note_preemption(time_ns(), request.request_id)
@@ -154,6 +163,7 @@ class SchedulerHooks:
         finally:
             for end in ended:
                 self._finish(*end)
+        self._write_if_exiting()
 
     def _yields(self, batch: Any, outputs_by_client: Any) -> tuple[dict[str, int], dict[str, int]]:
         """Returns what SchedulerLines.executed needs. Mostly each member has an output, which is then one token."""

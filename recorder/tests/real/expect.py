@@ -38,7 +38,8 @@ def request(truth: dict[str, Any], scenario: str) -> dict[str, Any]:
     }
     if scenario == "streamed-input":
         # vLLM counts anew with each chunk, and ends the request as if it were aborted.
-        fields.update(outcome=["completed"], input_tokens=None, output_tokens=engine["sampled_tokens"])
+        fields.update(outcome=["completed"], output_tokens=engine["sampled_tokens"])
+        del fields["input_tokens"], fields["cached_tokens"]
     return {key: value for key, value in fields.items() if value is not None}
 
 
