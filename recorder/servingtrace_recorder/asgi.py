@@ -72,7 +72,8 @@ class Exchange:
 
     def read(self, scope: Any, receive: Any, settings: Settings) -> None:
         if scope["type"] == "http":
-            self.came = time.time_ns() - _time_in_socket(receive)
+            waited = _time_in_socket(receive)
+            self.came = time.time_ns() - waited  # In this order, a pause between the two cannot make it too early.
         else:
             self.over = True  # A WebSocket outlasts its requests.
         tenant_header = settings.tenant_header.encode()

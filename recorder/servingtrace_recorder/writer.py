@@ -58,9 +58,10 @@ class Writer:
         """Has the formatting thread make a call, after those before it. The function must not raise."""
         self._notes.append((function, args))
         if not self._started.locked():
-            self._start()
+            self.start()
 
-    def _start(self) -> None:
+    def start(self) -> None:
+        """Starts the threads now, so that the first note does not wait for that."""
         if not self._started.acquire(blocking=False):
             return
         # Daemons, so that a hung disk cannot hold up the exit.

@@ -64,6 +64,7 @@ class SchedulerHooks:
         )
         connector = getattr(scheduler, "connector", None)
         self._transfers = None if connector is None else Transfers(connector, watcher, stream, self._lines)
+        writer.start()
 
     def _adding(self, request: Any, *_: Any, **__: Any) -> None:
         if request.request_id in self._open:

@@ -11,6 +11,8 @@ const (
 	// A step's end is in doubt if it took this share longer than usual, and more than clockSlack.
 	doubtfulOverrun = 0.25
 	clockSlack      = int64(time.Millisecond)
+	// Collecting a result that is ready takes time too. Up to one part in so many of the launch, it shows no wait.
+	collectionShare = 10
 )
 
 // Overlap says how a settled step's times are bound up with those of its neighbors. Times are nanoseconds.
@@ -73,7 +75,8 @@ func launchMayHideEnd(next, step *Step) bool {
 		return false
 	}
 	if seconds, recorded := next.Measured.Get(measure.LaunchTime); recorded {
-		return seconds > 0 && next.HandOver+int64(seconds*1e9)+clockSlack >= step.End
+		launch := int64(seconds * 1e9)
+		return launch > 0 && next.HandOver+launch+max(clockSlack, launch/collectionShare) >= step.End
 	}
 	// One token for each member launches like a decode step.
 	return next.Shape.PrefillTokens > max(step.Shape.PrefillTokens, next.Shape.PrefillRequests)
