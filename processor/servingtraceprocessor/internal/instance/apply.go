@@ -167,6 +167,7 @@ func (in *Instance) respond(e *event.Event) (matched bool) {
 }
 
 func (in *Instance) noteGap(e *event.Event) {
+	in.requests.LastGap = e.End
 	in.requests.MarkGap(event.Unknown)
 	for _, s := range in.schedulers.all {
 		if s.Wrote(e) {

@@ -36,6 +36,9 @@ func (t *Tracker) close(r *Request) {
 	if r.Queued == 0 && r.Side != semconv.Dispatch && !t.SeenQueueing && len(t.blame) > 0 {
 		r.Missed.Anything = true // The engine may have run it under another id.
 	}
+	if r.Queued == 0 && r.Steps == 0 && t.LastGap >= r.Began {
+		r.missLastSteps() // Its queueing, and all that followed, may be among what was lost.
+	}
 	t.endWait(r)
 	t.leaveQueue(r)
 	r.Outcome = t.outcome(r, frontEndBehind)

@@ -51,6 +51,8 @@ type history struct {
 	UnrecordedPreemptions bool
 	// SeenResponse is whether the front end records responses at all, and SeenQueueing whether the engine records its queue.
 	SeenResponse, SeenQueueing bool
+	// LastGap is when a source last said that it had lost events.
+	LastGap int64
 }
 
 // Environment is what a tracker needs of its instance.

@@ -23,6 +23,7 @@ type TrackerHistory struct {
 	UnrecordedPreemptions bool   `cbor:"11,keyasint,omitzero"`
 	SeenResponse          bool   `cbor:"40,keyasint,omitzero"`
 	SeenQueueing          bool   `cbor:"41,keyasint,omitzero"`
+	LastGap               int64  `cbor:"120,keyasint,omitzero"`
 }
 
 // Closing is a request that has ended, with its deadline.
