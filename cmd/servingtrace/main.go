@@ -47,6 +47,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	root.AddCommand(newExportCommand(), newReportCommand(), newCompareCommand(), newSweepCommand())
+	root.AddCommand(newPredictCommand())
 	err := root.ExecuteContext(ctx)
 	switch {
 	case err == nil:

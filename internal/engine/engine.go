@@ -22,6 +22,8 @@ type Engine struct {
 	DiscardsPrefillToken bool
 	// Advice names the engine's own settings. A topic that it lacks gets no advice.
 	Advice map[Topic]string
+	// Scheduling is nil for an engine whose scheduler has no model.
+	Scheduling *Scheduling
 
 	// parseID and responseID are nil for an engine that uses the client's id throughout.
 	parseID    func(id string) RequestID

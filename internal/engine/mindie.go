@@ -5,6 +5,7 @@ var MindIE = &Engine{
 	Name:              "mindie",
 	ScheduleRowName:   "BatchSchedule",
 	AdmitsBeyondBatch: true,
+	Scheduling:        mindieScheduling,
 	Advice: map[Topic]string{
 		BatchSizeSetting:  "maxBatchSize",
 		StepTokensSetting: "maxPrefillTokens",
@@ -18,4 +19,23 @@ var MindIE = &Engine{
 		CheaperSampling: "One request's parameters slow its whole batch.",
 		EvenRanks:       "For experts, try expert load balancing.",
 	},
+}
+
+var mindieScheduling = &Scheduling{
+	Policy: PrefillFirst,
+	Settings: []Setting{
+		count("maxBatchSize", BatchLimit, 1, 200),
+		count("maxPrefillBatchSize", PrefillBatchLimit, 1, 50),
+		count("maxPrefillTokens", TokenBudget, 1, 8192),
+		count("maxPreemptCount", SwapLimit, 0, 0),
+		blockSize("cacheBlockSize", 128),
+		// MindIE works this out from its memory, and states it under this name.
+		count("npuBlockNum", Blocks, 1, 0),
+		// These are two of its plug-ins, and an environment variable.
+		onOff("splitfuse", Chunking, 0),
+		onOff("prefix_cache", PrefixCaching, 0),
+		onOff("MINDIE_ASYNC_SCHEDULING_ENABLE", Async, 0),
+	},
+	Tuned: []Knob{BatchLimit, TokenBudget, PrefillBatchLimit},
+	Inert: []string{"maxSeqLen"},
 }

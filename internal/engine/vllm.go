@@ -12,6 +12,7 @@ var VLLM = &Engine{
 	DiscardsPrefillToken: true,
 	parseID:              parseVLLMID,
 	responseID:           vllmResponseID,
+	Scheduling:           vllmScheduling,
 	Advice: map[Topic]string{
 		BatchSizeSetting:  "--max-num-seqs",
 		StepTokensSetting: "--max-num-batched-tokens",
@@ -29,6 +30,27 @@ var VLLM = &Engine{
 		FasterKVTransfer: "On GPUs that support it, --kv-cache-dtype fp8 on both sides halves a 16-bit cache.",
 		FasterFrontEnd:   "Run several with --api-server-count.",
 	},
+}
+
+var vllmScheduling = &Scheduling{
+	Policy: RunningFirst,
+	Settings: []Setting{
+		count("max-num-seqs", BatchLimit, 1, 256),
+		count("max-num-batched-tokens", TokenBudget, 1, 2048),
+		count("long-prefill-token-threshold", ChunkLimit, 0, 0),
+		count("num-gpu-blocks-override", Blocks, 2, 0),
+		blockSize("block-size", 16),
+		onOff("enable-prefix-caching", PrefixCaching, 1),
+		onOff("enable-chunked-prefill", Chunking, 1),
+		onOff("async-scheduling", Async, 0),
+		onOff("scheduler-reserve-full-isl", WholePromptFits, 0),
+	},
+	Tuned:          []Knob{BatchLimit, TokenBudget, ChunkLimit},
+	UsesFlags:      true,
+	Inert:          []string{"max-model-len"},
+	ReservedBlocks: 1,
+	RevisedIn:      []int{0, 19},
+	LargestGraph:   func(v Values) int { return min(2*v[BatchLimit], 512) },
 }
 
 var (

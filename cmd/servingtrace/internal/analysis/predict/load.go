@@ -1,0 +1,146 @@
+package predict
+
+import (
+	"slices"
+
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/simulate"
+	"github.com/servingtrace/servingtrace/internal/measure"
+	"github.com/servingtrace/servingtrace/internal/semconv"
+)
+
+// LoadOf returns the load of a recording, which need have no steps. It leaves out the requests
+// whose lengths are not known, and those that got no token.
+func LoadOf(rec *records.Recording) simulate.Load {
+	load, _ := loadOf(replayable(rec))
+	return load
+}
+
+func replayable(rec *records.Recording) []*records.Request {
+	return slices.DeleteFunc(slices.Clone(rec.Requests), func(r *records.Request) bool {
+		return r.InputTokens().Or(0) < 1 || r.OutputTokens().Or(0) < 1 || r.Role != ""
+	})
+}
+
+func loadOf(requests []*records.Request) (load simulate.Load, guessedPrefixes bool) {
+	for _, r := range requests {
+		load.Requests = append(load.Requests, simulate.Request{
+			Arrival:         seconds(r.Start - requests[0].Start),
+			Prompt:          int(r.InputTokens()),
+			Output:          int(r.OutputTokens()),
+			Cut:             r.Partial || r.Outcome == semconv.Aborted || r.Outcome == semconv.Unfinished,
+			FirstTokenDelay: float64(r.Get(measure.FirstTokenDelay).Or(0)) / 1000,
+			Egress:          egress(r),
+			Handover:        handover(r),
+		})
+	}
+	load.Users, load.Think = findClosedLoop(requests)
+	return load, setPrefixes(&load, requests)
+}
+
+// learnLoad returns the recorded requests that are in the load, in its order.
+func (m *Model) learnLoad(rec *records.Recording) []*records.Request {
+	requests := replayable(rec)
+	m.Load, m.guessedPrefixes = loadOf(requests)
+	if left := len(rec.Requests) - len(requests); left > 0 {
+		m.assume("%d of %d requests are left out: they got no token, or were not recorded in full.", left, len(rec.Requests))
+	}
+	m.learnIngress(requests)
+	m.learnRouting(requests)
+	return requests
+}
+
+func seconds(nanoseconds int64) float64 { return float64(nanoseconds) / 1e9 }
+
+func egress(r *records.Request) float64 {
+	if len(r.Phases) == 0 || r.Phases[len(r.Phases)-1].Name != semconv.Egress {
+		return 0
+	}
+	last := r.Phases[len(r.Phases)-1]
+	return seconds(last.End - last.Start)
+}
+
+// handover returns the time from the end of a disaggregated request's prefill until the decode
+// instance could take it, without the time in that instance's queue.
+func handover(r *records.Request) float64 {
+	prefill := slices.IndexFunc(r.Phases, func(p records.Interval) bool { return p.Name == semconv.Prefill })
+	if r.PrefillHost == "" || prefill < 0 {
+		return 0
+	}
+	from := r.Phases[prefill].End
+	for _, phase := range r.Phases[prefill+1:] {
+		switch phase.Name {
+		case semconv.Queue:
+			from += phase.End - phase.Start
+		case semconv.Prefill, semconv.Decode:
+			return max(seconds(phase.Start-from), 0)
+		}
+	}
+	return 0
+}
+
+// entryHost returns the host whose scheduler got the request first.
+func entryHost(r *records.Request) string {
+	if r.PrefillHost != "" {
+		return r.PrefillHost
+	}
+	return r.Host
+}
+
+// learnIngress sets how long each request took to reach its scheduler. The recorded ingress is too long,
+// since it holds the wait for the running step. The request was ready some time between the pass that
+// missed it and the moment that it was queued, so it gets the usual delay, moved into those bounds.
+func (m *Model) learnIngress(requests []*records.Request) {
+	byHost := map[string][]*records.Scheduler{}
+	for _, scheduler := range m.Pools[0].schedulers {
+		byHost[scheduler.Host] = append(byHost[scheduler.Host], scheduler)
+	}
+	least, most := make([]float64, len(requests)), make([]float64, len(requests))
+	for i, r := range requests {
+		if len(r.Phases) == 0 || r.Phases[0].Name != semconv.Ingress {
+			continue
+		}
+		queued := r.Phases[0].End
+		most[i] = seconds(queued - r.Start)
+		if schedulers := byHost[entryHost(r)]; len(schedulers) == 1 {
+			least[i] = max(seconds(lastPassBefore(schedulers[0].Steps, queued)-r.Start), 0)
+		}
+	}
+	// The median of all bounds is the delay that lies outside them by the least in sum.
+	bounds := slices.Concat(least, most)
+	slices.Sort(bounds)
+	usual := bounds[len(bounds)/2]
+	for i := range requests {
+		m.Load.Requests[i].Ingress = min(max(usual, least[i]), most[i])
+	}
+}
+
+// lastPassBefore returns the start of the last step that began before a time, or zero.
+func lastPassBefore(steps []*records.Step, at int64) int64 {
+	after, _ := slices.BinarySearchFunc(steps, at, func(s *records.Step, at int64) int { return int(s.Start - at) })
+	if after == 0 {
+		return 0
+	}
+	return steps[after-1].Start
+}
+
+// learnRouting keeps each request on its replica, where the hosts tell the replicas apart.
+func (m *Model) learnRouting(requests []*records.Request) {
+	pool := m.Pools[0]
+	if len(m.Pools) > 1 || pool.Replicas == 1 {
+		return
+	}
+	replicas := map[string]int{}
+	for i, scheduler := range pool.schedulers {
+		replicas[scheduler.Host] = i
+	}
+	if len(replicas) < pool.Replicas {
+		m.routing = simulate.LeastBusy
+		m.assume("Each request goes to the least busy scheduler.")
+		return
+	}
+	m.routing = simulate.AsRecorded
+	for i, r := range requests {
+		m.Load.Requests[i].Replica = replicas[r.Host]
+	}
+}

@@ -1,0 +1,127 @@
+package predict
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
+	"github.com/servingtrace/servingtrace/internal/engine"
+)
+
+// Source says how a recorded setting is known.
+type Source string
+
+// The sources, the surest first.
+const (
+	Given    Source = "given"
+	Stated   Source = "in the files"
+	Inferred Source = "inferred"
+	Assumed  Source = "assumed"
+)
+
+// Settings holds the values of some knobs.
+type Settings map[engine.Knob]int
+
+// ParseSettings reads values by their settings' names.
+func (m *Model) ParseSettings(byName map[string]string) (Settings, error) {
+	settings := Settings{}
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		setting, err := m.Engine.Scheduling.Named(name)
+		if err != nil {
+			return nil, err
+		}
+		if settings[setting.Knob], err = setting.Parse(byName[name]); err != nil {
+			return nil, err
+		}
+	}
+	return settings, nil
+}
+
+// ByName returns settings as JSON shows them.
+func (m *Model) ByName(settings Settings) map[string]any {
+	byName := map[string]any{}
+	for _, setting := range m.Engine.Scheduling.Settings {
+		if value, ok := settings[setting.Knob]; ok {
+			byName[setting.Name] = setting.Typed(value)
+		}
+	}
+	return byName
+}
+
+// Options returns settings as the engine takes them: an argument, or a line of its config, for each.
+func (m *Model) Options(settings Settings) []string {
+	options := []string{}
+	for _, setting := range m.Engine.Scheduling.Settings {
+		if value, ok := settings[setting.Knob]; ok {
+			options = append(options, m.Engine.Scheduling.Option(setting, value))
+		}
+	}
+	return options
+}
+
+func (p *Pool) steps() (steps []*records.Step) {
+	for _, scheduler := range p.schedulers {
+		steps = append(steps, scheduler.Steps...)
+	}
+	return steps
+}
+
+// stated returns what the files say of the pool's settings, by name.
+func (p *Pool) stated() map[string]string {
+	stated := map[string]string{}
+	for pair := range strings.FieldsSeq(p.schedulers[0].Steps[0].EngineSettings) {
+		name, value, _ := strings.Cut(pair, "=")
+		stated[name] = value
+	}
+	return stated
+}
+
+// set does nothing to a knob that has a source already, so the surest source must come first.
+func (p *Pool) set(knob engine.Knob, value int, source Source) {
+	if p.Sources[knob] == "" {
+		p.Settings[knob], p.Sources[knob] = value, source
+	}
+}
+
+func (m *Model) learnSettings(pool *Pool, requests []*records.Request, given Settings) error {
+	rules, steps, stated := m.Engine.Scheduling, pool.steps(), pool.stated()
+	if len(steps) < leastSteps {
+		return fmt.Errorf("the recording is too short: it has %d steps, and a prediction needs %d", len(steps), leastSteps)
+	}
+	if speculates(steps) {
+		return errors.New("no prediction: the server decodes speculatively, of which there is no model")
+	}
+	if stages := stated["pipeline-parallel-size"]; stages != "" && stages != "1" {
+		return errors.New("no prediction: the server runs a pipeline of stages, of which there is no model")
+	}
+
+	pool.Sources = map[engine.Knob]Source{}
+	for knob, value := range given {
+		pool.set(knob, value, Given)
+	}
+	for _, setting := range rules.Settings {
+		if value, err := setting.Parse(stated[setting.Name]); err == nil {
+			pool.set(setting.Knob, value, Stated)
+		}
+	}
+	if m.revised {
+		pool.set(engine.WholePromptFits, 1, Assumed)
+	}
+	inference{pool, rules, steps, requests}.inferAll()
+	for _, setting := range rules.Settings {
+		pool.set(setting.Knob, setting.Default, Assumed)
+	}
+	return nil
+}
+
+func speculates(steps []*records.Step) bool {
+	drafts := records.Gather(steps, func(s *records.Step) records.Value {
+		return s.Tokens() - s.PrefillTokens() - decodeRequests(s)
+	})
+	return drafts.Sum() > 0.02*records.Gather(steps, decodeRequests).Sum()
+}
+
+func decodeRequests(s *records.Step) records.Value { return s.BatchSize() - s.PrefillRequests() }
