@@ -3,6 +3,9 @@
 exporters:
   otlp_grpc:
     endpoint: ${env:OTEL_EXPORTER_OTLP_ENDPOINT}
+    # With this, the URL decides: https:// uses TLS, and http:// does not.
+    tls:
+      insecure: true
     # A queue in memory says yes before the back end has, and is lost at a restart.
     sending_queue:
       enabled: false
