@@ -46,7 +46,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
-	root.AddCommand(newExportCommand(), newReportCommand(), newCompareCommand(), newSweepCommand())
+	root.AddCommand(newExportCommand(), newReportCommand(), newCompareCommand(), newSweepCommand(), newReplayCommand())
 	root.AddCommand(newPredictCommand())
 	err := root.ExecuteContext(ctx)
 	switch {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"strings"
 	"time"
@@ -55,7 +56,19 @@ func findModel(ctx context.Context, client *openai.Client) error {
 		return nil
 	}
 	if err := client.FindModel(ctx); err != nil {
-		return fmt.Errorf("asking for the server's model: %s", printable(err.Error()))
+		return fmt.Errorf("asking for the server's model: %w", withRemedy(err))
 	}
 	return nil
+}
+
+// withRemedy adds the setting that may cure a server's refusal of a short request.
+func withRemedy(err error) error {
+	refusal, _ := errors.AsType[openai.Refusal](err)
+	switch refusal.Status {
+	case http.StatusUnauthorized, http.StatusForbidden:
+		return fmt.Errorf("%w (the API key is taken from %s)", err, apiKeyVariable)
+	case http.StatusBadRequest:
+		return fmt.Errorf("%w (if the model has few tokens, lower --vocabulary)", err)
+	}
+	return err
 }

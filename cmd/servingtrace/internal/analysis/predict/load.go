@@ -1,6 +1,7 @@
 package predict
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
@@ -9,13 +10,22 @@ import (
 	"github.com/servingtrace/servingtrace/internal/semconv"
 )
 
-// LoadOf returns the load of a recording, which need have no steps. It leaves out the requests
-// whose lengths are not known, and those that got no token.
-func LoadOf(rec *records.Recording) simulate.Load {
-	load, _ := loadOf(replayable(rec))
-	return load
+// LearnLoad returns a model that has only Load, Recorded and Assumptions, for sending the load to a real
+// server. The recording need have no steps. Of the methods, only Check and LoadWith are of use.
+func LearnLoad(rec *records.Recording) (*Model, error) {
+	m := &Model{}
+	requests := m.takeLoad(rec)
+	if len(requests) == 0 {
+		return nil, errors.New("the recording has no request whose prompt and output have known lengths")
+	}
+	if m.guessedPrefixes {
+		m.assume(guessedPrefixes)
+	}
+	m.Recorded = recordedFigures(requests, m.Load)
+	return m, nil
 }
 
+// replayable leaves out the requests whose lengths are not known, and those that got no token.
 func replayable(rec *records.Recording) []*records.Request {
 	return slices.DeleteFunc(slices.Clone(rec.Requests), func(r *records.Request) bool {
 		return r.InputTokens().Or(0) < 1 || r.OutputTokens().Or(0) < 1 || r.Role != ""
@@ -38,15 +48,13 @@ func loadOf(requests []*records.Request) (load simulate.Load, guessedPrefixes bo
 	return load, setPrefixes(&load, requests)
 }
 
-// learnLoad returns the recorded requests that are in the load, in its order.
-func (m *Model) learnLoad(rec *records.Recording) []*records.Request {
+// takeLoad returns the recorded requests that are in the load, in its order.
+func (m *Model) takeLoad(rec *records.Recording) []*records.Request {
 	requests := replayable(rec)
 	m.Load, m.guessedPrefixes = loadOf(requests)
 	if left := len(rec.Requests) - len(requests); left > 0 {
 		m.assume("%d of %d requests are left out: they got no token, or were not recorded in full.", left, len(rec.Requests))
 	}
-	m.learnIngress(requests)
-	m.learnRouting(requests)
 	return requests
 }
 

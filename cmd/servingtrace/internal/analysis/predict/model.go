@@ -76,11 +76,13 @@ func Learn(rec *records.Recording, given map[string]string) (*Model, error) {
 		return nil, fmt.Errorf("--recorded: %w", err)
 	}
 
-	requests := m.learnLoad(rec)
+	requests := m.takeLoad(rec)
 	if len(requests) < leastRequests {
 		return nil, fmt.Errorf("the recording is too short: it has %d requests of known length, and a prediction needs %d",
 			len(requests), leastRequests)
 	}
+	m.learnIngress(requests)
+	m.learnRouting(requests)
 	if err := m.setUsers(users); err != nil {
 		return nil, err
 	}
@@ -175,7 +177,7 @@ func (m *Model) checkReproduces() error {
 	var misses []string
 	check := func(name string, recorded, low, high, replayed, tolerance records.Value) {
 		if recorded < low/(1+tolerance) || recorded > high*(1+tolerance) {
-			misses = append(misses, fmt.Sprintf("%s by %s", name, signedPercent(replayed/recorded-1)))
+			misses = append(misses, fmt.Sprintf("%s by %s", name, SignedPercent(replayed/recorded-1)))
 		}
 	}
 	was, is := m.Recorded, m.Replayed

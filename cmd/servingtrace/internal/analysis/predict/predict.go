@@ -166,7 +166,7 @@ func (m *Model) Caveats(c Change, reach Reach) []string {
 	}
 	rerouted := c.replicasOf(first) != first.Replicas
 	if m.guessedPrefixes && (rerouted || changes(engine.Blocks) || changes(engine.BlockSize)) {
-		say("Which requests share a prefix was not recorded, and is guessed from the lengths of their cache hits.")
+		say(guessedPrefixes)
 	}
 	if changes(engine.PrefixCaching) && first.Settings[engine.PrefixCaching] == 0 {
 		say("With prefix caching off, the recording cannot show which requests share a prefix. None is taken to.")

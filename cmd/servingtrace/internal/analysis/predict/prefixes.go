@@ -13,6 +13,8 @@ import (
 // lookBack is among how many earlier requests the source of a cache hit is sought.
 const lookBack = 256
 
+const guessedPrefixes = "Which requests share a prefix was not recorded, and is guessed from the lengths of their cache hits."
+
 func cachedTokens(r *records.Request) int { return int(r.Get(measure.CachedTokens).Or(0)) }
 
 // setPrefixes says which tokens the load's requests share, and reports whether it had to guess.

@@ -6,11 +6,13 @@ import (
 	"text/tabwriter"
 
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/simulate"
 )
 
 func duration(seconds float64) string { return records.Value(1000 * seconds).Duration() }
 
-func signedPercent(share records.Value) string {
+// SignedPercent returns a share as a change, such as +1.5%.
+func SignedPercent(share records.Value) string {
 	if !share.Known() {
 		return records.NoValue
 	}
@@ -25,16 +27,18 @@ func (f Figure) String() string {
 	return f.Value.Short()
 }
 
+// Describe says in a few words what a load is.
+func Describe(load simulate.Load) string {
+	requests := load.Requests
+	if load.Users > 0 {
+		return fmt.Sprintf("%d requests, a closed loop of %d users who pause for %s", len(requests), load.Users, duration(load.Think))
+	}
+	return fmt.Sprintf("%d requests over %s, an open loop", len(requests), duration(requests[len(requests)-1].Arrival))
+}
+
 // Description returns lines that say what the load and the server were.
 func (m *Model) Description() []string {
-	requests := m.Load.Requests
-	load := fmt.Sprintf("Load: %d requests over %s, ", len(requests), duration(requests[len(requests)-1].Arrival))
-	if m.Load.Users > 0 {
-		load += fmt.Sprintf("a closed loop of %d users who pause for %s", m.Load.Users, duration(m.Load.Think))
-	} else {
-		load += "an open loop"
-	}
-	lines := []string{load}
+	lines := []string{"Load: " + Describe(m.Load)}
 	for _, pool := range m.Pools {
 		lines = append(lines, strings.TrimSpace(fmt.Sprintf("Server: %d × %s %s", pool.Replicas, m.Engine.Name, pool.Role)))
 		for _, source := range []Source{Given, Stated, Inferred, Assumed} {
@@ -63,9 +67,9 @@ func (m *Model) Table(p *Prediction) string {
 	_, _ = fmt.Fprintln(table, header)
 	replayed, predicted, low, high := m.Replayed.List(), shown.List(), shown.Low.List(), shown.High.List()
 	for i, recorded := range m.Recorded.List() {
-		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t", recorded.Name, recorded, replayed[i], signedPercent(*replayed[i].Value / *recorded.Value - 1))
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t", recorded.Name, recorded, replayed[i], SignedPercent(*replayed[i].Value / *recorded.Value - 1))
 		if p != nil {
-			_, _ = fmt.Fprintf(table, "%s\t%s\t", predicted[i], signedPercent(*predicted[i].Value / *replayed[i].Value - 1))
+			_, _ = fmt.Fprintf(table, "%s\t%s\t", predicted[i], SignedPercent(*predicted[i].Value / *replayed[i].Value - 1))
 		}
 		_, _ = fmt.Fprintf(table, "%s to %s\n", low[i], high[i])
 	}
