@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
+	"runtime/debug"
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
@@ -24,6 +26,10 @@ type loadedRecording struct {
 func (in *input) collect(
 	ctx context.Context, paths []string, console *console, also func(ptrace.Traces) error,
 ) (loadedRecording, error) {
+	if os.Getenv("GOGC") == "" {
+		// Nearly all of the heap is records that stay, and by default Go would take as much again.
+		debug.SetGCPercent(40)
+	}
 	var collector records.Collector
 	table := summary.New()
 	reader := records.NewReader(table.Consumer(), collector.Consumer())

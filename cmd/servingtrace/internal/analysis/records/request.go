@@ -157,4 +157,6 @@ func (r *Request) readPhases(spans []ptrace.Span) {
 			r.Phases = append(r.Phases, interval)
 		}
 	}
+	// A report keeps every request, and append has left up to half of each list unused.
+	r.Phases, r.Delays = slices.Clone(r.Phases), slices.Clone(r.Delays)
 }
