@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/findings"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/incidents"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/output/report"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/output/report/page"
 )
@@ -47,6 +48,9 @@ func (b *reportBuilder) warn(text string) {
 func (b *reportBuilder) finish(ctx context.Context, r loadedRecording, stdout io.Writer) error {
 	b.Recording = r.Recording
 	b.Findings = findings.Of(r.Recording, b.IsSweep)
+	if !b.IsSweep {
+		b.Incidents = incidents.Of(r.Recording)
+	}
 	b.Warnings = append(b.Warnings, r.warnings...)
 	if r.table != nil {
 		b.Input = r.table.Account()
@@ -74,6 +78,10 @@ func (b *reportBuilder) finish(ctx context.Context, r loadedRecording, stdout io
 			fmt.Fprintf(&out, " (%s of request time)", finding.Share.Percent())
 		}
 		fmt.Fprintf(&out, "\n  %s\n  Try: %s\n\n", printable(strings.Join(finding.Evidence, " ")), finding.Try)
+	}
+	for _, incident := range b.ShownIncidents() {
+		fmt.Fprintf(&out, "incident: %s to %s: %s\n  %s\n\n", b.Clock(incident.Start.UnixNano()), b.Clock(incident.End.UnixNano()),
+			incident.Title, printable(strings.Join(incident.Evidence, " ")))
 	}
 	fmt.Fprintln(&out, "wrote", filepath.Join(b.dir, report.PageFile))
 	_, err = io.WriteString(stdout, out.String())

@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/cdproto/log"
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/runtime"
@@ -104,19 +105,26 @@ func TestEveryChartIsDrawn(t *testing.T) {
 		input  string
 		charts int
 	}{
-		// Budget, waterfall, timeline and load, then stages and a heat map for each phase.
-		"three phases":  {testkit.Prof(t, "serve-stall"), 4 + 3 + 3},
-		"a sweep":       {testkit.Prof(t, "offline-sweep"), 4 + 2 + 2},
-		"two instances": {testkit.Prof(t, "mindie-pd"), 4 + 2 + 2},
-		"with holes":    {testkit.Prof(t, "serve-late"), 4 + 2 + 2},
+		// Four charts over time, budget and waterfall, then stages and a heat map for each phase.
+		// An offline run has no time to first token.
+		"three phases":  {testkit.Prof(t, "serve-stall"), 6 + 3 + 3},
+		"a sweep":       {testkit.Prof(t, "offline-sweep"), 5 + 2 + 2},
+		"two instances": {testkit.Prof(t, "mindie-pd"), 6 + 2 + 2},
+		"with holes":    {testkit.Prof(t, "serve-late"), 6 + 2 + 2},
 		"layerwise":     {rig.InCheckout(t, "testdata/layerwise"), 2},
 	} {
 		t.Run(name, func(t *testing.T) {
-			counts := evaluate[[]int](t, open(t, c.input), colouredPixels)
+			page := open(t, c.input)
+			counts := evaluate[[]int](t, page, colouredPixels)
+			ids := evaluate[[]string](t, page, `[...document.querySelectorAll(".chart")].map((chart) => chart.id)`)
 			require.Len(t, counts, c.charts)
 			for i, count := range counts {
 				// A legend alone has under 900.
-				assert.Greater(t, count, 900, "chart %d", i)
+				least := 900
+				if strings.HasSuffix(ids[i], "token-chart") {
+					least = 40 // It has no legend here, and a dot for each of a few requests.
+				}
+				assert.Greater(t, count, least, "chart %d", i)
 			}
 		})
 	}
@@ -138,7 +146,7 @@ func TestIdsStayTextInThePageAndItsTooltips(t *testing.T) {
 	assert.Contains(t, evaluate[string](t, page, `document.querySelector("#findings").textContent`), markup)
 	assert.Contains(t, evaluate[string](t, page, `document.querySelector("#slowest table").textContent`), markup)
 
-	for _, id := range []string{"waterfall-chart", "timeline-chart"} {
+	for _, id := range []string{"waterfall-chart", "timeline-chart", "first-token-chart"} {
 		tip := evaluate[string](t, page, fmt.Sprintf(`(async () => {
 			const container = document.getElementById(%q);
 			const chart = echarts.getInstanceByDom(container);
@@ -152,4 +160,42 @@ func TestIdsStayTextInThePageAndItsTooltips(t *testing.T) {
 		assert.Contains(t, tip, markup, id)
 	}
 	assert.Zero(t, evaluate[int](t, page, `document.querySelectorAll("img").length`))
+}
+
+// shownTimes gives the distinct ranges of all time axes, in milliseconds.
+const shownTimes = `[...new Set([...document.querySelectorAll("#time .chart")].flatMap((chart) =>
+	echarts.getInstanceByDom(chart).getOption().xAxis.map(({ min, max }) => Math.round(max - min))))]`
+
+func TestOneZoomMovesEveryChart(t *testing.T) {
+	page := open(t, testkit.Prof(t, "mindie-preempt"))
+	shown := func() int {
+		ranges := evaluate[[]int](t, page, shownTimes)
+		require.Len(t, ranges, 1)
+		return ranges[0]
+	}
+	whole := shown()
+	middle := evaluate[[2]float64](t, page, `{
+		const chart = document.querySelector("#per-token-chart");
+		chart.scrollIntoView({ block: "center" });
+		const { x, y, width, height } = chart.getBoundingClientRect();
+		[x + width / 2, y + height / 2];
+	}`)
+	drag := func() {
+		for i, kind := range []input.DispatchMouseEventType{
+			input.DispatchMouseEventTypeMousePressed, input.DispatchMouseEventTypeMouseMoved,
+			input.DispatchMouseEventTypeMouseMoved, input.DispatchMouseEventTypeMouseReleased,
+		} {
+			require.NoError(t, chromedp.Do(page.ctx, chromedp.MouseEvent(kind, middle[0]+float64(50*i), middle[1], chromedp.ButtonLeft)))
+		}
+		assert.Less(t, shown(), whole/4)
+	}
+	drag()
+
+	evaluate[bool](t, page, `document.querySelector("#zoom-out").click(), true`)
+	assert.InDelta(t, whole, shown(), 1)
+
+	drag()
+	evaluate[bool](t, page, `document.querySelector("[data-incident]").click(), true`)
+	incident := evaluate[float64](t, page, `1000 * (data.incidents[0].to - data.incidents[0].from)`)
+	assert.Greater(t, float64(shown()), incident)
 }

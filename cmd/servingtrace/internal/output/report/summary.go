@@ -3,6 +3,7 @@ package report
 import (
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/findings"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/heatmap"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/incidents"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/load/sweep"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/output/report/page"
@@ -15,16 +16,17 @@ type statistics = map[string]records.Statistics
 
 // summaryFile is summary.json. Programs read it: add keys freely, rename none.
 type summaryFile struct {
-	Warnings []string                 `json:"warnings,omitempty"`
-	Input    account.Statement        `json:"input,omitzero"`
-	Service  *records.Totals          `json:"service,omitempty"`
-	Requests statistics               `json:"requests,omitempty"`
-	Budget   map[string]records.Value `json:"request_time_ms,omitempty"`
-	Steps    map[string]phaseSummary  `json:"steps,omitempty"`
-	Findings []findings.Finding       `json:"findings"`
-	HeatMaps []heatmap.Map            `json:"heat_maps,omitempty"`
-	Sweep    []sweep.Result           `json:"sweep,omitempty"`
-	Timeline string                   `json:"perfetto_left_out,omitempty"`
+	Warnings  []string                 `json:"warnings,omitempty"`
+	Input     account.Statement        `json:"input,omitzero"`
+	Service   *records.Totals          `json:"service,omitempty"`
+	Requests  statistics               `json:"requests,omitempty"`
+	Budget    map[string]records.Value `json:"request_time_ms,omitempty"`
+	Steps     map[string]phaseSummary  `json:"steps,omitempty"`
+	Incidents []incidents.Incident     `json:"incidents"`
+	Findings  []findings.Finding       `json:"findings"`
+	HeatMaps  []heatmap.Map            `json:"heat_maps,omitempty"`
+	Sweep     []sweep.Result           `json:"sweep,omitempty"`
+	Timeline  string                   `json:"perfetto_left_out,omitempty"`
 }
 
 type phaseSummary struct {
@@ -42,7 +44,7 @@ func summarize(content page.Content) summaryFile {
 	s := summaryFile{
 		Warnings: content.Warnings, Input: content.Input,
 		Findings: content.Findings, HeatMaps: content.HeatMaps, Sweep: content.Sweep,
-		Timeline: content.TimelineNote,
+		Incidents: append([]incidents.Incident{}, content.Incidents...), Timeline: content.TimelineNote,
 	}
 	if rec.Empty() {
 		return s

@@ -4,19 +4,38 @@ import (
 	"slices"
 
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/heatmap"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/incidents"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
+	"github.com/servingtrace/servingtrace/internal/measure"
 	"github.com/servingtrace/servingtrace/internal/semconv"
 )
 
 // charts is the data that the scripts draw. Moments are seconds after the run's start.
 type charts struct {
-	Seconds   value         `json:"seconds"`
-	Budget    []amount      `json:"budget"`
-	Waterfall []waterfall   `json:"waterfall"`
-	Timeline  timeline      `json:"timeline"`
-	Load      []load        `json:"load"`
-	Stages    []stages      `json:"stages"`
-	HeatMaps  []heatmap.Map `json:"heatMaps"`
+	// Origin is the run's start in milliseconds, on a clock that reads the report's time zone as UTC.
+	Origin  int64 `json:"origin"`
+	Seconds value `json:"seconds"`
+	// Edges are those of the bins of Load.
+	Edges      []value         `json:"edges"`
+	Incidents  []mark          `json:"incidents"`
+	Restarts   []mark          `json:"restarts"`
+	Idle       [][2]value      `json:"idle"`
+	FirstToken []requestPoints `json:"firstToken"`
+	PerToken   []requestPoints `json:"perToken"`
+	Hosts      []hostRow       `json:"hosts"`
+	Budget     []amount        `json:"budget"`
+	Waterfall  []waterfall     `json:"waterfall"`
+	Timeline   timeline        `json:"timeline"`
+	Load       []load          `json:"load"`
+	Stages     []stages        `json:"stages"`
+	HeatMaps   []heatmap.Map   `json:"heatMaps"`
+}
+
+// mark is a stretch of time that is shown in every chart.
+type mark struct {
+	From  value    `json:"from"`
+	To    value    `json:"to"`
+	Hosts []string `json:"hosts"`
 }
 
 type amount struct {
@@ -27,6 +46,8 @@ type amount struct {
 type waterfall struct {
 	ID       string    `json:"id"`
 	Link     string    `json:"link"`
+	At       value     `json:"at"`
+	Owner    string    `json:"owner"`
 	Segments []segment `json:"segments"`
 }
 
@@ -54,9 +75,9 @@ type stage struct {
 
 func newCharts(content Content) charts {
 	rec := content.Recording
-	c := charts{
-		Seconds: secondsInto(rec, rec.End), HeatMaps: content.HeatMaps,
-		Timeline: newTimeline(content), Load: newLoads(rec),
+	c := charts{HeatMaps: content.HeatMaps}
+	if !rec.Empty() {
+		c.addTimeCharts(content)
 	}
 	for _, part := range semconv.BudgetParts {
 		if sum := rec.TimeIn(part); sum > 0 {
@@ -64,7 +85,9 @@ func newCharts(content Content) charts {
 		}
 	}
 	for _, r := range slowest(rec) {
-		c.Waterfall = append(c.Waterfall, waterfall{r.ID, content.Link(r.Trace), segments(r)})
+		c.Waterfall = append(c.Waterfall, waterfall{
+			ID: r.ID, Link: content.Link(r.Trace), At: secondsInto(rec, r.Start), Owner: incidents.Owner(r), Segments: segments(r),
+		})
 	}
 	for _, phase := range records.Phases {
 		if split := newStages(phase, records.StepsIn(rec.Steps, phase)); len(split.Stages) > 0 {
@@ -72,6 +95,23 @@ func newCharts(content Content) charts {
 		}
 	}
 	return c
+}
+
+func (c *charts) addTimeCharts(content Content) {
+	rec, b := content.Recording, newBins(content)
+	_, offset := content.local(rec.Start).Zone()
+	c.Origin, c.Seconds = rec.Start/1e6+1000*int64(offset), secondsInto(rec, rec.End)
+	c.Edges = records.Gather(b, func(edge int64) value { return secondsInto(rec, edge) })
+	c.FirstToken = newRequestPoints(content, b, measure.TimeToFirstToken)
+	c.PerToken = newRequestPoints(content, b, measure.TimePerOutputToken)
+	c.Timeline, c.Load = newTimeline(content, b), newLoads(rec, b)
+	c.Hosts, c.Idle = newHostRows(rec), idleStretches(rec)
+	for _, i := range content.ShownIncidents() {
+		c.Incidents = append(c.Incidents, mark{secondsInto(rec, i.Start.UnixNano()), secondsInto(rec, i.End.UnixNano()), i.Hosts})
+	}
+	for _, r := range restarts(rec) {
+		c.Restarts = append(c.Restarts, mark{secondsInto(rec, r.From), secondsInto(rec, r.To), []string{r.Host}})
+	}
 }
 
 func secondsInto(rec *records.Recording, at int64) value {

@@ -11,11 +11,13 @@ import (
 	"io"
 	"net/url"
 	"strings"
+	"time"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/findings"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/heatmap"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/incidents"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/load/sweep"
 	"github.com/servingtrace/servingtrace/internal/account"
@@ -33,6 +35,7 @@ type Content struct {
 	Input account.Statement
 	// Recording is empty if the input has no spans.
 	Recording *records.Recording
+	Incidents []incidents.Incident
 	Findings  []findings.Finding
 	HeatMaps  []heatmap.Map
 	// IsSweep is whether Recording is a grid of batches. Sweep is what its client saw, if the sweep command ran it.
@@ -52,15 +55,43 @@ func (c Content) Link(trace pcommon.TraceID) string {
 	return c.Jaeger.JoinPath("trace", trace.String()).String()
 }
 
+// ShownIncidents returns the costliest ones, which are described in full.
+func (c Content) ShownIncidents() []incidents.Incident {
+	count := min(len(c.Incidents), shownIncidents)
+	// Beyond the second, one that cost under a tenth of the first would only distract from it.
+	for count > 2 && c.Incidents[count-1].Lost < c.Incidents[0].Lost/10 {
+		count--
+	}
+	return c.Incidents[:count]
+}
+
+// local keeps the time zone's offset at the run's start, so that text and axes agree across a change of the clocks.
+func (c Content) local(at int64) time.Time {
+	return time.Unix(0, at).In(time.FixedZone(time.Unix(0, c.Recording.Start).Zone()))
+}
+
+// Clock returns a moment's time of day, with its date if the run did not begin on that day.
+func (c Content) Clock(at int64) string {
+	if c.local(at).YearDay() != c.local(c.Recording.Start).YearDay() {
+		return c.local(at).Format(time.DateTime)
+	}
+	return c.local(at).Format(time.TimeOnly)
+}
+
+var functions = template.FuncMap{
+	"words": words, "fewOf": fewOf, "length": length,
+	"ordinal": func(index int) int { return index + 1 },
+}
+
 // Write writes the page.
 func Write(out io.Writer, content Content) error {
-	layout, err := template.New("page.html").Funcs(template.FuncMap{"words": words}).ParseFS(assets, "assets/page.html")
+	layout, err := template.New("page.html").Funcs(functions).ParseFS(assets, "assets/page.html")
 	if err != nil {
 		return err
 	}
 	library := asset("echarts/echarts.min.js")
 	// The files share one scope, in this order.
-	script := asset("common.js", "requests.js", "steps.js", "heatmaps.js", "main.js")
+	script := asset("common.js", "time.js", "latency.js", "requests.js", "steps.js", "heatmaps.js", "main.js")
 	return layout.Execute(out, map[string]any{
 		"View":     newView(content),
 		"Charts":   newCharts(content),
@@ -94,3 +125,23 @@ func digest(script string) string {
 }
 
 func words(name string) string { return strings.ReplaceAll(name, "_", " ") }
+
+// fewOf lists the first few names, and counts the rest.
+func fewOf(names []string) string {
+	const few = 3
+	if len(names) <= few {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:few], ", "), len(names)-few)
+}
+
+// length gives milliseconds as Value.Duration does, and a long time in minutes and hours.
+func length(ms value) string {
+	switch {
+	case ms >= 2*3600e3:
+		return (ms / 3600e3).Short() + " h"
+	case ms >= 300e3:
+		return (ms / 60e3).Short() + " min"
+	}
+	return ms.Duration()
+}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/incidents"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
 	"github.com/servingtrace/servingtrace/internal/semconv"
 )
@@ -19,7 +20,12 @@ type value = records.Value
 // view is what the template shows as text.
 type view struct {
 	Content
-	Subtitle   string
+	Subtitle string
+	Shown    []incidents.Incident
+	// Further holds the smaller incidents, which get a row each.
+	Further    []incidents.Incident
+	Restarts   []restart
+	Groups     []groupRow
 	Tiles      []tile
 	Latencies  []latency
 	Slowest    []*records.Request
@@ -53,8 +59,12 @@ func newView(content Content) view {
 		return v
 	}
 	totals := rec.Totals()
-	v.Subtitle = fmt.Sprintf("%s · %s · %s", strings.Join(rec.Engines, ", "),
-		time.Unix(0, rec.Start).Format("2006-01-02 15:04:05 MST"), (1000 * totals.Seconds).Duration())
+	start := content.local(rec.Start)
+	v.Subtitle = fmt.Sprintf("%s · %s to %s %s · %s", strings.Join(rec.Engines, ", "),
+		start.Format(time.DateTime), content.Clock(rec.End), start.Format("MST"), length(1000*totals.Seconds))
+	v.Shown = content.ShownIncidents()
+	v.Further = content.Incidents[len(v.Shown):]
+	v.Restarts, v.Groups = restarts(rec), groupRows(rec)
 	v.Tiles = tiles(rec, totals)
 	for _, metric := range records.Latencies {
 		v.addLatency(metric.Label, records.Gather(rec.Requests, metric.Of))

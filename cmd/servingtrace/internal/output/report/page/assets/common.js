@@ -21,6 +21,14 @@ const colours = {
   unknown: "#9aa7b8",
 };
 
+const palette = ["#3b74bd", "#e8772e", "#2a9d8f", "#8d6cc4", "#c76b98", "#7d8a5c", "#66748a"];
+
+// Ids and host names often differ only at their ends.
+function shorten(name, most) {
+  const kept = name.length > most ? `${name.slice(0, most / 2 - 1)}…${name.slice(-most / 2)}` : name;
+  return kept.replace(/\s/g, " ");
+}
+
 function words(name) {
   return name.replaceAll("_", " ");
 }

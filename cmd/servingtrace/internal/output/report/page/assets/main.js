@@ -6,7 +6,11 @@ function fill(id, drawInto) {
 
 fill("budget-chart", drawBudget);
 fill("waterfall-chart", drawWaterfall);
-const timeline = fill("timeline-chart", drawTimeline);
-if (timeline) zoomTogether(timeline, fill("load-chart", drawLoad));
+fill("first-token-chart", (container) => drawRequests(container, data.firstToken));
+fill("per-token-chart", (container) => drawRequests(container, data.perToken));
+fill("hosts-chart", drawHosts);
+fill("load-chart", drawLoad);
+fill("timeline-chart", drawTimeline);
+fill("zoom-slider", drawZoom);
 fill("stage-charts", drawStages);
 fill("heatmap-charts", drawHeatMaps);

@@ -47,15 +47,15 @@ function drawWaterfall(container) {
     renderItem: (_, api) => segmentShape(api, items[0].segment.delay),
     data: items,
   }));
-  // Ids often differ only at their ends.
-  const shorten = (id) => (id.length > 28 ? `${id.slice(0, 13)}…${id.slice(-14)}` : id).replace(/\s/g, " ");
+  const label = ({ id, at }) => `${shorten(id, container.clientWidth < 600 ? 10 : 28)}  ${clock(moment(at))}`;
   draw(container, 22 * data.waterfall.length + 66, {
     grid: { left: 8, right: 24, top: 34, bottom: 8 },
-    legend: { top: 0, itemWidth: 14, itemHeight: 10 },
+    legend: { type: "scroll", top: 0, itemWidth: 14, itemHeight: 10 },
     xAxis: { splitLine: gridLine, axisLabel: { formatter: duration, hideOverlap: true } },
-    yAxis: categories(data.waterfall.map((request) => shorten(request.id))),
+    yAxis: categories(data.waterfall.map(label)),
     tooltip: tooltip(({ data: { request, segment } }) => [
       request.id,
+      `arrived at ${clock(moment(request.at), 3)}${request.owner && `, for ${request.owner}`}`,
       `${segment.delay && segment.name !== "preempted" ? "stalled by " : ""}${words(segment.name)}: ${duration(segment.to - segment.from)}`,
     ]),
     series,
