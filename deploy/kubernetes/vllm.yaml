@@ -44,6 +44,8 @@ spec:
             - --config=/etc/servingtrace/sidecar.yaml
             - --config=/etc/servingtrace/metrics.yaml
             - --config=/config/pod.yaml
+            # What fits the memory limit below. Raise the two together.
+            - --set=processors::serving_trace::max_open_requests=22000
           env:
             - {name: OTEL_EXPORTER_OTLP_ENDPOINT, value: "http://jaeger:4317"}
             # The kubelet and Prometheus come by the pod's address.

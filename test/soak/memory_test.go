@@ -38,10 +38,12 @@ func BenchmarkHeavyLoads(b *testing.B) {
 				testkit.StartOTLP(b, "grpc", map[string]any{"endpoint": address}, &sink)
 				collector := rig.NewCollector(b, dir, address, "sidecar.yaml", "metrics.yaml")
 				collector.Environment = append(collector.Environment, "GOMEMLIMIT=180MiB")
-				collector.Command = append(collector.Command,
+				collector.Command = append(collector.Command, "--set=processors::serving_trace::max_open_requests=22000",
 					"--config=yaml:{processors: {serving_trace: {request_timeout: 1s}}, exporters: {serving_trace: {max_rate: 0}}}")
 				collector.Start(b)
-				require.Eventually(b, func() bool { return sink.requests.Load() == int64(requests) }, 3*rig.Patience, rig.Tick)
+				// A request that was evicted while it waited goes out again once it runs.
+				allCame := func() bool { return sink.requests.Load() >= int64(requests) }
+				require.Eventually(b, allCame, rig.Patience, rig.Tick)
 				b.ReportMetric(residentMB(b, collector.Process, "VmHWM"), "peak-MB")
 				collector.Terminate(b)
 			}
