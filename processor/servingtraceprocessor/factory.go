@@ -36,10 +36,13 @@ type Offline interface {
 	processor.Traces
 	// Account says, after Shutdown, what the recording lacked. Each of its gaps was logged.
 	Account() account.Statement
+	// InFlight lists the requests of one instance, or with "" of all, that have no spans yet.
+	// It must not be called by the next consumer.
+	InFlight(instance string) []InFlight
 }
 
-// NewOffline returns a processor with the default settings for a single reading.
+// NewOffline returns a processor for a single reading.
 // It must be given all llm_request spans first, and makes requests their children.
-func NewOffline(settings processor.Settings, next consumer.Traces) (Offline, error) {
-	return newProcessor(settings, createDefaultConfig().(*Config), next, true)
+func NewOffline(settings processor.Settings, config *Config, next consumer.Traces) (Offline, error) {
+	return newProcessor(settings, config, next, true)
 }

@@ -36,6 +36,10 @@ type Once struct {
 	Progress func(Reading)
 	// Stdin is what the path "-" reads.
 	Stdin io.Reader
+	// Choose, if set, narrows the reading to a part of the input. Its error ends the reading.
+	Choose func(Survey) (Part, error)
+	// Enough, if set, is asked after each batch whether to pass over the rest of a run. The watermark is not shifted.
+	Enough func(instance string, watermark int64) bool
 }
 
 // Reading says how far ReadOnce came.
@@ -70,6 +74,7 @@ func ReadOnce(ctx context.Context, settings receiver.Settings, config *Config, o
 	r.observer.accountForFiles(files)
 
 	o := &onceReader{traceReceiver: r, once: once, files: files, spans: newSpanFiles(config, r.observer)}
+	o.spansFrom, o.spansTo = math.MinInt64, math.MaxInt64
 	o.spool.Scratch = &files.Scratch
 	defer o.spool.Close()
 	err = o.read(ctx)
@@ -91,6 +96,8 @@ type onceReader struct {
 	reading Reading
 	// first is the follower's status before anything was sent, and latest that after the last poll.
 	first, latest follow.Status
+	// The server's own spans are needed from spansFrom to spansTo.
+	spansFrom, spansTo int64
 }
 
 func (o *onceReader) read(ctx context.Context) error {
@@ -111,7 +118,7 @@ func (o *onceReader) read(ctx context.Context) error {
 
 	sendRest := func(spans ptrace.Traces) error { return o.sendSpans(event.WithNoNewInstances(ctx), spans) }
 	take := sendRest
-	if o.first.Instances > 0 || o.once.ShiftToNow {
+	if o.first.Instances > 0 || o.once.ShiftToNow || o.once.Choose != nil {
 		take = o.spool.Add
 	}
 	if err := o.spans.read(ctx, o.files.SpanFiles, take); err != nil {
@@ -125,14 +132,20 @@ func (o *onceReader) read(ctx context.Context) error {
 		o.reading.Shift = time.Since(time.Unix(0, max(o.first.Newest, o.spool.Newest))).Truncate(time.Second)
 		o.spool.Shift = o.reading.Shift
 	}
+	if o.once.Choose != nil && found {
+		err = o.narrow(ctx, follower)
+	}
 	for more := true; more && err == nil; {
+		if o.once.Enough != nil {
+			follower.EndWhere(o.once.Enough)
+		}
 		more, err = follower.Poll(ctx)
 		o.latest = follower.Status()
 		o.reading.Done = 1 - float64(o.latest.Unsent)/float64(max(o.first.Unsent, 1))
 		o.showProgress()
 	}
 	if err == nil {
-		err = o.spool.Release(math.MinInt64, math.MaxInt64, sendRest)
+		err = o.spool.Release(o.spansFrom, o.spansTo, sendRest)
 	}
 	if err == nil && !found {
 		err = ErrNoRecording

@@ -37,7 +37,8 @@ func (j Job) Run(ctx context.Context, sink consumer.ConsumeTracesFunc) (servingt
 	receiving.Logger, processing.Logger = j.Logger, j.Logger
 
 	next, _ := consumer.NewTraces(sink) // It fails only for a nil sink.
-	processor, err := servingtraceprocessor.NewOffline(processing, next)
+	config := servingtraceprocessor.NewFactory().CreateDefaultConfig().(*servingtraceprocessor.Config)
+	processor, err := servingtraceprocessor.NewOffline(processing, config, next)
 	if err == nil {
 		err = processor.Start(ctx, componenttest.NewNopHost())
 	}

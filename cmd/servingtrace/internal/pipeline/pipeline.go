@@ -1,8 +1,10 @@
-// Package pipeline runs the receiver and the processor once, in one process.
+// Package pipeline runs the receiver and the processor in one process.
 package pipeline
 
 import (
 	"context"
+	"errors"
+	"time"
 
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/confmap"
@@ -20,47 +22,91 @@ import (
 
 // Job is one reading of a recording.
 type Job struct {
-	Receiver *servingtracereceiver.Config
-	Once     servingtracereceiver.Once
-	Logger   *zap.Logger
+	Receiver  *servingtracereceiver.Config
+	Processor *servingtraceprocessor.Config
+	Once      servingtracereceiver.Once
+	// Choose, if set, narrows the job to the requests and steps that begin in a part of the recording.
+	Choose func(servingtracereceiver.Survey) (servingtracereceiver.Part, error)
+	Logger *zap.Logger
 }
 
 // NewJob returns a job with the components' defaults.
 func NewJob(paths ...string) Job {
-	config := servingtracereceiver.NewFactory().CreateDefaultConfig().(*servingtracereceiver.Config)
-	config.Paths = paths
-	return Job{Receiver: config, Logger: zap.NewNop()}
+	job := Job{
+		Receiver:  servingtracereceiver.NewFactory().CreateDefaultConfig().(*servingtracereceiver.Config),
+		Processor: servingtraceprocessor.NewFactory().CreateDefaultConfig().(*servingtraceprocessor.Config),
+		Logger:    zap.NewNop(),
+	}
+	job.Receiver.Paths = paths
+	return job
 }
 
 // Run gives the derived spans to sink, which must not change them. The sink is not called after Run has returned.
 func (j Job) Run(ctx context.Context, sink consumer.ConsumeTracesFunc) (reading servingtracereceiver.Reading, err error) {
-	if err := confmap.Validate(j.Receiver); err != nil {
-		return reading, err
+	var part narrowing
+	if j.Choose != nil {
+		sink = part.filter(sink)
 	}
-	next, err := consumer.NewTraces(sink)
+	deriver, err := j.startProcessor(ctx, sink)
 	if err != nil {
 		return reading, err
 	}
-	id, telemetry := component.NewID(servingtraceprocessor.NewFactory().Type()), Telemetry(j.Logger)
-	deriver, err := servingtraceprocessor.NewOffline(processor.Settings{ID: id, TelemetrySettings: telemetry}, next)
-	if err != nil {
-		return reading, err
+	once := j.Once
+	if j.Choose != nil {
+		once = part.steer(once, j.Choose, deriver)
 	}
-	if err := deriver.Start(ctx, Host{}); err != nil {
-		return reading, err
-	}
-	reading, err = servingtracereceiver.ReadOnce(ctx, receiver.Settings{ID: id, TelemetrySettings: telemetry}, j.Receiver, j.Once, deriver)
+	reading, err = servingtracereceiver.ReadOnce(ctx, j.receiverSettings(), j.Receiver, once, deriver)
 	if err != nil {
-		// With its context done, the shutdown only ends the send under way. A usual one
-		// would pass off the open requests as unfinished.
-		done, cancel := context.WithCancel(ctx)
-		cancel()
-		_ = deriver.Shutdown(done)
+		abandon(ctx, deriver)
 		return reading, err
 	}
 	err = deriver.Shutdown(ctx)
 	reading.Account.Merge(deriver.Account())
 	return reading, err
+}
+
+// Watch follows live files from their last stretch of the given length on, until ctx is done. It gives the spans
+// to sink, and calls caughtUp each time that it has read all that the files held.
+func (j Job) Watch(
+	ctx context.Context, last time.Duration, sink consumer.ConsumeTracesFunc,
+	caughtUp func(servingtracereceiver.Watching, []servingtraceprocessor.InFlight),
+) error {
+	deriver, err := j.startProcessor(ctx, sink)
+	if err != nil {
+		return err
+	}
+	defer abandon(ctx, deriver)
+	report := func(status servingtracereceiver.Watching) { caughtUp(status, deriver.InFlight("")) }
+	return servingtracereceiver.Watch(ctx, j.receiverSettings(), j.Receiver, last, deriver, report)
+}
+
+var componentID = component.NewID(servingtraceprocessor.NewFactory().Type())
+
+func (j Job) receiverSettings() receiver.Settings {
+	return receiver.Settings{ID: componentID, TelemetrySettings: Telemetry(j.Logger)}
+}
+
+func (j Job) startProcessor(ctx context.Context, sink consumer.ConsumeTracesFunc) (servingtraceprocessor.Offline, error) {
+	if err := errors.Join(confmap.Validate(j.Receiver), confmap.Validate(j.Processor)); err != nil {
+		return nil, err
+	}
+	next, err := consumer.NewTraces(sink)
+	if err != nil {
+		return nil, err
+	}
+	settings := processor.Settings{ID: componentID, TelemetrySettings: Telemetry(j.Logger)}
+	deriver, err := servingtraceprocessor.NewOffline(settings, j.Processor, next)
+	if err != nil {
+		return nil, err
+	}
+	return deriver, deriver.Start(ctx, Host{})
+}
+
+// abandon only ends the send under way. A usual shutdown would pass off the open requests as unfinished.
+func abandon(ctx context.Context, deriver component.Component) {
+	done, cancel := context.WithCancel(ctx)
+	cancel()
+	_ = deriver.Shutdown(done)
 }
 
 // Telemetry returns settings that keep only the log.

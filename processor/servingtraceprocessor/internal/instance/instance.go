@@ -186,6 +186,9 @@ func (in *Instance) IsVoidedBy(origin event.Origin) bool { return in.senders.isV
 // OpenRequests returns how many requests it holds.
 func (in *Instance) OpenRequests() int { return in.requests.Count() }
 
+// InFlight lists them.
+func (in *Instance) InFlight() []requests.InFlight { return in.requests.InFlight() }
+
 // Silence returns how long no sender has been heard, by the wall clock.
 func (in *Instance) Silence() time.Duration { return time.Since(in.senders.lastHeard) }
 

@@ -101,6 +101,8 @@ type Status struct {
 	Hosts []string
 	// Newest is the time of the newest row.
 	Newest int64
+	// Now is that time, and the silence since.
+	Now int64
 }
 
 // Status returns the state as of the last look.
@@ -120,6 +122,7 @@ func (f *Follower) Status() (status Status) {
 		status.Lag = max(status.Lag, behind)
 		if in.engine != "" {
 			status.Recognized, status.Newest = true, max(status.Newest, in.newest)
+			status.Now = max(status.Now, in.newest+int64(in.silence))
 		}
 	}
 	return status

@@ -103,6 +103,16 @@ func (s *Spool) load(batch spooled) (ptrace.Traces, error) {
 	return traces, nil
 }
 
+// Oldest returns the earliest start of a span that it holds, or zero.
+func (s *Spool) Oldest() (oldest int64) {
+	for _, batch := range s.batches {
+		if oldest == 0 || batch.start < oldest {
+			oldest = batch.start
+		}
+	}
+	return oldest
+}
+
 // IsEmpty reports whether every batch has been released.
 func (s *Spool) IsEmpty() bool { return len(s.batches) == 0 }
 
