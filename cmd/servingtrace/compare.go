@@ -11,7 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/compare"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/groups"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/slo"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/output/report"
 )
 
@@ -19,6 +21,14 @@ type compareOptions struct {
 	input    input
 	json     bool
 	failOver percentage
+}
+
+var sideNames = [2]string{"baseline", "candidate"}
+
+// both holds a result of each recording.
+type both[T any] struct {
+	Baseline  *T `json:"baseline"`
+	Candidate *T `json:"candidate"`
 }
 
 // percentage is a flag that insists on its sign: 0.1 could mean 10% or 0.1%.
@@ -57,6 +67,7 @@ func newCompareCommand() *cobra.Command {
 	flags.BoolVar(&options.json, "json", false, "print JSON")
 	flags.Var(&options.failOver, "fail-over", "fail if latency, throughput, step time or the share of answered requests "+
 		"is worse by more than this, such as 10%, and more than the noise; exit with 3 if it cannot tell")
+	options.input.addBreakdownFlags(flags)
 	options.input.addFlags(flags)
 	return command
 }
@@ -64,7 +75,7 @@ func newCompareCommand() *cobra.Command {
 func (o *compareOptions) compare(ctx context.Context, paths []string, stdout io.Writer, console *console) error {
 	var sides [2]loadedRecording
 	var warnings []string
-	for i, side := range []string{"baseline", "candidate"} {
+	for i, side := range sideNames {
 		var err error
 		if sides[i], err = o.input.collect(ctx, paths[i:i+1], console, nil); err != nil {
 			return fmt.Errorf("%s: %w", side, err)
@@ -75,8 +86,14 @@ func (o *compareOptions) compare(ctx context.Context, paths []string, stdout io.
 	}
 	result := struct {
 		compare.Comparison
-		Gate *compare.Gate `json:"gate,omitempty"`
-	}{Comparison: compare.Recordings(sides[0].Recording, sides[1].Recording)}
+		Gate   *compare.Gate      `json:"gate,omitempty"`
+		SLO    both[slo.Result]   `json:"slo,omitzero"`
+		Groups both[groups.Table] `json:"groups,omitzero"`
+	}{
+		Comparison: compare.Recordings(sides[0].Recording, sides[1].Recording),
+		SLO:        both[slo.Result]{sides[0].table.SLO(), sides[1].table.SLO()},
+		Groups:     both[groups.Table]{sides[0].table.Groups(), sides[1].table.Groups()},
+	}
 	for _, warning := range result.Warnings {
 		console.warn(warning)
 	}
@@ -92,6 +109,11 @@ func (o *compareOptions) compare(ctx context.Context, paths []string, stdout io.
 		var out strings.Builder
 		for _, line := range result.Lines() {
 			fmt.Fprintln(&out, printable(line))
+		}
+		for i, side := range sides {
+			if text := side.table.BreakdownText(); text != "" {
+				fmt.Fprintf(&out, "\n%s:%s", sideNames[i], text)
+			}
 		}
 		_, err = io.WriteString(stdout, out.String())
 	}

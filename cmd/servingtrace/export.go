@@ -11,7 +11,9 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/rolling"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/summary"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/pipeline"
 	"github.com/servingtrace/servingtrace/exporter/servingtraceexporter"
 	"github.com/servingtrace/servingtrace/internal/stepfilter"
 )
@@ -58,6 +60,9 @@ func newExportCommand() *cobra.Command {
 		"write OTLP/JSON to this `file`, one object a line (- for standard output)")
 	flags.StringVar(&options.steps, "steps", string(stepfilter.All), "step traces to keep: all, notable or none")
 	flags.BoolVar(&options.input.shiftToNow, "shift-to-now", false, "move the recording so that it ends now")
+	options.input.maxStalls = flags.Int("max-stalls", pipeline.NewJob().Processor.MaxStalls,
+		"how many of a request's stalls get a span")
+	options.input.addBreakdownFlags(flags)
 	options.backend.addFlags(flags)
 	options.input.addFlags(flags)
 	return command
@@ -77,8 +82,9 @@ func (o *exportOptions) export(ctx context.Context, paths []string, stdout, stde
 		stdout = stderr
 	}
 
-	table := summary.New()
-	reader := records.NewReader(table.Consumer())
+	table := summary.New(o.input.breakdown)
+	var found rolling.Findings
+	reader := records.NewReader(table.Consumer(), found.Consumer())
 	reading, err := o.input.read(ctx, paths, console, func(ctx context.Context, traces ptrace.Traces) error {
 		reader.Add(traces)
 		kept := steps.Apply(traces)
@@ -91,8 +97,9 @@ func (o *exportOptions) export(ctx context.Context, paths []string, stdout, stde
 	})
 	reader.Close()
 	table.SetInput(reading.Account)
+	table.SetWindow(reading.window)
 	if err == nil && table.Empty() {
-		err = errors.New("the recording holds no request and no step")
+		err = o.input.emptyError(paths)
 	}
 	if err != nil {
 		err = cmp.Or(context.Cause(ctx), err) // After Ctrl-C, any other error is only its effect.
@@ -108,6 +115,9 @@ func (o *exportOptions) export(ctx context.Context, paths []string, stdout, stde
 	_, err = io.WriteString(stdout, table.String())
 	if reading.Shift != 0 {
 		_, _ = fmt.Fprintf(stdout, "moved by    %s\n", reading.Shift)
+	}
+	if text := findingsText(found.Finish()); text != "" {
+		_, _ = io.WriteString(stdout, "\n"+text)
 	}
 	how, lost := whole, incomplete(reading)
 	if lost != nil {

@@ -12,7 +12,10 @@ import (
 	"go.opentelemetry.io/collector/consumer"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/summary"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/pipeline"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/window"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver"
 )
 
@@ -24,6 +27,12 @@ type input struct {
 	roles          map[string]string
 	spanAttributes []string
 	shiftToNow     bool
+	// maxStalls, unless it is nil, replaces the processor's default.
+	maxStalls *int
+	selection window.Selection
+	breakdown summary.Breakdown
+	// narrow, unless it is nil, may choose another part to read than the one selected.
+	narrow func(servingtracereceiver.Survey, servingtracereceiver.Part) (servingtracereceiver.Part, error)
 	// keep, unless it is nil, selects the spans that count.
 	keep func(ptrace.Traces) ptrace.Traces
 }
@@ -36,8 +45,14 @@ func (in *input) addFlags(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&in.spanAttributes, "span-attribute", nil, "keep the attribute with this `name` on custom spans")
 }
 
-// read gives the spans of the recordings under paths to sink.
-func (in *input) read(ctx context.Context, paths []string, console *console, sink consumer.ConsumeTracesFunc) (servingtracereceiver.Reading, error) {
+// reading is how the reading of a recording went.
+type reading struct {
+	servingtracereceiver.Reading
+	// window is the recorded time that --from, --to or --last chose, or zero.
+	window records.Interval
+}
+
+func (in *input) newJob(paths []string, console *console) (pipeline.Job, error) {
 	job := pipeline.NewJob(paths...)
 	job.Logger = console.logger()
 	job.Receiver.ServiceName = in.serviceName
@@ -48,22 +63,50 @@ func (in *input) read(ctx context.Context, paths []string, console *console, sin
 	for host, text := range in.clockOffsets {
 		offset, err := time.ParseDuration(text)
 		if err != nil {
-			return servingtracereceiver.Reading{}, fmt.Errorf("--clock-offset: %w", err)
+			return job, fmt.Errorf("--clock-offset: %w", err)
 		}
 		job.Receiver.ClockOffsets[host] = offset
+	}
+	if in.maxStalls != nil {
+		job.Processor.MaxStalls = *in.maxStalls
+	}
+	return job, in.selection.Validate()
+}
+
+// read gives the spans of the recordings under paths to sink.
+func (in *input) read(
+	ctx context.Context, paths []string, console *console, sink consumer.ConsumeTracesFunc,
+) (reading reading, err error) {
+	job, err := in.newJob(paths, console)
+	if err != nil {
+		return reading, err
+	}
+	if in.selection.IsSet() || in.narrow != nil {
+		job.Choose = func(survey servingtracereceiver.Survey) (servingtracereceiver.Part, error) {
+			part, recorded, err := in.selection.Resolve(survey)
+			reading.window = recorded
+			if err != nil || in.narrow == nil {
+				return part, err
+			}
+			return in.narrow(survey, part)
+		}
 	}
 	job.Once.ShiftToNow = in.shiftToNow
 	job.Once.Stdin = os.Stdin
 	job.Once.Progress = func(r servingtracereceiver.Reading) {
 		console.progress("reading %d files: %.0f%%", r.Files, 100*r.Done)
 	}
-	reading, err := job.Run(ctx, func(ctx context.Context, traces ptrace.Traces) error {
+	reading.Reading, err = job.Run(ctx, func(ctx context.Context, traces ptrace.Traces) error {
 		if in.keep != nil {
 			traces = in.keep(traces)
 		}
 		return sink(ctx, traces)
 	})
 	console.clear()
+	if reading.window.End != 0 {
+		reading.window.Start += int64(reading.Shift)
+		reading.window.End += int64(reading.Shift)
+	}
 	if errors.Is(err, servingtracereceiver.ErrNoRecording) {
 		err = fmt.Errorf("%w in %s; expected %s", err, listed(paths), servingtracereceiver.DescribeInputs())
 	}
@@ -73,8 +116,16 @@ func (in *input) read(ctx context.Context, paths []string, console *console, sin
 	return reading, err
 }
 
+// emptyError is for a reading that gave no spans.
+func (in *input) emptyError(paths []string) error {
+	if in.selection.IsSet() {
+		return fmt.Errorf("no request and no step began in the chosen part of the recording in %s", listed(paths))
+	}
+	return fmt.Errorf("the recording in %s holds no request and no step", listed(paths))
+}
+
 // incomplete returns an error if a file that should have been read was not.
-func incomplete(reading servingtracereceiver.Reading) error {
+func incomplete(reading reading) error {
 	if reading.FilesLost > 0 {
 		return fmt.Errorf("the result is incomplete: could not read %s", plural(reading.FilesLost, "path"))
 	}

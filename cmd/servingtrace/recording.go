@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"runtime/debug"
 
@@ -31,7 +30,7 @@ func (in *input) collect(
 		debug.SetGCPercent(40)
 	}
 	var collector records.Collector
-	table := summary.New()
+	table := summary.New(in.breakdown)
 	reader := records.NewReader(table.Consumer(), collector.Consumer())
 	reading, err := in.read(ctx, paths, console, func(_ context.Context, traces ptrace.Traces) error {
 		reader.Add(traces)
@@ -42,10 +41,12 @@ func (in *input) collect(
 	})
 	reader.Close()
 	table.SetInput(reading.Account)
+	table.SetWindow(reading.window)
 	r := loadedRecording{
 		Recording: collector.Finish(), table: table,
 		warnings: table.Warnings(), incomplete: incomplete(reading),
 	}
+	r.Window = reading.window
 	for _, warning := range r.warnings {
 		console.warn(warning)
 	}
@@ -57,7 +58,7 @@ func (in *input) collect(
 		r.warnings = append(r.warnings, r.incomplete.Error())
 	}
 	if err == nil && r.Empty() {
-		err = fmt.Errorf("the recording in %s holds no request and no step", listed(paths))
+		err = in.emptyError(paths)
 	}
 	return r, err
 }

@@ -38,6 +38,7 @@ func newReportCommand() *cobra.Command {
 		},
 	}
 	options.addFlags(command.Flags())
+	options.input.addBreakdownFlags(command.Flags())
 	return command
 }
 

@@ -53,7 +53,7 @@ func (b *reportBuilder) finish(ctx context.Context, r loadedRecording, stdout io
 	}
 	b.Warnings = append(b.Warnings, r.warnings...)
 	if r.table != nil {
-		b.Input = r.table.Account()
+		b.Input, b.SLO, b.Groups = r.table.Account(), r.table.SLO(), r.table.Groups()
 	}
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
@@ -72,13 +72,7 @@ func (b *reportBuilder) finish(ctx context.Context, r loadedRecording, stdout io
 	if !r.Empty() {
 		fmt.Fprintln(&out, r.table)
 	}
-	for _, finding := range b.Findings {
-		fmt.Fprint(&out, "finding: ", finding.Title)
-		if finding.Share.Known() {
-			fmt.Fprintf(&out, " (%s of request time)", finding.Share.Percent())
-		}
-		fmt.Fprintf(&out, "\n  %s\n  Try: %s\n\n", printable(strings.Join(finding.Evidence, " ")), finding.Try)
-	}
+	out.WriteString(findingsText(b.Findings))
 	for _, incident := range b.ShownIncidents() {
 		fmt.Fprintf(&out, "incident: %s to %s: %s\n  %s\n\n", b.Clock(incident.Start.UnixNano()), b.Clock(incident.End.UnixNano()),
 			incident.Title, printable(strings.Join(incident.Evidence, " ")))

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver"
 )
 
@@ -49,12 +50,13 @@ func (s Selection) Validate() error {
 }
 
 // Resolve returns the part of a recording that is selected, or an error if it has none.
-func (s Selection) Resolve(all survey) (part servingtracereceiver.Part, err error) {
+// If the part was chosen by time, recorded is what the recording covers of it.
+func (s Selection) Resolve(all survey) (part servingtracereceiver.Part, recorded records.Interval, err error) {
 	first, last := time.Unix(0, all.From), time.Unix(0, all.To)
 	runs := all.Runs
 	if s.Run != "" {
 		if runs, err = s.chooseRuns(runs); err != nil {
-			return part, err
+			return part, recorded, err
 		}
 		first, last = time.Unix(0, runs[0].From), time.Unix(0, endingLast(runs).To)
 	}
@@ -67,21 +69,24 @@ func (s Selection) Resolve(all survey) (part servingtracereceiver.Part, err erro
 	}
 	if s.From.isSet() && s.To.isSet() {
 		if to = s.To.after(from); !to.After(from) {
-			return part, errors.New("--to is not after --from")
+			return part, recorded, errors.New("--to is not after --from")
 		}
 	}
 	if s.Last > 0 {
 		from = to.Add(-s.Last)
 	}
 	if from.After(last) || !to.After(first) {
-		return part, fmt.Errorf("nothing was recorded at that time: the recording runs from %s", span(first, last))
+		return part, recorded, fmt.Errorf("nothing was recorded at that time: the recording runs from %s", span(first, last))
 	}
 	part.From = max(from.UnixNano(), first.Add(-earliestArrival).UnixNano())
 	part.To = min(to.UnixNano(), last.UnixNano()+1)
 	part.Runs = slices.DeleteFunc(slices.Clone(runs), func(r run) bool {
 		return r.To < part.From || r.From-int64(earliestArrival) >= part.To
 	})
-	return part, nil
+	if s != (Selection{Run: s.Run}) {
+		recorded = records.Interval{Start: max(part.From, first.UnixNano()), End: part.To}
+	}
+	return part, recorded, nil
 }
 
 func (s Selection) chooseRuns(runs []run) ([]run, error) {

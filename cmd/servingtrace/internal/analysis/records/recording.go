@@ -19,6 +19,8 @@ type Recording struct {
 	// Engines holds the distinct values of serving.engine.
 	Engines    []string
 	Start, End int64
+	// Window is the time in which its requests and steps began, if they were chosen by that. The last ones end later.
+	Window Interval
 }
 
 // Scheduler holds the steps of an instance, or of one of its data-parallel ranks.
@@ -88,39 +90,77 @@ type Totals struct {
 	// The token counts are of the requests for which they are known.
 	InputTokens  Value `json:"input_tokens"`
 	OutputTokens Value `json:"output_tokens"`
-	// The rates are over the time from the first request's start to the last one's end.
+	// The rates are over Tally.RateSeconds.
 	RequestRate     Value `json:"requests_per_second"`
 	OutputTokenRate Value `json:"output_tokens_per_second"`
 	TokenRate       Value `json:"tokens_per_second"`
 }
 
-// Totals adds up the recording.
-func (rec *Recording) Totals() Totals {
-	t := Totals{
-		Seconds:      Milliseconds(rec.End-rec.Start) / 1000,
-		Counts:       Counts{Outcomes: map[string]int{}},
-		InputTokens:  Unknown,
-		OutputTokens: Unknown,
+// Tally adds up requests and steps as they come. The zero value is ready for use.
+type Tally struct {
+	Counts
+	// inputs and outputs count the requests whose tokens are known.
+	inputs, outputs           int
+	inputTokens, outputTokens Value
+	served                    Interval
+}
+
+// AddRequest counts a request and its tokens.
+func (t *Tally) AddRequest(r *Request) {
+	t.Counts.AddRequest(r)
+	t.served.Extend(r.Start, r.End)
+	if tokens := r.InputTokens(); tokens.Known() {
+		t.inputs++
+		t.inputTokens += tokens
 	}
-	for _, step := range rec.Steps {
-		t.AddStep(step)
+	if tokens := r.OutputTokens(); tokens.Known() {
+		t.outputs++
+		t.outputTokens += tokens
 	}
-	var served Interval
-	for _, r := range rec.Requests {
-		t.AddRequest(r)
-		t.InputTokens = addKnown(t.InputTokens, r.InputTokens())
-		t.OutputTokens = addKnown(t.OutputTokens, r.OutputTokens())
-		served.Extend(r.Start, r.End)
-	}
-	seconds := served.Duration() / 1000
+}
+
+// RateSeconds returns the time that rates are over: the window in which the requests were
+// chosen or, if that is zero, from the first one's start to the last one's end.
+func (t *Tally) RateSeconds(window Interval) Value {
 	// Partial requests lack their token counts, and show that some of the time was not recorded.
 	if float64(t.Partial) > maxPartialShare*float64(t.Requests) {
-		seconds = Unknown
+		return Unknown
 	}
-	t.RequestRate = Value(t.Requests) / seconds
-	t.OutputTokenRate = t.OutputTokens / seconds
-	t.TokenRate = (t.InputTokens + t.OutputTokens) / seconds
-	return t
+	return window.Duration().Or(t.served.Duration()) / 1000
+}
+
+// Totals takes the time that was recorded, and the window as for RateSeconds.
+func (t *Tally) Totals(recorded, window Interval) Totals {
+	totals := Totals{
+		Seconds: Milliseconds(recorded.End-recorded.Start) / 1000, Counts: t.Counts,
+		InputTokens: Unknown, OutputTokens: Unknown,
+	}
+	if totals.Outcomes == nil {
+		totals.Outcomes = map[string]int{}
+	}
+	if t.inputs > 0 {
+		totals.InputTokens = t.inputTokens
+	}
+	if t.outputs > 0 {
+		totals.OutputTokens = t.outputTokens
+	}
+	seconds := t.RateSeconds(window)
+	totals.RequestRate = Value(t.Requests) / seconds
+	totals.OutputTokenRate = totals.OutputTokens / seconds
+	totals.TokenRate = (totals.InputTokens + totals.OutputTokens) / seconds
+	return totals
+}
+
+// Totals adds up the recording.
+func (rec *Recording) Totals() Totals {
+	var tally Tally
+	for _, step := range rec.Steps {
+		tally.AddStep(step)
+	}
+	for _, r := range rec.Requests {
+		tally.AddRequest(r)
+	}
+	return tally.Totals(Interval{Start: rec.Start, End: rec.End}, rec.Window)
 }
 
 // TimeIn returns the sum of one part of all requests' budgets.

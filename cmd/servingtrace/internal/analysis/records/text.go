@@ -46,3 +46,9 @@ func (v Value) Percent() string {
 	}
 	return strconv.FormatFloat(100*float64(v), 'f', 0, 64) + "%"
 }
+
+// Escaped spells out the characters of a client's or a file's text that could steer a terminal, or hide in it.
+func Escaped(text string) string {
+	quoted := strconv.Quote(text)
+	return quoted[1 : len(quoted)-1]
+}

@@ -55,10 +55,10 @@ func (c *causes) write(out *strings.Builder) {
 	if total == 0 {
 		return
 	}
-	fmt.Fprintf(out, "\n%-22s %8s %11s\n", "where the time went", "share", "seconds")
+	fmt.Fprintf(out, "\n%-22s %8s %11s  summed over requests, which overlap\n", "where the time went", "share", "seconds")
 	for _, part := range slices.SortedFunc(slices.Values(parts), largestFirst) {
 		if part.seconds >= leastShare*total {
-			fmt.Fprintf(out, "%-22s %7.1f%% %11.3f\n", part.name, 100*part.seconds/total, part.seconds)
+			fmt.Fprintf(out, "%-22s %7.1f%% %11.3f  %s\n", part.name, 100*part.seconds/total, part.seconds, meanings[part.name])
 		}
 	}
 	if len(c.culprits) > 0 {

@@ -7,7 +7,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/groups"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/slo"
 	"github.com/servingtrace/servingtrace/internal/account"
 	"github.com/servingtrace/servingtrace/internal/measure"
 	"github.com/servingtrace/servingtrace/internal/semconv"
@@ -15,7 +17,14 @@ import (
 
 // Summary accumulates requests and steps. The zero value is not usable: call New.
 type Summary struct {
-	counts      records.Counts
+	counts    records.Tally
+	window    records.Interval
+	breakdown Breakdown
+	verdicts  slo.Tally
+	// groups is nil unless the breakdown asks for them.
+	groups *groups.Tally
+	// schedulers holds the processes and ranks that made steps.
+	schedulers  map[records.SchedulerID]bool
 	dispatches  int
 	period      records.Interval
 	requestRows []*row
@@ -29,20 +38,25 @@ type Summary struct {
 	clockLags map[hostPair]time.Duration
 }
 
+// Breakdown says what to add to the usual table. The zero value adds nothing.
+type Breakdown struct {
+	SLO slo.Objectives
+	By  groups.Key
+}
+
 type hostPair struct{ prefill, decode string }
 
 // row is a line of percentiles.
 type row struct {
-	label string
-	id    measure.ID
-	// seconds grows with the recording, so it is kept small.
-	seconds []float32
+	label     string
+	id        measure.ID
+	durations records.Series
+	sum       records.Value
 }
 
 func (r *row) add(duration records.Value) {
-	if duration.Known() {
-		r.seconds = append(r.seconds, float32(duration/1000))
-	}
+	r.durations.Add(duration)
+	r.sum += duration.Or(0)
 }
 
 func rowsOf(ids ...measure.ID) (rows []*row) {
@@ -53,9 +67,12 @@ func rowsOf(ids ...measure.ID) (rows []*row) {
 }
 
 // New returns an empty summary.
-func New() *Summary {
+func New(breakdown Breakdown) *Summary {
 	s := &Summary{
-		requestRows: rowsOf(measure.TimeInQueue, measure.TimeInPrefill, measure.TimeInDecode, measure.TimeToFirstToken),
+		breakdown:  breakdown,
+		schedulers: map[records.SchedulerID]bool{},
+		requestRows: rowsOf(measure.TimeInQueue, measure.TimeInPrefill, measure.TimeInDecode,
+			measure.TimeToFirstToken, measure.TimePerOutputToken, measure.EndToEnd),
 		deviceRows:  rowsOf(measure.HostTime, measure.DeviceTime, measure.DeviceBusyTime),
 		executeRows: map[string]*row{records.UnknownPhase: {label: semconv.ExecuteModel}},
 		causes:      causes{budget: make([]records.Value, len(semconv.BudgetParts))},
@@ -65,6 +82,9 @@ func New() *Summary {
 		if phase != records.UnknownPhase {
 			s.executeRows[phase] = &row{label: semconv.ExecuteModel + " " + phase}
 		}
+	}
+	if breakdown.By != "" {
+		s.groups = groups.NewTally(breakdown.By)
 	}
 	return s
 }
@@ -81,6 +101,14 @@ func (s *Summary) addRequest(r *records.Request) {
 	for _, row := range s.requestRows {
 		row.add(r.Get(row.id))
 	}
+	var verdict slo.Verdict
+	if s.breakdown.SLO != nil {
+		verdict = s.breakdown.SLO.Judge(r)
+		s.verdicts.Add(r, verdict)
+	}
+	if s.groups != nil {
+		s.groups.Add(r, verdict)
+	}
 	if r.ClockLag > 0 {
 		hosts := hostPair{r.PrefillHost, r.Host}
 		s.clockLags[hosts] = max(s.clockLags[hosts], r.ClockLag)
@@ -89,6 +117,7 @@ func (s *Summary) addRequest(r *records.Request) {
 
 func (s *Summary) addStep(step *records.Step) {
 	s.counts.AddStep(step)
+	s.schedulers[step.Scheduler] = true
 	s.period.Extend(step.Start, step.End)
 	if row := s.executeRows[step.Phase]; row != nil {
 		row.add(step.Duration())
@@ -109,6 +138,25 @@ func (s *Summary) Empty() bool { return s.counts.Requests+s.counts.Steps+s.dispa
 // SetInput takes the components' account of the input. They have warned of its gaps themselves.
 func (s *Summary) SetInput(input account.Statement) { s.input = input }
 
+// SetWindow takes the time in which the requests and steps began, if they were chosen by that.
+func (s *Summary) SetWindow(window records.Interval) { s.window = window }
+
+// SLO is nil unless the breakdown has one.
+func (s *Summary) SLO() *slo.Result {
+	if s.breakdown.SLO == nil {
+		return nil
+	}
+	return s.verdicts.Result(s.breakdown.SLO, s.counts.RateSeconds(s.window))
+}
+
+// Groups is nil unless the breakdown asks for them.
+func (s *Summary) Groups() *groups.Table {
+	if s.groups == nil {
+		return nil
+	}
+	return s.groups.Table()
+}
+
 // Account returns what SetInput was given.
 func (s *Summary) Account() account.Statement { return s.input }
 
@@ -121,5 +169,11 @@ func (s *Summary) Warnings() (warnings []string) {
 		warnings = append(warnings, fmt.Sprintf(layout, hosts.decode, hosts.prefill, roundedUp))
 	}
 	slices.Sort(warnings)
+	if table := s.Groups(); table != nil && table.Unnamed() {
+		warnings = append(warnings, fmt.Sprintf("--by: the files give no request's %s; docs/recorder.md says how to record it", table.By))
+	}
+	if result := s.SLO(); result != nil && result.Judged == 0 && result.NotJudged > 0 {
+		warnings = append(warnings, "--slo: no request has all the figures that it limits")
+	}
 	return warnings
 }

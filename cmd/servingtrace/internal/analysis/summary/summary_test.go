@@ -13,7 +13,7 @@ import (
 type attrs = recordstest.Attrs
 
 func summaryOf(spans *recordstest.Spans) *Summary {
-	s := New()
+	s := New(Breakdown{})
 	spans.Recording(s.Consumer())
 	return s
 }
@@ -35,11 +35,16 @@ queue                         1        3.00        3.00        3.00
 prefill                       0           -           -           -
 decode                        0           -           -           -
 time to first token           0           -           -           -
+time per output token         0           -           -           -
+end to end                    0           -           -           -
 execute_model decode          2       10.00       30.00       30.00
 execute_model                 1        5.00        5.00        5.00
 device time                   1        4.00        4.00        4.00
 
-time range`)
+the model's time          share     seconds  by the wall clock
+in decode steps           88.9%       0.040
+in unknown steps          11.1%       0.005
+`)
 	assert.Contains(t, got, "(70ms)")
 }
 
@@ -52,8 +57,8 @@ func TestCausesAndCulpritsComeLargestFirst(t *testing.T) {
 		})
 	}
 	assert.Contains(t, summaryOf(spans).String(), `
-decode                    75.0%      12.000
-queue                     25.0%       4.000
+decode                    75.0%      12.000  computing its own output
+queue                     25.0%       4.000  waiting for a place in the batch
 
 cost others most, in seconds summed over them
     4.000  "\x1b[2J"
@@ -72,6 +77,12 @@ func TestTheLargestClockLagIsWarnedOfOnce(t *testing.T) {
 	warnings := summaryOf(spans).Warnings()
 	require.Len(t, warnings, 1)
 	assert.Contains(t, warnings[0], "--clock-offset d=20.001ms")
+}
+
+func TestEveryPartOfTheBudgetIsExplained(t *testing.T) {
+	for _, part := range semconv.BudgetParts {
+		assert.NotEmpty(t, meanings[part], part)
+	}
 }
 
 func TestASummaryIsEmptyUntilASpanComes(t *testing.T) {

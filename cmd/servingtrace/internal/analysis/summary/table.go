@@ -2,7 +2,6 @@ package summary
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -25,13 +24,56 @@ func (s *Summary) String() string {
 		stepRows = append(stepRows, s.executeRows[phase])
 	}
 	for _, row := range append(stepRows, s.deviceRows...) {
-		if len(row.seconds) > 0 {
+		if len(row.durations) > 0 {
 			row.write(&out)
 		}
 	}
+	s.writeThroughput(&out)
+	s.writeStepTime(&out)
 	s.causes.write(&out)
+	out.WriteString(s.BreakdownText())
 	s.writePeriod(&out)
 	return out.String()
+}
+
+// BreakdownText returns the part of the table that the Breakdown asked for. Each section follows a blank line.
+func (s *Summary) BreakdownText() (text string) {
+	if result := s.SLO(); result != nil {
+		text += "\n" + result.String()
+	}
+	if table := s.Groups(); table != nil {
+		text += "\n" + table.String()
+	}
+	return text
+}
+
+func (s *Summary) writeThroughput(out *strings.Builder) {
+	if totals := s.counts.Totals(s.period, s.window); totals.Requests > 0 && totals.RequestRate.Known() {
+		fmt.Fprintf(out, "\nthroughput  %s requests/s, %s output tokens/s, %s tokens/s with the prompts\n",
+			totals.RequestRate.Short(), totals.OutputTokenRate.Short(), totals.TokenRate.Short())
+	}
+}
+
+// writeStepTime gives time by the clock. The requests' budgets count a step once for each of its members.
+func (s *Summary) writeStepTime(out *strings.Builder) {
+	var total records.Value
+	for _, row := range s.executeRows {
+		total += row.sum
+	}
+	if total == 0 {
+		return
+	}
+	note := "by the wall clock"
+	if len(s.schedulers) > 1 {
+		note += ", summed over the schedulers"
+	}
+	fmt.Fprintf(out, "\n%-22s %8s %11s  %s\n", "the model's time", "share", "seconds", note)
+	for _, phase := range records.Phases {
+		if sum := s.executeRows[phase].sum; sum > 0 {
+			fmt.Fprintf(out, "%-22s %7.1f%% %11.3f\n", "in "+phase+" steps", 100*sum/total, sum/1000)
+		}
+	}
+	out.WriteString(stepTerms)
 }
 
 func (s *Summary) writePeriod(out *strings.Builder) {
@@ -39,6 +81,11 @@ func (s *Summary) writePeriod(out *strings.Builder) {
 	first, last := time.Unix(0, s.period.Start), time.Unix(0, s.period.End)
 	length := last.Sub(first).Round(time.Millisecond)
 	fmt.Fprintf(out, "\ntime range  %s to %s (%s)\n", first.Format(layout), last.Format(layout+" MST"), length)
+	if s.window.End != 0 {
+		from, to := time.Unix(0, s.window.Start), time.Unix(0, s.window.End)
+		fmt.Fprintf(out, "chosen      what began from %s to %s (%s)\n",
+			from.Format(time.TimeOnly), to.Format(time.TimeOnly), to.Sub(from).Round(time.Millisecond))
+	}
 }
 
 func (s *Summary) writeCounts(out *strings.Builder) {
@@ -69,13 +116,13 @@ func (s *Summary) writeCounts(out *strings.Builder) {
 }
 
 func (r *row) write(out *strings.Builder) {
-	slices.Sort(r.seconds)
-	fmt.Fprintf(out, "%-22s %8d", r.label, len(r.seconds))
-	for _, percent := range []float64{50, 90, 99} {
-		if len(r.seconds) == 0 {
-			fmt.Fprintf(out, " %11s", "-")
+	found := r.durations.Percentiles()
+	fmt.Fprintf(out, "%-22s %8d", r.label, found.Count)
+	for _, duration := range []records.Value{found.P50, found.P90, found.P99} {
+		if duration.Known() {
+			fmt.Fprintf(out, " %11.2f", duration)
 		} else {
-			fmt.Fprintf(out, " %11.2f", 1000*records.NearestRank(r.seconds, percent))
+			fmt.Fprintf(out, " %11s", "-")
 		}
 	}
 	out.WriteString("\n")

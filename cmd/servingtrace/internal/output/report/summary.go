@@ -2,9 +2,11 @@ package report
 
 import (
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/findings"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/groups"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/heatmap"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/incidents"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/slo"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/load/sweep"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/output/report/page"
 	"github.com/servingtrace/servingtrace/internal/account"
@@ -22,6 +24,8 @@ type summaryFile struct {
 	Requests  statistics               `json:"requests,omitempty"`
 	Budget    map[string]records.Value `json:"request_time_ms,omitempty"`
 	Steps     map[string]phaseSummary  `json:"steps,omitempty"`
+	SLO       *slo.Result              `json:"slo,omitempty"`
+	Groups    *groups.Table            `json:"groups,omitempty"`
 	Incidents []incidents.Incident     `json:"incidents"`
 	Findings  []findings.Finding       `json:"findings"`
 	HeatMaps  []heatmap.Map            `json:"heat_maps,omitempty"`
@@ -50,6 +54,7 @@ func summarize(content page.Content) summaryFile {
 		return s
 	}
 	s.Service = new(rec.Totals())
+	s.SLO, s.Groups = content.SLO, content.Groups
 	s.Requests = summarizeRequests(rec.Requests)
 	s.Budget = map[string]records.Value{}
 	for _, part := range semconv.BudgetParts {

@@ -16,9 +16,11 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/findings"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/groups"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/heatmap"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/incidents"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/slo"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/load/sweep"
 	"github.com/servingtrace/servingtrace/internal/account"
 )
@@ -38,6 +40,9 @@ type Content struct {
 	Incidents []incidents.Incident
 	Findings  []findings.Finding
 	HeatMaps  []heatmap.Map
+	// SLO and Groups are nil unless --slo and --by ask for them.
+	SLO    *slo.Result
+	Groups *groups.Table
 	// IsSweep is whether Recording is a grid of batches. Sweep is what its client saw, if the sweep command ran it.
 	IsSweep bool
 	Sweep   []sweep.Result

@@ -1,0 +1,93 @@
+// Package rolling gives the findings of a recording of any length in bounded memory,
+// by applying the rules to one stretch of it at a time.
+package rolling
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/findings"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/heatmap"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
+)
+
+// StretchSize is how many requests and steps make a stretch: a few minutes of a busy server, and about 10 MB.
+const StretchSize = 16_000
+
+// Findings is a consumer of records.Reader. The zero value is ready for use.
+type Findings struct {
+	current   records.Collector
+	size      int
+	stretches int
+	// requestTime is that of the finished stretches.
+	requestTime records.Value
+	found       []*recurring
+}
+
+// recurring is a finding as its worst stretch shows it.
+type recurring struct {
+	findings.Finding
+	worst     records.Interval
+	stretches int
+	// The costs are request time: in the worst stretch, and in all.
+	worstCost, cost records.Value
+}
+
+// Consumer returns what to give to records.NewReader.
+func (f *Findings) Consumer() records.Consumer {
+	collect := f.current.Consumer()
+	return records.Consumer{
+		Request:      func(r *records.Request) { f.makeRoom(); collect.Request(r) },
+		Step:         func(s *records.Step) { f.makeRoom(); collect.Step(s) },
+		NeedsDetails: true,
+	}
+}
+
+func (f *Findings) makeRoom() {
+	if f.size == StretchSize {
+		f.finishStretch()
+	}
+	f.size++
+}
+
+func (f *Findings) finishStretch() {
+	rec := f.current.Finish()
+	f.current, f.size = records.Collector{}, 0
+	f.stretches++
+	requestTime := rec.RequestTime()
+	f.requestTime += requestTime
+	_, isSweep := heatmap.Of(rec)
+	for _, finding := range findings.Of(rec, isSweep) {
+		at := slices.IndexFunc(f.found, func(r *recurring) bool { return r.Title == finding.Title })
+		if at < 0 {
+			at, f.found = len(f.found), append(f.found, &recurring{})
+		}
+		r, cost := f.found[at], finding.Share*requestTime
+		if r.stretches == 0 || cost > r.worstCost {
+			r.Finding, r.worstCost, r.worst = finding, cost, records.Interval{Start: rec.Start, End: rec.End}
+		}
+		r.stretches++
+		r.cost += cost
+	}
+}
+
+// Finish returns the findings, the costliest first. Close the Reader first. With one stretch they are those of
+// findings.Of. With more, a share counts only the stretches in which its rule held, and the evidence is the worst one's.
+func (f *Findings) Finish() (all []findings.Finding) {
+	f.finishStretch()
+	for _, r := range f.found {
+		if f.stretches > 1 {
+			r.Share = r.cost / f.requestTime
+			where := fmt.Sprintf("Found in %d of the recording's %d stretches. In the worst, from %s to %s:",
+				r.stretches, f.stretches, clock(r.worst.Start), clock(r.worst.End))
+			r.Evidence = slices.Insert(r.Evidence, 0, where)
+		}
+		all = append(all, r.Finding)
+	}
+	slices.SortStableFunc(all, func(a, b findings.Finding) int { return cmp.Compare(b.Share.Or(0), a.Share.Or(0)) })
+	return all
+}
+
+func clock(at int64) string { return time.Unix(0, at).Format(time.TimeOnly) }
