@@ -105,7 +105,7 @@ func (s *search) narrow(survey servingtracereceiver.Survey, selected servingtrac
 		if last-first > 2*around {
 			return part, s.ambiguous(found)
 		}
-		part.From, part.To = first-around, last+around
+		part.From, part.To = first-around, last+around+1
 	case !survey.HasSpanFiles:
 		// It may have been running when the recording began.
 		part.To = min(part.To, max(part.From, survey.From)+around)

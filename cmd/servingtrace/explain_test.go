@@ -29,7 +29,7 @@ func TestExplainTellsOfAWaitInTheQueue(t *testing.T) {
 	got := servingtrace(t, "explain", writeIncident(t), "order-310").requireSuccess(t)
 	assert.Empty(t, got.stderr)
 	assert.Contains(t, got.stdout, "model acme, 10 tokens in, 4 out, on pod")
-	assert.Contains(t, got.stdout, "It queued 41.0 s")
+	assert.Contains(t, got.stdout, "It queued 41.0 s: the batch was full (2 of 2), 98% held by globex.")
 	assert.Regexp(t, `\nqueue +41.0 s  █{49}\n`, got.stdout)
 	assert.Contains(t, got.stdout, "23 requests of its model and lengths")
 }

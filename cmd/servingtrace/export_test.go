@@ -60,7 +60,7 @@ prefill                       2       10.00       10.00       10.00
 decode                        2       20.00      100.00      100.00
 time to first token           2       16.00       16.00       16.00
 time per output token         2       10.00       10.00       10.00
-end to end                    2       38.00      118.00      118.00
+end to end                    2       37.10      117.10      117.10
 execute_model prefill         2        9.00        9.00        9.00
 execute_model decode         12        9.00        9.00        9.00
 `)

@@ -4,6 +4,7 @@ package window
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -60,7 +61,8 @@ func (s Selection) Resolve(all survey) (part servingtracereceiver.Part, recorded
 		}
 		first, last = time.Unix(0, runs[0].From), time.Unix(0, endingLast(runs).To)
 	}
-	from, to := first.Add(-earliestArrival), last.Add(time.Nanosecond)
+	end := last.Add(time.Nanosecond)
+	from, to := first.Add(-earliestArrival), end
 	if s.From.isSet() {
 		from = s.From.near(first, last)
 	}
@@ -78,14 +80,24 @@ func (s Selection) Resolve(all survey) (part servingtracereceiver.Part, recorded
 	if from.After(last) || !to.After(first) {
 		return part, recorded, fmt.Errorf("nothing was recorded at that time: the recording runs from %s", span(first, last))
 	}
-	part.From = max(from.UnixNano(), first.Add(-earliestArrival).UnixNano())
-	part.To = min(to.UnixNano(), last.UnixNano()+1)
+	if s != (Selection{Run: s.Run}) {
+		recorded = records.Interval{Start: max(from.UnixNano(), first.UnixNano()), End: min(to.UnixNano(), end.UnixNano())}
+	}
+	// An end that was not given stays open: after a step of the clock, the last row is not the latest.
+	// Only their times say which run a server's own spans belong to, though.
+	part.From, part.To = 0, math.MaxInt64
+	if s.Run != "" && all.HasSpanFiles {
+		part.From, part.To = first.Add(-earliestArrival).UnixNano(), end.UnixNano()
+	}
+	if s.From.isSet() || s.Last > 0 {
+		part.From = max(part.From, from.UnixNano())
+	}
+	if s.To.isSet() {
+		part.To = min(part.To, to.UnixNano())
+	}
 	part.Runs = slices.DeleteFunc(slices.Clone(runs), func(r run) bool {
 		return r.To < part.From || r.From-int64(earliestArrival) >= part.To
 	})
-	if s != (Selection{Run: s.Run}) {
-		recorded = records.Interval{Start: max(part.From, first.UnixNano()), End: part.To}
-	}
 	return part, recorded, nil
 }
 

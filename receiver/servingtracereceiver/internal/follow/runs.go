@@ -25,9 +25,7 @@ func (f *Follower) Runs() (runs []Run) {
 		run := Run{Instance: in.header.Instance}
 		var all overlap.Range
 		for _, member := range in.files {
-			if span := member.span(); !span.IsEmpty() {
-				all = all.Join(overlap.Range{From: span.From + int64(member.offset), To: span.To + int64(member.offset)})
-			}
+			all = all.Join(member.eventSpan())
 			if !slices.Contains(run.Hosts, member.process.Host) {
 				run.Hosts = append(run.Hosts, member.process.Host)
 			}
@@ -38,6 +36,22 @@ func (f *Follower) Runs() (runs []Run) {
 	}
 	slices.SortStableFunc(runs, func(a, b Run) int { return cmp.Compare(a.From, b.From) })
 	return runs
+}
+
+// eventSpan is span on the events' clock. A stream whose first or last record is broken is read to find its times.
+func (f *file) eventSpan() overlap.Range {
+	span := f.span()
+	for _, s := range f.streams {
+		if s.first.End == 0 || s.last.End < s.first.End {
+			s.peek(f.engine, source.Cursor{}, event.EndOfTime, func(e *event.Event) {
+				span = span.Join(overlap.Range{From: e.End, To: e.End})
+			})
+		}
+	}
+	if span.IsEmpty() {
+		return span
+	}
+	return overlap.Range{From: span.From + int64(f.offset), To: span.To + int64(f.offset)}
 }
 
 // KeepRuns forgets all other instances. Call it before the first Poll of finished files.
@@ -89,9 +103,7 @@ func (f *Follower) Beginnings(ctx context.Context, visit func(event.Event)) {
 // Newest returns the time of the newest record in any file, also in one that has no instance yet.
 func (f *Follower) Newest() (newest int64) {
 	for _, known := range f.files {
-		if span := known.span(); !span.IsEmpty() {
-			newest = max(newest, span.To+int64(known.offset))
-		}
+		newest = max(newest, known.eventSpan().To)
 	}
 	return newest
 }
