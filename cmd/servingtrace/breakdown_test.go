@@ -2,7 +2,6 @@ package main
 
 import (
 	"encoding/json"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,7 +13,6 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
-	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/pipeline"
 	"github.com/servingtrace/servingtrace/internal/semconv"
 	"github.com/servingtrace/servingtrace/internal/testkit"
 )
@@ -58,9 +56,9 @@ func TestAWindowHasTheSpansOfAWholeReading(t *testing.T) {
 func TestOnlyTheTimeAroundAWindowIsRead(t *testing.T) {
 	steps := incident(incidentStart)
 	steps[4] += "a broken line\n"
-	// The reading goes a batch at a time, so the second lies more than two batches after the window.
-	for i := range 3 * pipeline.NewJob().Receiver.BatchRows {
-		steps = append(steps, fmt.Sprintf(`{"t":%d,"k":"preempted","id":"x"}`+"\n", incidentStart.Unix()*1e9+int64(600+i)*1e9))
+	// The reading goes a batch at a time, so the second lies some batches after the window.
+	for later := range time.Duration(4) {
+		steps = append(steps, incident(incidentStart.Add((later+1)*10*time.Minute))...)
 	}
 	steps = append(steps, "a broken line\n")
 	dir := filepath.Dir(writeRun(t, t.TempDir(), incidentStart, steps))

@@ -25,8 +25,12 @@ type console struct {
 }
 
 func newConsole(out io.Writer) *console {
-	file, ok := out.(*os.File)
-	return &console{out: out, terminal: ok && term.IsTerminal(int(file.Fd()))}
+	return &console{out: out, terminal: isTerminal(out)}
+}
+
+func isTerminal(stream io.Writer) bool {
+	file, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
 }
 
 func (c *console) progress(format string, args ...any) {

@@ -97,7 +97,7 @@ func (s *search) add(r *records.Request) { s.requests = append(s.requests, r) }
 // narrow finds the id among the requests' beginnings, which is cheap, so that only the time around it is derived.
 func (s *search) narrow(survey servingtracereceiver.Survey, selected servingtracereceiver.Part) (servingtracereceiver.Part, error) {
 	s.selected = selected
-	found := s.skim(survey)
+	found, beginnings := s.skim(survey)
 	around, part := int64(explain.Surroundings), selected
 	switch {
 	case len(found) > 0:
@@ -105,6 +105,10 @@ func (s *search) narrow(survey servingtracereceiver.Survey, selected servingtrac
 		if last-first > 2*around {
 			return part, s.ambiguous(found)
 		}
+		// On a busy server a shorter time holds enough like requests.
+		const enoughBeginnings = 500
+		length := min(selected.To, survey.To) - max(selected.From, survey.From)
+		around = min(around, max(length/beginnings*enoughBeginnings, around/6))
 		part.From, part.To = first-around, last+around+1
 	case !survey.HasSpanFiles:
 		// It may have been running when the recording began.
@@ -113,14 +117,15 @@ func (s *search) narrow(survey servingtracereceiver.Survey, selected servingtrac
 	return part, nil
 }
 
-// skim returns the beginnings that fit best, in order of time.
-func (s *search) skim(survey servingtracereceiver.Survey) (found []candidate) {
+// skim returns the beginnings that fit best, in order of time, and how many there are in all.
+func (s *search) skim(survey servingtracereceiver.Survey) (found []candidate, all int64) {
 	best := explain.Prefix
-	survey.Beginnings(func(e event.Event) {
+	survey.Beginnings(s.selected.Runs, func(e event.Event) {
 		began := cmp.Or(e.Start, e.End)
 		if began < s.selected.From || began >= s.selected.To {
 			return
 		}
+		all++
 		fit := s.query.FitID(e.Name)
 		if e.Details != nil {
 			fit = max(fit, s.query.FitID(e.Details.ResponseID))
@@ -144,7 +149,7 @@ func (s *search) skim(survey servingtracereceiver.Survey) (found []candidate) {
 		repeats := c.began-lastSeen[c.id] < int64(explain.Surroundings)
 		lastSeen[c.id] = c.began
 		return repeats
-	})
+	}), all
 }
 
 // choose returns the one request that fits, or the slowest of those that one call made.

@@ -29,9 +29,9 @@ func TestExplainTellsOfAWaitInTheQueue(t *testing.T) {
 	got := servingtrace(t, "explain", writeIncident(t), "order-310").requireSuccess(t)
 	assert.Empty(t, got.stderr)
 	assert.Contains(t, got.stdout, "model acme, 10 tokens in, 4 out, on pod")
-	assert.Contains(t, got.stdout, "It queued 41.0 s: the batch was full (2 of 2), 98% held by globex.")
+	assert.Contains(t, got.stdout, "It queued 41.0 s: the batch was full (2 of 2), 99% held by globex.")
 	assert.Regexp(t, `\nqueue +41.0 s  █{49}\n`, got.stdout)
-	assert.Contains(t, got.stdout, "23 requests of its model and lengths")
+	assert.Contains(t, got.stdout, "42.0 times as long as 23 like requests")
 }
 
 func TestExplainTakesAnyID(t *testing.T) {

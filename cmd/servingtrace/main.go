@@ -48,7 +48,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root.SetErr(stderr)
 	root.AddCommand(newExportCommand(), newReportCommand(), newCompareCommand(), newSweepCommand(), newReplayCommand())
 	root.AddCommand(newPredictCommand())
-	root.AddCommand(newExplainCommand())
+	root.AddCommand(newExplainCommand(), newTopCommand())
 	err := root.ExecuteContext(ctx)
 	switch {
 	case err == nil:

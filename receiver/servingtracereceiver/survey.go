@@ -19,8 +19,8 @@ type Survey struct {
 	HasSpanFiles bool
 	// From and To are the first and the last time in any file.
 	From, To int64
-	// Beginnings visits the Arrived and Queued events of the runs, in no order, at a small part of the cost of reading.
-	Beginnings func(visit func(event.Event))
+	// Beginnings visits the Arrived and Queued events of some runs, in no order, at a small part of the cost of reading.
+	Beginnings func(runs []Run, visit func(event.Event))
 }
 
 // Part says what to read.
@@ -36,7 +36,7 @@ func (o *onceReader) narrow(ctx context.Context, follower *follow.Follower) erro
 	survey := Survey{
 		Runs: follower.Runs(), HasSpanFiles: o.spans.files > 0,
 		From: cmp.Or(o.spool.Oldest(), math.MaxInt64), To: o.spool.Newest,
-		Beginnings: func(visit func(event.Event)) { follower.Beginnings(ctx, visit) },
+		Beginnings: func(runs []Run, visit func(event.Event)) { follower.Beginnings(ctx, runs, visit) },
 	}
 	for _, run := range survey.Runs {
 		survey.From, survey.To = min(survey.From, run.From), max(survey.To, run.To)

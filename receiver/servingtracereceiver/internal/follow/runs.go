@@ -56,9 +56,11 @@ func (f *file) eventSpan() overlap.Range {
 
 // KeepRuns forgets all other instances. Call it before the first Poll of finished files.
 func (f *Follower) KeepRuns(runs []Run) {
-	f.instances = slices.DeleteFunc(f.instances, func(in *instance) bool {
-		return !slices.ContainsFunc(runs, func(run Run) bool { return run.Instance == in.header.Instance })
-	})
+	f.instances = slices.DeleteFunc(f.instances, func(in *instance) bool { return !in.isAmong(runs) })
+}
+
+func (in *instance) isAmong(runs []Run) bool {
+	return slices.ContainsFunc(runs, func(run Run) bool { return run.Instance == in.header.Instance })
 }
 
 // EndWhere passes over the rest of each instance of which enough has been sent, so that its next batch is its last.
@@ -74,12 +76,12 @@ func (f *Follower) EndWhere(enough func(instance string, watermark int64) bool) 
 	}
 }
 
-// Beginnings visits the Arrived and Queued events of all instances, in no order, and sends nothing.
+// Beginnings visits the Arrived and Queued events of some runs, in no order, and sends nothing.
 // It passes over what cannot be read, which a Poll reports.
-func (f *Follower) Beginnings(ctx context.Context, visit func(event.Event)) {
+func (f *Follower) Beginnings(ctx context.Context, runs []Run, visit func(event.Event)) {
 	for _, in := range f.instances {
 		for _, member := range in.files {
-			if ctx.Err() != nil || in.engine == "" || member.isTrace() {
+			if ctx.Err() != nil || !in.isAmong(runs) || member.isTrace() {
 				continue
 			}
 			pick := func(e *event.Event) {

@@ -28,7 +28,7 @@ func TestTheSentencesNameTheCauseAndSetItBesideLikeOnes(t *testing.T) {
 	assert.Equal(t, []string{
 		"It queued 12.8 s: the batch was full (8 of 8), 96% held by globex.",
 		"The request that delayed it most is hog (4000 tokens in, 20 out).",
-		"3 requests of its model and lengths came within a minute of it. It took 65.0 times their median of 200 ms.",
+		"It took 65.0 times as long as 3 like requests around it, whose median is 200 ms.",
 	}, Request(requests[0], requests).Sentences[1:])
 }
 

@@ -124,17 +124,17 @@ func Describe(tenant, model string, input, output records.Value) string {
 func likeSentence(r *records.Request, like *Like) string {
 	const usualWithin = 1.5
 	if like == nil {
-		return "Too few requests of its model and lengths came within a minute of it to compare it with."
+		return "Too few requests of its model and lengths came around it to compare it with."
 	}
-	sentence := fmt.Sprintf("%d requests of its model and lengths came within a minute of it", like.Count)
 	usual := like.Medians.EndToEnd
+	others := fmt.Sprintf("%d like requests around it, whose median is %s", like.Count, usual.Duration())
 	switch ratio := r.Get(measure.EndToEnd) / usual; {
 	case !ratio.Known() || r.Outcome == semconv.Aborted:
-		return sentence + "."
+		return fmt.Sprintf("The table sets it beside %d like requests around it.", like.Count)
 	case ratio >= usualWithin:
-		return fmt.Sprintf("%s. It took %.1f times their median of %s.", sentence, ratio, usual.Duration())
+		return fmt.Sprintf("It took %.1f times as long as %s.", ratio, others)
 	case ratio <= 1/usualWithin:
-		return fmt.Sprintf("%s. It was faster than their median of %s.", sentence, usual.Duration())
+		return fmt.Sprintf("It was faster than %s.", others)
 	}
-	return fmt.Sprintf("%s. It took about as long as their median of %s.", sentence, usual.Duration())
+	return fmt.Sprintf("It took about as long as %s.", others)
 }
