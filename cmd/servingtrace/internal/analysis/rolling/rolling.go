@@ -13,8 +13,8 @@ import (
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
 )
 
-// StretchSize is how many requests and steps make a stretch: a few minutes of a busy server, and about 10 MB.
-const StretchSize = 16_000
+// StretchSize is how many requests and steps make a stretch: about two minutes of a busy server, and 6 MB.
+const StretchSize = 8_000
 
 // Findings is a consumer of records.Reader. The zero value is ready for use.
 type Findings struct {

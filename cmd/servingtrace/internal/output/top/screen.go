@@ -86,7 +86,7 @@ func overview(b *live.Board) []string {
 		for i, figures := range history {
 			values[i] = trend.of(figures)
 		}
-		highest := records.Gather(history, trend.of).Max()
+		highest := records.Gather(append(history, current), trend.of).Max()
 		lines = append(lines,
 			fmt.Sprintf(trendLayout, trend.label, trend.format(trend.of(current)), sparkline(values, highest), trend.format(highest)))
 	}
