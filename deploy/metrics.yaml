@@ -104,6 +104,17 @@ connectors:
         conditions:
           - span.name == "request" and span.attributes["serving.request.role"] != "prefill"
         sum: {value: "1", monotonic: true}
+      # An opening row also holds tokens from before the recording.
+      - name: serving.expert.tokens
+        description: Tokens that a rank's experts got, summed over the layers
+        include_resource_attributes: *labels
+        attributes:
+          - {key: serving.rank}
+        conditions:
+          - span.name == "expert_load" and span.attributes["serving.experts.opening"] == nil
+        sum:
+          value: span.attributes["serving.experts.tokens"]
+          monotonic: true
       # Either side can preempt, and neither sees the other's preemptions.
       - name: serving.preemptions
         description: Preemptions of the requests that have ended

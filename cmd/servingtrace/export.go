@@ -84,7 +84,9 @@ func (o *exportOptions) export(ctx context.Context, paths []string, stdout, stde
 
 	table := summary.New(o.input.breakdown)
 	var found rolling.Findings
-	reader := records.NewReader(table.Consumer(), found.Consumer())
+	hasRanks := false
+	ranks := records.Consumer{Rank: func(string, ptrace.Span) { hasRanks = true }}
+	reader := records.NewReader(ranks, table.Consumer(), found.Consumer())
 	reading, err := o.input.read(ctx, paths, console, func(ctx context.Context, traces ptrace.Traces) error {
 		reader.Add(traces)
 		kept := steps.Apply(traces)
@@ -98,7 +100,7 @@ func (o *exportOptions) export(ctx context.Context, paths []string, stdout, stde
 	reader.Close()
 	table.SetInput(reading.Account)
 	table.SetWindow(reading.window)
-	if err == nil && table.Empty() {
+	if err == nil && table.Empty() && !hasRanks {
 		err = o.input.emptyError(paths)
 	}
 	if err != nil {

@@ -216,11 +216,11 @@ func TestABadFileCostsOnlyItself(t *testing.T) {
 		{"ms_service_x-1.db", "permission denied", write(sound, 0), true},
 		{"ms_service_x-1.db", "no such column", create("CREATE TABLE slice (other)"), true},
 		{"ms_service_x-1.db", "SGLang, which is not supported yet", engine("recvReq", `{"rid": "a"}`), true},
-		{"ms_service_x-1.db", "MindIE 2.x or older, which is not supported yet", engine("modelExec", `{"rid":[{"rid":0,"iter":0}]}`), true},
+		{"ms_service_x-1.db", "MindIE 2.0 or 2.1, which is not supported yet", engine("modelExec", `{"rid":[{"rid":0,"iter":0}]}`), true},
 		{"msproftx.db", "msproftx.db is not supported yet", create("CREATE TABLE MsprofTxEx (pid)"), true},
 		{"ms_service_x-1.db", "nothing has been recorded", write(nil, 0o600), false},
 		{"profiler.db", "output of msServiceProfiler's parser", create("CREATE TABLE slice (id); CREATE TABLE process (pid)"), false},
-		{"ascend_service_profiler_x-1.db", "MSPTI operator data", create("CREATE TABLE Api (a); CREATE TABLE Mstx (b)"), false},
+		{"operators.db", "MSPTI operator data", create("CREATE TABLE Api (a); CREATE TABLE Mstx (b)"), false},
 		{"notes.db", "not a serving trace", create("CREATE TABLE notes (a)"), false},
 		{"Thumbs.db", "not a serving trace", write([]byte(strings.Repeat("text\n", 100)), 0o600), false},
 	} {

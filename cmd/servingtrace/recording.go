@@ -57,7 +57,7 @@ func (in *input) collect(
 	if r.incomplete != nil {
 		r.warnings = append(r.warnings, r.incomplete.Error())
 	}
-	if err == nil && r.Empty() {
+	if err == nil && !r.HasFigures() {
 		err = in.emptyError(paths)
 	}
 	return r, err

@@ -68,7 +68,7 @@ func (o *reportOptions) report(ctx context.Context, paths []string, stdout io.Wr
 	}
 	if len(profiles) > 0 {
 		maps, failures := layerwise.Read(profiles)
-		if maps == nil && r.Empty() {
+		if maps == nil && !r.HasFigures() {
 			return errors.New(printable(failures[0].Error()))
 		}
 		for _, failure := range failures {

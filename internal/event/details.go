@@ -27,6 +27,7 @@ type Details struct {
 	// Attributes are copied to the span of the stage or the request.
 	Attributes []Attribute
 	Profile    Profile
+	Table      Table
 }
 
 // Profile is the course of a Profiled step. Times are nanoseconds after the event.
@@ -59,6 +60,7 @@ func PutAttributes(into pcommon.Map, attributes []Attribute) {
 const (
 	keyFrontEndIDs = "front_end_ids"
 	keyAttributes  = "attributes"
+	keyTableCells  = "table_cells"
 )
 
 // field is a field of Details, with its key in OTLP.
@@ -87,7 +89,7 @@ func (d *Details) flags() [3]field[bool] {
 	}
 }
 
-func (d *Details) integers() [6]field[int64] {
+func (d *Details) integers() [8]field[int64] {
 	return [...]field[int64]{
 		{"execute_start", &d.Profile.ExecuteStart},
 		{"execute_end", &d.Profile.ExecuteEnd},
@@ -95,6 +97,8 @@ func (d *Details) integers() [6]field[int64] {
 		{"schedule_end", &d.Profile.ScheduleEnd},
 		{"sample_start", &d.Profile.SampleStart},
 		{"sample_end", &d.Profile.SampleEnd},
+		{"table_rank", &d.Table.Rank},
+		{"table_layers", &d.Table.Layers},
 	}
 }
 
@@ -120,6 +124,9 @@ func (d *Details) encode(attrs pcommon.Map) {
 			ids.AppendEmpty().SetStr(id)
 		}
 	}
+	if len(d.Table.Cells) > 0 {
+		attrs.PutEmptyBytes(keyTableCells).FromRaw(d.Table.Cells)
+	}
 	if len(d.Attributes) > 0 {
 		PutAttributes(attrs.PutEmptyMap(keyAttributes), d.Attributes)
 	}
@@ -140,6 +147,9 @@ func decodeDetails(attrs pcommon.Map) *Details {
 		for _, id := range ids.Slice().All() {
 			d.FrontEndIDs = append(d.FrontEndIDs, id.Str())
 		}
+	}
+	if cells, ok := attrs.Get(keyTableCells); ok && cells.Type() == pcommon.ValueTypeBytes {
+		d.Table.Cells = cells.Bytes().AsRaw()
 	}
 	if attributes, ok := attrs.Get(keyAttributes); ok && attributes.Type() == pcommon.ValueTypeMap {
 		for key, value := range attributes.Map().All() {

@@ -3,6 +3,7 @@
 package event
 
 import (
+	"fmt"
 	"math"
 	"strings"
 	"time"
@@ -41,6 +42,9 @@ type Process struct {
 	// Traits are those of the source that recorded it.
 	Traits Traits
 }
+
+// String names the process by its host and pid.
+func (p Process) String() string { return fmt.Sprintf("%s pid %d", p.Host, p.PID) }
 
 // Linger is how far a receiver that stops lets the watermark run past its last event. By then
 // the processor has sent every request that has ended, unless it waits for a file that is behind.

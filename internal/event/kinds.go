@@ -58,6 +58,16 @@ const (
 	// Yielded: the step whose Scheduled ended at Start gave each of Members its OutputLength in new tokens,
 	// and checked its Scheduled drafts. It comes before that step's Executed. See Traits.RecordsYields.
 	Yielded
+	// ExpertsCounted: Details.Table holds a running total of the tokens of each slot of this rank.
+	ExpertsCounted
+	// ExpertsPlaced: Details.Table holds, for each expert, the instance's slot to which this rank now sends its tokens.
+	ExpertsPlaced
+	// KernelRan: the kernel Name ran on the device numbered Thread.
+	KernelRan
+	// Communicated is KernelRan for a call that other ranks take part in.
+	Communicated
+	// RankProfiled is Profiled for one of several ranks, which Details.Attributes name. It makes no step.
+	RankProfiled
 
 	kindCount
 )

@@ -69,6 +69,7 @@ type Operator struct {
 	Kind Kind
 	// Unknown is whether Kind is Other only because the name tells nothing.
 	Unknown bool
+	Part    ExpertPart
 }
 
 // Parse reads a kernel's name, which may be a whole C++ signature.
@@ -79,6 +80,7 @@ func Parse(signature string) Operator {
 	if strings.HasPrefix(text, "cutlass::") {
 		text = strings.ToLower(signature)
 	}
+	o.Part = partOf(text)
 	holds := func(word string) bool { return strings.Contains(text, word) }
 	for _, sign := range signs {
 		if slices.ContainsFunc(sign.words, holds) || (sign.pattern != nil && sign.pattern.MatchString(text)) {

@@ -29,6 +29,13 @@ var (
 	unmatchedEvents = cause(account.Events, mostShare, "lie outside every request and step", "They are left out.")
 	unrecordedTime  = cause(account.RequestTime, edgeShare, "is unrecorded", "The budget cannot say where it went.")
 
+	misshapenTotals = &account.Cause{
+		Kind: account.Events, Problem: "hold a table of experts of another shape than their rank's others",
+		Advice: "They are left out. The next row's totals include their tokens.",
+	}
+	kernelsOutsideSteps = cause(account.DeviceTime, edgeShare, "is of operators that ran in no recorded step",
+		"It is left out.")
+
 	stepLacks = [steps.LackCount]*account.Cause{
 		steps.LacksPass: cause(account.Steps, edgeShare, "have no scheduling pass that lists their requests",
 			"That is usual where a plugin replaces the scheduler. Queue lengths and KV cache use may be left out, "+
@@ -60,7 +67,10 @@ func entriesOf(t *instance.Tally, all *instance.Totals) []account.Entry {
 	unmatched := max(t.Unmatched-all.CustomStages, 0)
 	unseen := min(t.UnseenWork, all.Requests[requests.LacksNothing])
 	entries := []account.Entry{
-		account.Used(account.Events, float64(all.Events-t.Unmatched)),
+		account.Used(account.Events, float64(max(all.Events-t.Unmatched-all.Ranks.Misshapen, 0))),
+		misshapenTotals.Entry("", float64(all.Ranks.Misshapen)),
+		account.Used(account.DeviceTime, time.Duration(all.Ranks.InSteps).Seconds()),
+		kernelsOutsideSteps.Entry("", time.Duration(all.Ranks.OutsideSteps).Seconds()),
 		account.Ignored(account.Events, float64(t.Unmatched-unmatched)),
 		unmatchedEvents.Entry("", float64(unmatched)),
 		account.Used(account.Steps, float64(all.Steps[steps.LacksNothing])),

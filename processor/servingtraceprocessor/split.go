@@ -47,7 +47,8 @@ func split(traces ptrace.Traces) []ptrace.Traces {
 }
 
 func isRoot(span ptrace.Span) bool {
-	return span.Name() == semconv.Request || span.Name() == semconv.Step || span.Name() == semconv.Dispatch
+	return span.Name() == semconv.Request || span.Name() == semconv.Step || span.Name() == semconv.Dispatch ||
+		semconv.IsOfRank(span.Name())
 }
 
 // addScope adds a resource and its scope to a piece, without spans.

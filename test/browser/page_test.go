@@ -111,7 +111,9 @@ func TestEveryChartIsDrawn(t *testing.T) {
 		"a sweep":       {testkit.Prof(t, "offline-sweep"), 5 + 2 + 2},
 		"two instances": {testkit.Prof(t, "mindie-pd"), 6 + 2 + 2},
 		"with holes":    {testkit.Prof(t, "serve-late"), 6 + 2 + 2},
-		"layerwise":     {rig.InCheckout(t, "testdata/layerwise"), 2},
+		// Two heat maps and the imbalance.
+		"experts":   {testkit.Prof(t, "mindie-experts-dynamic"), 2 + 1},
+		"layerwise": {rig.InCheckout(t, "testdata/layerwise"), 2},
 	} {
 		t.Run(name, func(t *testing.T) {
 			page := open(t, c.input)

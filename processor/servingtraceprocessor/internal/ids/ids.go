@@ -93,6 +93,11 @@ func (s Source) Step(host string, pid, began int64) Ref {
 	return s.hash("step", "", host, began, pid)
 }
 
+// OfRank names a span of one rank, by the span's name and a time.
+func (s Source) OfRank(name, host string, pid, at int64) Ref {
+	return s.hash(name, "", host, at, pid)
+}
+
 func (s Source) hash(kind, id, host string, at, pid int64) Ref {
 	data := make([]byte, 0, 192)
 	for _, text := range [...]string{kind, id, host} {

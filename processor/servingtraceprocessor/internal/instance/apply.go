@@ -54,6 +54,14 @@ func (in *Instance) dispatch(e *event.Event) (matched bool) {
 		return in.addStage(e)
 	case event.Profiled:
 		in.addProfile(e)
+	case event.RankProfiled:
+		in.addRankProfile(e)
+	case event.ExpertsCounted:
+		in.ranks.Count(e)
+	case event.ExpertsPlaced:
+		in.placeExperts(e)
+	case event.KernelRan, event.Communicated:
+		in.ranks.AddOperator(e)
 	case event.Replied:
 		in.reply(e)
 	case event.Delivered:
@@ -140,7 +148,7 @@ func (in *Instance) addStage(e *event.Event) (matched bool) {
 	if s != nil {
 		s.AddStage(e)
 	}
-	return s != nil
+	return in.ranks.AddStage(e, s != nil) || s != nil
 }
 
 func (in *Instance) release(e *event.Event) {

@@ -18,15 +18,17 @@ func (in *Instance) advance(until int64) (done bool) {
 		next, settling := in.nextToSettle()
 		closing := in.requests.Deadline()
 		sweeping := cmp.Or(in.nextSweep, event.EndOfTime)
-		switch first := min(settling, closing, sweeping); {
+		switch first := min(settling, closing, sweeping, in.ranks.Deadline()); {
 		case first > until || first == event.EndOfTime:
 			return true
 		case first == settling:
 			in.settle(next)
 		case first == closing:
 			in.requests.CloseNext()
-		default:
+		case first == sweeping:
 			in.sweep()
+		default:
+			in.ranks.Sweep()
 		}
 	}
 	return false
@@ -56,6 +58,7 @@ func (in *Instance) settle(s *scheduler) {
 		// A step that no other follows settles only after a wait, in which its requests' ends are seen.
 		step.ThenIdle = !s.HasOpenSteps() && !in.requests.HasWorkFor(s.ID, s.Process.PID)
 		in.env.Totals.Steps[s.Lack(step)]++
+		in.measureRanks(step, s.Process.Host)
 		in.output.Step(step, &s.Process)
 	} else {
 		in.env.Tally.CutSteps++

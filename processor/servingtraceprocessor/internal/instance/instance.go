@@ -11,6 +11,7 @@ import (
 
 	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/ids"
+	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/ranks"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/render"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/requests"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/serverspan"
@@ -68,6 +69,7 @@ type Instance struct {
 
 	schedulers
 	requests *requests.Tracker
+	ranks    *ranks.Tracker
 	cutOff   cutOff
 
 	// output is set while events are applied.
@@ -86,6 +88,7 @@ func newInstance(shift int64, named bool, env Environment) *Instance {
 	in := &Instance{env: env, ids: ids.Source{Shift: shift}, named: named}
 	in.senders = newSenders(env.SenderWait)
 	in.resources = resources{}
+	in.ranks = in.newRanks()
 	in.requests = requests.NewTracker(requests.Environment{
 		IDs:        in.ids,
 		Watcher:    env.ServerSpans,
@@ -172,6 +175,7 @@ func (in *Instance) closeAll() (done bool) {
 			in.settle(s)
 		}
 	}
+	in.ranks.Close()
 	return in.requests.CloseAll(in.outputFull)
 }
 

@@ -15,6 +15,7 @@ import (
 func (in *Instance) Changes() state.Changes {
 	parts := state.Changes{stored.InstancePart: in.snapshot()}
 	in.requests.AddChanges(parts)
+	in.ranks.AddChanges(parts)
 	if in.cutOff.unsaved {
 		c := in.cutOff
 		parts[stored.CutOffPart] = stored.CutOff{Beginnings: c.beginnings, Until: c.until, Stepping: c.stepping}
@@ -43,6 +44,7 @@ func (in *Instance) Changes() state.Changes {
 // MarkSaved is told that the Changes have been stored, or that nothing is.
 func (in *Instance) MarkSaved() {
 	in.requests.MarkSaved()
+	in.ranks.MarkSaved()
 	in.cutOff.unsaved = false
 	in.forgotten, in.pending.usedUp = nil, nil
 	for _, s := range in.schedulers.all {
@@ -101,6 +103,7 @@ func Restore(record state.Record, env Environment) (*Instance, error) {
 		in.restoreRequests(record, &saved),
 		in.restorePending(record, &saved),
 		in.cutOff.restore(record),
+		in.ranks.Restore(record),
 	)
 }
 

@@ -1,6 +1,7 @@
 package instance
 
 import (
+	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/ranks"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/requests"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/steps"
 )
@@ -14,6 +15,7 @@ type Totals struct {
 	Requests [requests.LackCount]int64
 	// RequestTime is in nanoseconds, and includes UnrecordedTime.
 	RequestTime, UnrecordedTime int64
+	Ranks                       ranks.Totals
 }
 
 func (in *Instance) countRequest(r *requests.Request) {

@@ -72,6 +72,7 @@ type Details struct {
 	TraceParent string     `cbor:"9,keyasint,omitzero"`
 	Attributes  Attributes `cbor:"10,keyasint,omitzero"`
 	Profile     Profile    `cbor:"11,keyasint,omitzero"`
+	Table       Table      `cbor:"40,keyasint,omitzero"`
 }
 
 // RequestID is an engine.RequestID.
@@ -149,7 +150,7 @@ func newDetails(d event.Details) Details {
 	return Details{
 		RequestID: RequestID(d.RequestID), ResponseID: d.ResponseID, MayBeProbe: d.MayBeProbe,
 		Side: d.Side, Rank: d.Rank, Outcome: d.Outcome, TraceParent: d.TraceParent,
-		Attributes: NewAttributes(d.Attributes), Profile: Profile(d.Profile),
+		Attributes: NewAttributes(d.Attributes), Profile: Profile(d.Profile), Table: Table(d.Table),
 	}
 }
 
@@ -157,7 +158,7 @@ func (d Details) restore() event.Details {
 	return event.Details{
 		RequestID: engine.RequestID(d.RequestID), ResponseID: d.ResponseID, MayBeProbe: d.MayBeProbe,
 		Side: d.Side, Rank: d.Rank, Outcome: d.Outcome, TraceParent: d.TraceParent,
-		Attributes: d.Attributes.Restore(), Profile: event.Profile(d.Profile),
+		Attributes: d.Attributes.Restore(), Profile: event.Profile(d.Profile), Table: event.Table(d.Table),
 	}
 }
 

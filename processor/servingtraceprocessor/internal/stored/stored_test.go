@@ -13,7 +13,7 @@ import (
 	"github.com/servingtrace/servingtrace/internal/testkit"
 )
 
-var partTypes = []any{Instance{}, Scheduler{}, Request{}, Call{}, Pending{}, CutOff{}}
+var partTypes = []any{Instance{}, Scheduler{}, Request{}, Call{}, Pending{}, CutOff{}, Ranks{}}
 
 func TestTheStoredFieldsKeepTheirNamesAndNumbers(t *testing.T) {
 	testkit.RequireGolden(t, "testdata/fields.txt", testkit.StoredFields(partTypes...))

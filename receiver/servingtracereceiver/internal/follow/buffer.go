@@ -100,6 +100,9 @@ func (b *buffer) push(r source.Record, offset time.Duration, at moment, otherwis
 		e.Move(offset)
 		listSize := e.Members.SizeAfter(b.lastList)
 		added.size += eventOverhead + len(e.Name) + listSize
+		if e.Details != nil {
+			added.size += len(e.Details.Table.Cells)
+		}
 		added.extraBytesIfFirst += e.Members.SizeAfter(nil) - listSize
 		b.events.push(e)
 		b.lastList = cmp.Or(e.Members, b.lastList)

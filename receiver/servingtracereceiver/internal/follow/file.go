@@ -31,6 +31,7 @@ type file struct {
 	run          string
 	engine       string
 	hasScheduler bool
+	isRank       bool
 	setup        source.Setup
 	worker       source.Worker
 	streams      []*stream
@@ -138,6 +139,7 @@ func (f *file) refresh(now time.Time, settings *Settings) {
 	f.run = description.Run
 	f.engine = description.Engine
 	f.hasScheduler = description.HasScheduler
+	f.isRank = description.IsRank
 	f.setup = description.Setup
 	f.worker = description.Worker
 	f.setProcess(*cmp.Or(f.recordedProcess, &description.Process), settings)
@@ -207,7 +209,7 @@ func (f *file) span() (span overlap.Range) {
 }
 
 func (f *file) forGrouping() group.File {
-	return group.File{Process: f.process, Run: f.run, Span: f.span(), Worker: f.worker}
+	return group.File{Process: f.process, Run: f.run, Span: f.span(), Worker: f.worker, IsRank: f.isRank}
 }
 
 func (f *file) buffersEmpty() bool {

@@ -52,6 +52,9 @@ func trueFirst(a, b bool) int {
 
 func (f *Follower) assignTrace(trace *file, now time.Time) {
 	if other := f.traceRepeatedBy(trace); other != nil {
+		if f.settings.Policy.mergesTraces {
+			f.addPeer(trace, other)
+		}
 		f.setAside(trace, fmt.Errorf("%w from another rank's trace, %s", source.ErrRepeated, other.path))
 		return
 	}
@@ -88,7 +91,7 @@ func (f *file) awaitsInstance() bool { return f.readable() && !f.isTrace() }
 func (f *Follower) traceRepeatedBy(trace *file) *file {
 	for _, in := range f.instances {
 		for _, other := range in.files {
-			if other.isTrace() && group.SameSteps(trace.forGrouping(), other.forGrouping()) {
+			if other.isTrace() && !other.givesOnlyItsRank() && group.SameSteps(trace.forGrouping(), other.forGrouping()) {
 				return other
 			}
 		}

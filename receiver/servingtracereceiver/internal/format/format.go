@@ -70,7 +70,7 @@ var (
 	}
 	Database = &Format{
 		Description: "ms_service_*.db files with rows of a supported engine",
-		Open:        func(path string, o Options) source.File { return msprof.Open(path, o.Vocabulary) },
+		Open:        openDatabase,
 		inFolder:    regexp.MustCompile(`\.db$`),
 		whenNamed:   anyName,
 		companion:   regexp.MustCompile(`\.db-(wal|shm|journal)$`),
@@ -85,6 +85,13 @@ var (
 		onlyIf:      torch.AwaitsAnalysis,
 	}
 )
+
+func openDatabase(path string, o Options) source.File {
+	if msprof.OperatorsName.MatchString(filepath.Base(path)) {
+		return msprof.OpenOperators(path)
+	}
+	return msprof.Open(path, o.Vocabulary)
+}
 
 // Of returns the format that a file's name stands for, or nil. A named file is one that the user gave.
 func Of(path string, named bool) *Format {

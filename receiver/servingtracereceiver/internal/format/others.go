@@ -64,7 +64,7 @@ var others = []*Other{
 	{
 		What:     "part of a report; give the recording that it was made from",
 		Expected: true,
-		path:     regexp.MustCompile(`/(chrome_tracing\.json|summary\.json|report\.html|(request|batch|forward)\.csv)$`),
+		path:     regexp.MustCompile(`/(chrome_tracing\.json|summary\.json|report\.html|(request|batch|forward|experts|ep_balance|moe_analysis)\.csv)$`),
 	},
 	{
 		What: "a benchmark's result, which shows only what the client saw; " + recordRequests,

@@ -23,9 +23,11 @@ type File struct {
 	Span overlap.Range
 	// Worker is set for a trace.
 	Worker source.Worker
+	// IsRank is as in source.Description.
+	IsRank bool
 }
 
-// Related reports whether two files are of one process, or of a parent and its child.
+// Related reports whether two files are of one process, of a parent and its child, or of two ranks of a model.
 func Related(first, second File) bool {
 	a, b := first.Process, second.Process
 	if first.Run != second.Run || a.Host != b.Host {
@@ -33,7 +35,8 @@ func Related(first, second File) bool {
 	}
 	// The recorder and the oldest profilers give no parent.
 	parentsUnknown := a.Parent == 0 && b.Parent == 0
-	return parentsUnknown || a.PID == b.PID || a.PID == b.Parent || a.Parent == b.PID
+	areRanks := first.IsRank && second.IsRank && a.Parent == b.Parent
+	return parentsUnknown || areRanks || a.PID == b.PID || a.PID == b.Parent || a.Parent == b.PID
 }
 
 // SameSteps reports whether two traces are of ranks that ran the same steps at the same

@@ -41,10 +41,7 @@ func (f *File) Describe() (description source.Description, err error) {
 }
 
 func (f *File) describe(conn *sqlite3.Conn) (source.Description, error) {
-	d := source.Description{Run: filepath.Dir(f.path), Streams: make([]source.Extent, len(tables))}
-	if filepath.Base(d.Run) == subfolder {
-		d.Run = filepath.Dir(d.Run)
-	}
+	d := source.Description{Run: runOf(f.path), Streams: make([]source.Extent, len(tables))}
 	present, err := tableNames(conn)
 	if err != nil {
 		return d, err
@@ -73,8 +70,16 @@ func (f *File) describe(conn *sqlite3.Conn) (source.Description, error) {
 			return d, err
 		}
 	}
-	d.Engine = f.engine
+	d.Engine, d.IsRank = f.engine, f.isRank
 	return d, f.completeFromName(&d)
+}
+
+func runOf(path string) string {
+	folder := filepath.Dir(path)
+	if filepath.Base(folder) == subfolder {
+		return filepath.Dir(folder)
+	}
+	return folder
 }
 
 func tableNames(conn *sqlite3.Conn) (map[string]bool, error) {
@@ -93,8 +98,9 @@ func (f *File) refuseOtherKinds(present map[string]bool) error {
 	switch {
 	case present["MsprofTxEx"]:
 		return fmt.Errorf("CANN's msproftx.db is %w", source.ErrUnsupported)
-	case strings.HasPrefix(name, "ascend_service_profiler_"), present["Kernel"]:
-		return fmt.Errorf("%w: it holds MSPTI operator data; use the ms_service_*.db files", source.ErrForeign)
+	case present["Kernel"], present["Api"]:
+		return fmt.Errorf("%w: it holds MSPTI operator data, which is read only under its own name, "+
+			"ascend_service_profiler_<host>-<pid>.db", source.ErrForeign)
 	case name == "profiler.db", present["batch"], present["request"]:
 		return fmt.Errorf("%w: it is the output of msServiceProfiler's parser; "+
 			"use the ms_service_*.db files that it was made from", source.ErrForeign)
@@ -155,7 +161,7 @@ func (f *File) detectEngine(conn *sqlite3.Conn, table int, extent source.Extent)
 	if f.engine == "" && f.examined[table] != extent.Last {
 		err := tables[table].scan(conn, f.examined[table], func(at source.Cursor, r *row.Row, _ int, err error) bool {
 			if f.examined[table] = at; err == nil {
-				f.engine = vocabulary.Detect(r)
+				f.engine, f.isRank = vocabulary.Detect(r), vocabulary.IsOfRank(r)
 			}
 			return f.engine == ""
 		})

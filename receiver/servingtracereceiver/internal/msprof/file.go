@@ -24,6 +24,7 @@ type File struct {
 	options  vocabulary.Options
 
 	engine string
+	isRank bool
 	// examined is how far each table has been searched for the engine.
 	examined [len(tables)]source.Cursor
 }
@@ -68,9 +69,13 @@ func (f *File) Read(request source.Request, visit func(source.Record)) error {
 }
 
 // Locate implements source.File.
-func (f *File) Locate(stream int, end int64) (cursor source.Cursor, err error) {
+func (f *File) Locate(stream int, end int64) (source.Cursor, error) {
+	return f.locate(tables[stream], end)
+}
+
+func (f *File) locate(t table, end int64) (cursor source.Cursor, err error) {
 	err = f.query(func(conn *sqlite3.Conn) error {
-		cursor, err = tables[stream].lastEndingBy(conn, end)
+		cursor, err = t.lastEndingBy(conn, end)
 		return err
 	})
 	return cursor, err

@@ -81,7 +81,7 @@ func (t table) parse(stmt *sqlite3.Stmt, r *row.Row) (length int, err error) {
 	switch {
 	case r.End == 0:
 		err = errors.New("its times are missing or absurd")
-	case t.name == "slice":
+	case t.name != "Mstx":
 		err = r.ParseSlice(r.Name, text)
 	default:
 		err = r.ParseMstx(text)

@@ -69,6 +69,8 @@ type Description struct {
 	Engine string
 	// HasScheduler is whether a Continuous file has shown a scheduler's work.
 	HasScheduler bool
+	// IsRank is whether the process is a worker, and its parent's other such children are of the same engine.
+	IsRank bool
 	// Setup is zero unless the file says it.
 	Setup Setup
 	// Worker is set for a Trace.

@@ -44,8 +44,8 @@ func Of(rec *records.Recording, isSweep bool) []Finding {
 		a.total = records.Gather(rec.Steps, func(s *records.Step) value { return requestTime(s, s.Duration()) }).Sum()
 	}
 	found := []Finding{}
-	rules := []func() *Finding{a.kvShortage, a.slowSampling, a.slowSteps, a.schedulerOverhead, a.unevenLoad, a.slowWorker}
-	rules = append(rules, a.kvTransfer)
+	rules := []func() *Finding{a.kvShortage, a.slowSampling, a.slowSteps, a.schedulerOverhead, a.unevenLoad, a.unevenRanks}
+	rules = append(rules, a.hotExpert, a.kvTransfer)
 	if !isSweep {
 		rules = append(rules, a.batchLimit, a.prefillStalls, a.frontEnd)
 	}

@@ -13,11 +13,12 @@ type Collector struct {
 	steps    []*Step
 	engines  []string
 	period   Interval
+	ranks    Ranks
 }
 
 // Consumer returns what to give to NewReader.
 func (c *Collector) Consumer() Consumer {
-	return Consumer{Request: c.addRequest, Step: c.addStep, NeedsDetails: true}
+	return Consumer{Request: c.addRequest, Step: c.addStep, Rank: c.ranks.add, NeedsDetails: true}
 }
 
 func (c *Collector) addRequest(r *Request) {
@@ -43,6 +44,8 @@ func (c *Collector) Finish() *Recording {
 	rec := &Recording{Requests: c.requests, Steps: c.steps, Engines: c.engines, Start: c.period.Start, End: c.period.End}
 	schedulers := rec.findSchedulers()
 	rec.findWorkers()
+	rec.Ranks = c.ranks
+	rec.Experts.Finish()
 
 	slices.SortStableFunc(rec.Requests, byStartAndID)
 	slices.SortStableFunc(rec.Steps, func(a, b *Step) int { return cmp.Compare(a.Execute.Start, b.Execute.Start) })

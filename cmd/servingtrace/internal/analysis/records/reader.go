@@ -18,6 +18,8 @@ type Consumer struct {
 	Step    func(*Step)
 	// Dispatch gets the time that a coordinator spent on a request.
 	Dispatch func(Interval)
+	// Rank gets each span that tells of one rank, and its host. The span is valid during the call only.
+	Rank func(host string, span ptrace.Span)
 	// NeedsDetails asks for the fields that are marked as details. They cost most of the reading.
 	NeedsDetails bool
 }
@@ -57,6 +59,7 @@ func (r *Reader) Add(traces ptrace.Traces) {
 			r.sendDispatch(intervalOf(tree.Root))
 		}
 	})
+	r.sendRankSpans(traces)
 	r.Advance(latest)
 }
 

@@ -16,6 +16,7 @@ type Recording struct {
 	// Schedulers and Workers are in the order in which their first steps were read.
 	Schedulers []*Scheduler
 	Workers    []*Worker
+	Ranks
 	// Engines holds the distinct values of serving.engine.
 	Engines    []string
 	Start, End int64

@@ -31,7 +31,7 @@ func Trees(traces ptrace.Traces, visit func(Tree)) {
 			}
 			tree = Tree{Resource: resource, Root: span, Descendants: tree.Descendants[:0]}
 			open = true
-		case semconv.RequestLink:
+		case semconv.RequestLink, semconv.ExpertLoad, semconv.ExpertPlacement, semconv.RankWork:
 		default:
 			tree.Descendants = append(tree.Descendants, span)
 		}

@@ -80,6 +80,9 @@ func (w *Writer) Commit(content page.Content) (stale []string, err error) {
 		{"request.csv", !rec.Empty(), func(out io.Writer) error { return tables.Requests(out, rec) }},
 		{"batch.csv", !rec.Empty(), func(out io.Writer) error { return tables.Batches(out, rec) }},
 		{"forward.csv", !rec.Empty(), func(out io.Writer) error { return tables.Forwards(out, rec) }},
+		{"experts.csv", len(rec.Experts) > 0, func(out io.Writer) error { return tables.Experts(out, rec) }},
+		{"ep_balance.csv", tables.HasExpertOperators(rec), func(out io.Writer) error { return tables.ExpertBalance(out, rec) }},
+		{"moe_analysis.csv", tables.HasExchanges(rec), func(out io.Writer) error { return tables.Exchanges(out, rec) }},
 		{"summary.json", true, func(out io.Writer) error { return WriteJSON(out, summarize(content)) }},
 		{PageFile, true, func(out io.Writer) error { return page.Write(out, content) }},
 	} {

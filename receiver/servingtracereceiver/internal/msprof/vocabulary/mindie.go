@@ -56,18 +56,23 @@ var mindieIgnored = map[string]bool{
 
 func isMindIE(r *row.Row) bool {
 	switch string(r.Name) {
-	case "DeserializeRequests", "GetInputMetadata", "SerializeRequests", "RequestDispatch":
+	case "SerializeRequests", "RequestDispatch":
 		return true
 	case "Enqueue", "Queue":
 		return r.Has("status")
 	case "BatchSchedule":
 		return r.Has("batchType")
 	}
-	return false
+	return IsOfRank(r)
 }
 
 func (t *Translator) mindie(r *row.Row) (err error) {
 	switch string(r.Name) {
+	case "":
+		if isAboutExperts(r) {
+			return t.mindieExperts(r)
+		}
+		t.addUnknown(r)
 	case "sendResponse":
 		err = t.mindieResponse(r)
 	case "AppendSlot":

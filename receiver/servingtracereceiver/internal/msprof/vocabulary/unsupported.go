@@ -9,7 +9,7 @@ import (
 
 var (
 	sglang    = vocabulary{engine: "SGLang", recognizes: isSGLang}
-	oldMindIE = vocabulary{engine: "MindIE 2.x or older", recognizes: isOldMindIE}
+	oldMindIE = vocabulary{engine: "MindIE 2.0 or 2.1", recognizes: isOldMindIE}
 )
 
 func isSGLang(r *row.Row) bool {

@@ -64,7 +64,8 @@ func find(engine string) vocabulary {
 
 // MayBeOutput reports whether an unreadable row may have told of a request's output.
 func MayBeOutput(r *row.Row) bool {
-	return slices.Contains([]string{"", "httpRes", "detokenize", "DecodeEnd", "sendResponse"}, string(r.Name))
+	outputs := []string{"", "httpRes", "detokenize", "DecodeEnd", "sendResponse"}
+	return slices.Contains(outputs, string(r.Name)) && !isAboutExperts(r)
 }
 
 // Translator translates one engine's rows. The events of a row depend on that

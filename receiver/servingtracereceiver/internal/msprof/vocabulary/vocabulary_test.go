@@ -28,8 +28,8 @@ var detectionCases = []struct {
 	{"mindie", "RequestDispatch", `{"rid":"9051731846620417731","PrefillAddress":"p:1","DecodeAddress":"d:1","type":3}`, false},
 	{"SGLang", "httpReq", `{"rid": "a", "bootstrap_room": null, "type": 0}`, false},
 	{"SGLang", "batchFrameworkProcessing", `{"type": 2, "batch_type": "prefill", "rid": ["a"]}`, true},
-	{"MindIE 2.x or older", "batchFrameworkProcessing", `{"type":2,"rid":[{"rid":0,"iter":0}]}`, true},
-	{"MindIE 2.x or older", "Enqueue", `{"rid":0,"QueueSize=":1,"scope#queue":"waiting"}`, false},
+	{"MindIE 2.0 or 2.1", "batchFrameworkProcessing", `{"type":2,"rid":[{"rid":0,"iter":0}]}`, true},
+	{"MindIE 2.0 or 2.1", "Enqueue", `{"rid":0,"QueueSize=":1,"scope#queue":"waiting"}`, false},
 }
 
 func parse(name, args string, span bool) (*row.Row, error) {

@@ -29,6 +29,7 @@ type charts struct {
 	Load       []load          `json:"load"`
 	Stages     []stages        `json:"stages"`
 	HeatMaps   []heatmap.Map   `json:"heatMaps"`
+	Experts    []expertCharts  `json:"experts"`
 }
 
 // mark is a stretch of time that is shown in every chart.
@@ -75,7 +76,7 @@ type stage struct {
 
 func newCharts(content Content) charts {
 	rec := content.Recording
-	c := charts{HeatMaps: content.HeatMaps}
+	c := charts{HeatMaps: content.HeatMaps, Experts: newExpertCharts(rec.Experts)}
 	if !rec.Empty() {
 		c.addTimeCharts(content)
 	}

@@ -96,7 +96,7 @@ func Write(out io.Writer, content Content) error {
 	}
 	library := asset("echarts/echarts.min.js")
 	// The files share one scope, in this order.
-	script := asset("common.js", "time.js", "latency.js", "requests.js", "steps.js", "heatmaps.js", "main.js")
+	script := asset("common.js", "time.js", "latency.js", "requests.js", "steps.js", "heatmaps.js", "experts.js", "main.js")
 	return layout.Execute(out, map[string]any{
 		"View":     newView(content),
 		"Charts":   newCharts(content),

@@ -14,3 +14,4 @@ fill("timeline-chart", drawTimeline);
 fill("zoom-slider", drawZoom);
 fill("stage-charts", drawStages);
 fill("heatmap-charts", drawHeatMaps);
+fill("expert-charts", drawExperts);
