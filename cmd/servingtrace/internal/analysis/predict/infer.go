@@ -117,6 +117,11 @@ func (n inference) inferPrefillFirst() {
 	}
 	n.set(engine.Chunking, min(len(records.StepsIn(n.steps, semconv.Mixed)), 1), Inferred)
 	if n.Settings[engine.Chunking] != 0 {
+		// MindIE now and then goes a token or two over its budget.
+		peak, _ := n.peak((*records.Step).Tokens)
+		if round := peak / 128 * 128; round > 0 && peak-round <= 4 {
+			n.set(engine.TokenBudget, round, Inferred)
+		}
 		n.inferBudget()
 		n.inferLimit(engine.BatchLimit, occupied, n.keptWaiting)
 		return
@@ -143,8 +148,8 @@ func (n inference) inferBlocks() {
 	}
 	blocks, source := counted.Median(), Inferred
 	if slices.ContainsFunc(n.requests, func(r *records.Request) bool { return cachedTokens(r) > 0 }) {
-		// Shared blocks are counted once for each holder, so the steps that share least are nearest the truth.
-		blocks = blocks.Or(estimated.Percentile(1))
+		// A shared block counts in the context of each holder, so even the steps that share least give too much.
+		blocks = blocks.Or(min(n.blocksByGrowth().Or(estimated.Percentile(1)), estimated.Percentile(1)))
 	}
 	if blocks = blocks.Or(estimated.Median()); !blocks.Known() {
 		// The cache is at least as large as the most that was in it.
@@ -155,4 +160,17 @@ func (n inference) inferBlocks() {
 		blocks = max(blocks, longest/size) + records.Value(most)
 	}
 	n.set(engine.Blocks, int(math.Round(float64(blocks)))+n.rules.ReservedBlocks, source)
+}
+
+// blocksByGrowth goes by how the cache's use rises while the same requests decode, whatever they share.
+func (n inference) blocksByGrowth() records.Value {
+	var tokens, rise records.Value
+	for i, s := range n.steps[1:] {
+		before := n.steps[i]
+		same := s.BatchSize() == before.BatchSize() && s.ContextTokens() == before.ContextTokens()+s.BatchSize()
+		if same && s.Scheduler == before.Scheduler && s.PrefillTokens() == 0 && s.KVUsage() >= before.KVUsage() {
+			tokens, rise = tokens+s.BatchSize(), rise+s.KVUsage()-before.KVUsage()
+		}
+	}
+	return tokens / records.Value(n.Settings[engine.BlockSize]) / rise
 }

@@ -1,6 +1,7 @@
 package predict
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -69,19 +70,19 @@ func egress(r *records.Request) float64 {
 }
 
 // handover returns the time from the end of a disaggregated request's prefill until the decode
-// instance could take it, without the time in that instance's queue.
+// instance had its KV cache.
 func handover(r *records.Request) float64 {
 	prefill := slices.IndexFunc(r.Phases, func(p records.Interval) bool { return p.Name == semconv.Prefill })
 	if r.PrefillHost == "" || prefill < 0 {
 		return 0
 	}
-	from := r.Phases[prefill].End
+	from, ready := r.Phases[prefill].End, r.Phases[prefill].End
 	for _, phase := range r.Phases[prefill+1:] {
 		switch phase.Name {
-		case semconv.Queue:
-			from += phase.End - phase.Start
 		case semconv.Prefill, semconv.Decode:
-			return max(seconds(phase.Start-from), 0)
+			return max(seconds(ready-from), 0)
+		case semconv.Ingress, semconv.KVTransfer:
+			ready = phase.End
 		}
 	}
 	return 0
@@ -121,11 +122,30 @@ func (m *Model) learnIngress(requests []*records.Request) {
 	for i := range requests {
 		m.Load.Requests[i].Ingress = min(max(usual, least[i]), most[i])
 	}
+	m.keepQueueOrder(most)
+}
+
+// keepQueueOrder delays a request that would overtake one that was queued before it.
+func (m *Model) keepQueueOrder(recordedIngress []float64) {
+	requests := m.Load.Requests
+	order := make([]int, len(requests))
+	for i := range order {
+		order[i] = i
+	}
+	queued := func(i int) float64 { return requests[i].Arrival + recordedIngress[i] }
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(queued(a), queued(b)) })
+	const moment = 1e-7
+	var ready float64
+	for _, i := range order {
+		r := &requests[i]
+		r.Ingress = min(max(r.Ingress, ready+moment-r.Arrival), recordedIngress[i])
+		ready = r.Arrival + r.Ingress
+	}
 }
 
 // lastPassBefore returns the start of the last step that began before a time, or zero.
 func lastPassBefore(steps []*records.Step, at int64) int64 {
-	after, _ := slices.BinarySearchFunc(steps, at, func(s *records.Step, at int64) int { return int(s.Start - at) })
+	after, _ := slices.BinarySearchFunc(steps, at, func(s *records.Step, at int64) int { return cmp.Compare(s.Start, at) })
 	if after == 0 {
 		return 0
 	}

@@ -16,10 +16,11 @@ import (
 	"github.com/servingtrace/servingtrace/internal/semconv"
 )
 
-// A recording must have so many requests of known length, and each pool so many steps.
+// A recording must have so many requests of known length, and so many steps, some of them in each pool.
 const (
-	leastRequests = 20
-	leastSteps    = 50
+	leastRequests  = 20
+	leastSteps     = 50
+	leastPoolSteps = 10
 )
 
 // These can be given besides the engine's settings, as what the recording was made with.
@@ -77,9 +78,9 @@ func Learn(rec *records.Recording, given map[string]string) (*Model, error) {
 	}
 
 	requests := m.takeLoad(rec)
-	if len(requests) < leastRequests {
-		return nil, fmt.Errorf("the recording is too short: it has %d requests of known length, and a prediction needs %d",
-			len(requests), leastRequests)
+	if len(requests) < leastRequests || len(rec.Steps) < leastSteps {
+		return nil, fmt.Errorf("the recording is too short: it has %d requests of known length and %d steps, "+
+			"and a prediction needs %d and %d", len(requests), len(rec.Steps), leastRequests, leastSteps)
 	}
 	m.learnIngress(requests)
 	m.learnRouting(requests)

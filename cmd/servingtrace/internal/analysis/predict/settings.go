@@ -2,7 +2,6 @@ package predict
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -88,9 +87,6 @@ func (p *Pool) set(knob engine.Knob, value int, source Source) {
 
 func (m *Model) learnSettings(pool *Pool, requests []*records.Request, given Settings) error {
 	rules, steps, stated := m.Engine.Scheduling, pool.steps(), pool.stated()
-	if len(steps) < leastSteps {
-		return fmt.Errorf("the recording is too short: it has %d steps, and a prediction needs %d", len(steps), leastSteps)
-	}
 	if speculates(steps) {
 		return errors.New("no prediction: the server decodes speculatively, of which there is no model")
 	}

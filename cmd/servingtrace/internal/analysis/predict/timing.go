@@ -2,7 +2,6 @@ package predict
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -60,8 +59,8 @@ func (m *Model) learnTiming(pool *Pool, origin int64, givenHostTime string) erro
 		t.largestGraph = m.Engine.Scheduling.LargestGraph
 	}
 	steps := pool.timedSteps(origin)
-	if len(steps) < leastSteps {
-		return errors.New("no prediction: the recording does not say how many tokens its steps had")
+	if len(steps) < leastPoolSteps {
+		return fmt.Errorf("no prediction: the recording gives the tokens and the time of only %d steps of a kind", len(steps))
 	}
 	samples := make([]steptime.Sample, len(steps))
 	for i := range steps {

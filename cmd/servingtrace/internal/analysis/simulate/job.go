@@ -10,6 +10,8 @@ type job struct {
 	output int
 	// queued and firstToken are when it came to the pool, and had its first token.
 	queued, firstToken float64
+	// decodesFrom is firstToken, or its admission if it had that token from another pool.
+	decodesFrom float64
 
 	// computed tokens are in the KV cache, and it holds blocks for them.
 	// While it is among the decoders, these three stand as they were when it joined.

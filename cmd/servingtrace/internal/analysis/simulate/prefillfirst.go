@@ -166,12 +166,15 @@ func (p *prefillFirst) requeue(j *job) {
 		p.swapped = append(p.swapped, j)
 		return
 	}
-	// They resume in order of arrival.
-	for later := p.resumed.Front(); later != nil; later = later.Next() {
+	insertByArrival(&p.resumed, j)
+}
+
+func insertByArrival(queue *list.List, j *job) {
+	for later := queue.Front(); later != nil; later = later.Next() {
 		if later.Value.(*job).index > j.index {
-			p.resumed.InsertBefore(j, later)
+			queue.InsertBefore(j, later)
 			return
 		}
 	}
-	p.resumed.PushBack(j)
+	queue.PushBack(j)
 }

@@ -169,7 +169,7 @@ func (s *replica) yield(at float64) {
 		}
 		j.yielded = true
 		if j.generated++; j.generated == 1 {
-			j.firstToken = at
+			j.firstToken, j.decodesFrom = at, at
 		}
 		if j.generated >= j.output {
 			s.end(j, at)
@@ -224,7 +224,7 @@ func (s *replica) admit(queued *list.Element, h hit) {
 	}
 	s.cache.claim(j, h)
 	if j.pulled {
-		j.computed = j.Prompt + j.generated - 1
+		j.computed, j.decodesFrom = j.Prompt+j.generated-1, s.nextPass
 	}
 	s.addRunning(j)
 	j.yielded = false

@@ -155,7 +155,7 @@ func (r *run) finish(j *job, at float64) {
 	}
 	outcome := &r.result.Outcomes[j.index]
 	outcome.FirstToken = j.firstToken + j.FirstTokenDelay
-	outcome.Decode = at - j.firstToken
+	outcome.Decode = at - j.decodesFrom
 	outcome.End = at + j.Egress
 	if r.load.Users > 0 && r.sent < len(r.jobs) {
 		r.send(outcome.End + r.load.Think)

@@ -1,6 +1,11 @@
 package simulate
 
-import "github.com/servingtrace/servingtrace/internal/engine"
+import (
+	"container/list"
+	"slices"
+
+	"github.com/servingtrace/servingtrace/internal/engine"
+)
 
 // runningFirst is vLLM's scheduler.
 //
@@ -10,19 +15,46 @@ import "github.com/servingtrace/servingtrace/internal/engine"
 type runningFirst struct {
 	*replica
 	// splitFuse makes it MindIE's scheduler with chunked prefill. That takes the blocks of a whole prompt
-	// at once, sends a preempted request to the back of the queue, and still admits in that pass.
+	// at once, and still admits in a pass that preempts. A preempted request is at the back of the queue
+	// for one pass, and then in its place by arrival.
 	splitFuse bool
+	// fresh were preempted in this pass, and misplaced in the one before.
+	fresh     []*job
+	misplaced []*list.Element
 }
 
 func (p *runningFirst) choose(float64) {
 	for p.decoders.needBlocks() > p.cache.free {
-		p.preempt(p.newest())
+		p.preempt(p.victim())
 	}
 	budget := p.continuePrefills()
 	p.addDecoders()
 	if !p.preempted || p.splitFuse {
 		p.admitWaiting(budget)
 	}
+	p.sortQueue()
+}
+
+func (p *runningFirst) victim() *job {
+	if p.splitFuse && len(p.prefilling) == 0 && p.decoders.count() > 0 {
+		return slices.MaxFunc(p.decoders.byEnd, byArrival)
+	}
+	return p.newest()
+}
+
+// sortQueue moves on the requests that splitFuse has preempted.
+func (p *runningFirst) sortQueue() {
+	for _, queued := range p.misplaced {
+		if j := queued.Value.(*job); !j.running {
+			p.waiting.Remove(queued)
+			insertByArrival(&p.waiting, j)
+		}
+	}
+	p.misplaced = p.misplaced[:0]
+	for _, j := range p.fresh {
+		p.misplaced = append(p.misplaced, p.waiting.PushBack(j))
+	}
+	p.fresh = p.fresh[:0]
 }
 
 // continuePrefills leaves the blocks that the decoders need, and returns what is left of the budget.
@@ -35,7 +67,7 @@ func (p *runningFirst) continuePrefills() (budget int) {
 			break
 		}
 		for j.running && p.shortfall(j, j.computed+tokens) > p.cache.free-p.decoders.needBlocks() {
-			p.preempt(p.newest())
+			p.preempt(p.victim())
 		}
 		if j.running {
 			p.addChunk(j, tokens)
@@ -85,7 +117,7 @@ func (p *runningFirst) startDecoding(j *job) { p.decoders.add(j) }
 
 func (p *runningFirst) requeue(j *job) {
 	if p.splitFuse {
-		p.waiting.PushBack(j)
+		p.fresh = append(p.fresh, j)
 	} else {
 		p.waiting.PushFront(j)
 	}

@@ -53,7 +53,7 @@ type Stall struct{ At, Length float64 }
 // Outcome is what became of a request. Its times are on the load's clock, and as its client saw them.
 type Outcome struct {
 	Arrival, FirstToken, End float64
-	// Decode is the time from the engine's first token to its last.
+	// Decode is the length of its decode phase.
 	Decode float64
 }
 

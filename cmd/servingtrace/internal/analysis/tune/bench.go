@@ -1,0 +1,216 @@
+package tune
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/predict"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/simulate"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/slo"
+)
+
+const (
+	// A run has between so many requests for each recorded replica. A short load is repeated, since a queue that
+	// grows for ever looks harmless at first. Of a long one the busiest stretch is taken.
+	leastRequests = 1500
+	mostRequests  = 4000
+
+	// Loads are searched between these multiples of the recorded one, to this precision.
+	lowestLoad  = 0.001
+	highestLoad = 1000
+	precision   = 0.01
+
+	// A server keeps up if it has begun to answer the last request within this share of the load's length.
+	mostBacklog = 0.03
+)
+
+// cautious takes every step as one standard error slower, so that no setting wins by what is not known of it.
+var cautious = predict.Trial{Slowness: 1, SpreadStalls: true}
+
+// bench tries settings at multiples of the recorded load.
+type bench struct {
+	model *predict.Model
+	goal  Goal
+	load  simulate.Load
+}
+
+func newBench(model *predict.Model, goal Goal) bench {
+	replicas := model.Pools[len(model.Pools)-1].Replicas
+	return bench{model, goal, busiest(model.Load, mostRequests*replicas).Repeated(leastRequests * replicas)}
+}
+
+// busiest returns so many requests in a row, which came in the shortest time.
+func busiest(load simulate.Load, count int) simulate.Load {
+	all := load.Requests
+	if len(all) <= count {
+		return load
+	}
+	first := 0
+	length := func(from int) float64 { return all[from+count-1].Arrival - all[from].Arrival }
+	for from := range len(all) - count + 1 {
+		if load.Users == 0 && length(from) < length(first) {
+			first = from
+		}
+	}
+	load.Requests = slices.Clone(all[first : first+count])
+	for i := range load.Requests {
+		load.Requests[i].Arrival -= all[first].Arrival
+	}
+	return load
+}
+
+// users returns the users of a closed loop at a multiple of its load, or 0 for an open loop.
+func (b bench) users(factor float64) int {
+	if b.load.Users == 0 {
+		return 0
+	}
+	return min(max(int(math.Round(factor*float64(b.load.Users))), 1), predict.MostUsers)
+}
+
+// whole moves a multiple of a closed loop's load to a whole number of users.
+func (b bench) whole(factor float64) float64 {
+	if b.load.Users == 0 {
+		return factor
+	}
+	return float64(b.users(factor)) / float64(b.load.Users)
+}
+
+func (b bench) leastLoad() float64 { return b.whole(lowestLoad) }
+
+// run is what one load on one server gave.
+type run struct {
+	load   simulate.Load
+	result simulate.Result
+	// met is the share of requests that met the SLO, and rate the requests that were served a second.
+	met, rate float64
+	keepsUp   bool
+}
+
+func (r run) figures() predict.Figures { return predict.FiguresOf(r.load, r.result) }
+
+func (b bench) try(change predict.Change, factor float64) (r run, err error) {
+	// More replicas need more requests, for each to see as many.
+	r.load = b.load.Repeated(leastRequests / 4 * max(change.Replicas, change.DecodeInstances))
+	if users := b.users(factor); users > 0 {
+		// All users begin at once. That must not be most of what is judged.
+		r.load = r.load.Repeated(4 * users).WithUsers(users)
+	} else {
+		r.load = r.load.Faster(factor)
+	}
+	if r.result, _, err = b.model.Run(r.load, change, cautious); err != nil {
+		return r, err
+	}
+
+	outcomes := r.result.Outcomes
+	var judged, met float64
+	for i := r.load.Users; i < len(outcomes); i++ {
+		if request := &r.load.Requests[i]; !request.Cut {
+			judged++
+			if b.meetsSLO(request, outcomes[i]) {
+				met++
+			}
+		}
+	}
+	first, last := outcomes[r.load.Users], outcomes[len(outcomes)-1]
+	length := last.Arrival - first.Arrival
+	r.met, r.rate = met/judged, float64(len(outcomes)-1-r.load.Users)/length
+	r.keepsUp = r.load.Users > 0 || backlog(outcomes) <= mostBacklog*length
+	return r, nil
+}
+
+// backlog returns how much longer the last requests took than the first: the time by which the server has fallen behind.
+func backlog(outcomes []simulate.Outcome) float64 {
+	part := len(outcomes) / 20
+	wait := func(o simulate.Outcome) records.Value { return records.Value(o.End - o.Arrival) }
+	firstToken := func(o simulate.Outcome) records.Value { return records.Value(o.FirstToken - o.Arrival) }
+	early, late := outcomes[:part], outcomes[len(outcomes)-part:]
+	growth := func(of func(simulate.Outcome) records.Value) records.Value {
+		return records.Gather(late, of).Median() - records.Gather(early, of).Median()
+	}
+	// An engine that admits everyone queues them after their first token. A fuller batch alone makes
+	// answers slower too, so that counts only beyond an answer's own time.
+	return float64(max(growth(firstToken), growth(wait)-2*records.Gather(early, wait).Median()))
+}
+
+func (b bench) meetsSLO(request *simulate.Request, outcome simulate.Outcome) bool {
+	breaks := func(name string, seconds records.Value) bool {
+		limit, set := b.goal.SLO[name]
+		return set && 1000*seconds > limit
+	}
+	ttft, tpot, e2e := predict.Latencies(request, outcome)
+	return !breaks(slo.FirstToken, ttft) && !breaks(slo.EachToken, tpot) && !breaks(slo.EndToEnd, e2e)
+}
+
+func (b bench) passes(r run, err error) bool { return err == nil && r.keepsUp && r.met >= b.goal.Share }
+
+// meets is false for settings that cannot be.
+func (b bench) meets(change predict.Change, factor float64) bool { return b.passes(b.try(change, factor)) }
+
+// capacity returns the most load that meets the goal, or 0, and the rate of requests at that load.
+func (b bench) capacity(settings predict.Settings, guess float64) (load, rate float64) {
+	tooMuch := math.Inf(1)
+	// Until the capacity is bracketed, each stride is the square of the last.
+	for next, stride := b.whole(guess), 1.2; next > load && next < tooMuch && tooMuch > load*(1+precision); stride *= stride {
+		r, err := b.try(predict.Change{Settings: settings}, next)
+		switch {
+		case err != nil:
+			return 0, 0
+		case !b.passes(r, nil):
+			tooMuch = next
+		case b.load.Users > 0 && load > 0 && math.IsInf(tooMuch, 1) && next > 2*load && r.rate < rate*(1+precision):
+			// More users only wait longer, which this SLO does not mind.
+			return load, rate
+		default:
+			load, rate = next, r.rate
+		}
+		switch {
+		case load == 0:
+			next = max(tooMuch/stride, lowestLoad)
+		case math.IsInf(tooMuch, 1):
+			next = min(max(load*stride, load+b.leastLoad()), highestLoad)
+		default:
+			next = math.Sqrt(load * tooMuch)
+		}
+		if next = b.whole(next); load == 0 && next >= tooMuch && tooMuch > b.leastLoad() {
+			next = tooMuch - b.leastLoad()
+		}
+	}
+	return load, rate
+}
+
+// replicasFor returns the fewest schedulers that serve a multiple of the load within the goal, or 0.
+// A disaggregated server is counted by its decode instances, and keeps its ratio.
+func (b bench) replicasFor(c Candidate, factor float64) int {
+	if c.Load == 0 {
+		return 0
+	}
+	pools := b.model.Pools
+	recorded := pools[len(pools)-1].Replicas
+	enough := func(count int) bool {
+		change := predict.Change{Settings: c.Changes, Replicas: count}
+		if len(pools) > 1 {
+			change.Replicas, change.DecodeInstances = 0, count
+			change.PrefillInstances = (count*pools[0].Replicas + recorded - 1) / recorded
+		}
+		return b.meets(change, factor)
+	}
+	inProportion := int(math.Ceil(cmp.Or(factor, 1) / float64(c.Load) * float64(recorded)))
+	if inProportion > mostTried {
+		return inProportion
+	}
+	count := inProportion
+	for ; !enough(count); count++ {
+		if count > 2*inProportion+2 {
+			return 0
+		}
+	}
+	for count <= inProportion && count > 1 && enough(count-1) {
+		count--
+	}
+	return count
+}
+
+// Up to mostTried replicas are tried. More are worked out in proportion.
+const mostTried = 32

@@ -1,0 +1,81 @@
+package tune
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
+)
+
+// Name returns the candidate's options on one line.
+func (c Candidate) Name() string { return cmp.Or(strings.Join(c.Options, " "), "the recorded settings") }
+
+// Capacity returns the candidate's load in words.
+func (c Candidate) Capacity() string {
+	switch {
+	case c.Load == 0:
+		return "no load"
+	case c.Users > 0:
+		return fmt.Sprintf("%d users, %s requests a second", c.Users, c.RequestRate.Short())
+	}
+	return fmt.Sprintf("%s × the recorded load, %s requests a second", c.Load.Short(), c.RequestRate.Short())
+}
+
+// Summary returns the answer, a sentence to a line.
+func (r Result) Summary(goal Goal) []string {
+	lines := []string{
+		fmt.Sprintf("Goal: %s of the requests within %s.", records.Value(goal.Share).Percent(), &goal.SLO),
+		fmt.Sprintf("The recorded settings meet it at %s.", r.Current.Capacity()),
+	}
+	switch headroom := r.Current.Load - 1; {
+	case headroom >= 0:
+		lines = append(lines, fmt.Sprintf("Headroom: the load can grow by %s.", headroom.Percent()))
+	case r.Current.Load > 0:
+		lines = append(lines, fmt.Sprintf("Headroom: none. The load would have to fall by %s.", (-headroom).Percent()))
+	}
+	switch {
+	case len(r.Best.Options) == 0:
+		lines = append(lines, "No other settings that were tried do clearly better.")
+	case r.Gain.Known():
+		lines = append(lines, "Set: "+r.Best.Name(), fmt.Sprintf("That meets it at %s: a gain of %+.0f%%.", r.Best.Capacity(), 100*r.Gain))
+	default:
+		lines = append(lines, "Set: "+r.Best.Name(), fmt.Sprintf("That meets it at %s.", r.Best.Capacity()))
+	}
+	count := func(replicas int) string {
+		if replicas == 0 {
+			return "no number"
+		}
+		return fmt.Sprint(replicas)
+	}
+	replicas := fmt.Sprintf("Replicas for %v × the recorded load: %s with the recorded settings", r.Replicas.Load, count(r.Replicas.Current))
+	if len(r.Best.Options) > 0 {
+		replicas += ", " + count(r.Replicas.Best) + " with those"
+	}
+	return append(lines, replicas+".")
+}
+
+// Rows returns a heading, and a row for each candidate that has a prediction.
+func (r Result) Rows() [][]string {
+	rows := [][]string{{"settings", "load", "requests/s", "ttft p90", "tpot p90", "beyond recorded"}}
+	for _, c := range r.Candidates {
+		if p := c.Predicted; p != nil {
+			ttft, tpot := (1000 * p.TTFT.P90).Duration(), (1000 * p.TPOT.P90).Duration()
+			rows = append(rows, []string{c.Name(), c.Load.Short(), c.RequestRate.Short(), ttft, tpot, p.BeyondShare.Percent()})
+		}
+	}
+	return rows
+}
+
+// Text returns the summary and the rows.
+func (r Result) Text(goal Goal) string {
+	var out strings.Builder
+	out.WriteString(strings.Join(r.Summary(goal), "\n") + "\n\n")
+	table := tabwriter.NewWriter(&out, 0, 0, 3, ' ', 0)
+	for _, row := range r.Rows() {
+		_, _ = fmt.Fprintln(table, strings.Join(row, "\t"))
+	}
+	_ = table.Flush() // A strings.Builder takes everything.
+	return out.String()
+}

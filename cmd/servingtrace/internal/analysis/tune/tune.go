@@ -1,0 +1,238 @@
+// Package tune searches a server's settings for the most load that meets an SLO.
+package tune
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/predict"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/slo"
+	"github.com/servingtrace/servingtrace/internal/engine"
+)
+
+const (
+	// leastGain is by what share a change of one setting must raise the capacity, to be worth making.
+	leastGain = 0.02
+	// Each setting is searched in turn, so many times over.
+	rounds = 2
+	// shortList is how many candidates get a prediction.
+	shortList = 5
+)
+
+// Goal is what to search for.
+type Goal struct {
+	SLO slo.Objectives
+	// Share of the requests must meet all of the SLO.
+	Share float64
+	// Fixed settings are not searched. The KV cache is the recorded one unless it is among them.
+	Fixed predict.Settings
+	// Load is the multiple of the recorded load for which to count replicas.
+	Load float64
+}
+
+// Candidate is one choice of settings.
+type Candidate struct {
+	// Changes holds the settings that differ from the recorded ones. Settings has them by name,
+	// and Options as the engine takes them: one argument each, or one line of its config.
+	Changes  predict.Settings `json:"-"`
+	Settings map[string]any   `json:"settings"`
+	Options  []string         `json:"options"`
+	// Load is the most that meets the goal, as a multiple of the recorded load, or 0 if none does.
+	// For a closed loop it is Users over the recorded users.
+	Load  records.Value `json:"load"`
+	Users int           `json:"users,omitempty"`
+	// RequestRate is the requests a second that are then served.
+	RequestRate records.Value `json:"requests_per_second"`
+	// Predicted is for the recorded requests at Load. Only the best few candidates have it.
+	Predicted *predict.Prediction `json:"predicted,omitempty"`
+}
+
+// Change returns the candidate at its Load.
+func (c *Candidate) Change() predict.Change {
+	return predict.Change{Settings: c.Changes, Load: float64(c.Load)}
+}
+
+// Result is what a search found.
+type Result struct {
+	// Best is the first of Candidates. Current is the recorded settings, whose Load is the headroom.
+	Best    Candidate `json:"best"`
+	Current Candidate `json:"current"`
+	// Gain is Best's rate of requests over Current's, less 1. It is unknown if Current meets the goal at no load.
+	Gain     records.Value `json:"gain"`
+	Replicas Replicas      `json:"replicas"`
+	// Candidates holds all that were tried and meet the goal at some load, in order of rank.
+	Candidates []Candidate `json:"candidates"`
+}
+
+// Replicas is how many schedulers serve a load within the goal. A count is 0 if no number of them does.
+type Replicas struct {
+	Load    float64 `json:"load"`
+	Current int     `json:"current"`
+	Best    int     `json:"best"`
+}
+
+// Search holds the state of one search.
+type Search struct {
+	model *predict.Model
+	goal  Goal
+	bench bench
+	tried []Candidate
+}
+
+// NewSearch checks the goal against the model.
+func NewSearch(model *predict.Model, goal Goal) (*Search, error) {
+	if err := model.Check(predict.Change{Load: goal.Load}); err != nil {
+		return nil, err
+	}
+	s := &Search{model: model, goal: goal, bench: newBench(model, goal)}
+	_, err := s.bench.try(predict.Change{Settings: goal.Fixed}, 1)
+	return s, err
+}
+
+// Run searches. It fails if no settings meet the goal at any load.
+func (s *Search) Run(ctx context.Context) (Result, error) {
+	current := s.candidate(predict.Settings{}, 1)
+	best := s.candidate(s.goal.Fixed, float64(current.Load))
+	for range rounds {
+		for _, knob := range s.knobs() {
+			if ctx.Err() != nil {
+				return Result{}, context.Cause(ctx)
+			}
+			best = s.improve(best, knob)
+		}
+	}
+	if best.Load == 0 {
+		return Result{}, s.unmet()
+	}
+
+	result := Result{Candidates: s.ranked(best), Current: current}
+	for i := range min(shortList, len(result.Candidates)) {
+		if err := s.predict(&result.Candidates[i]); err != nil {
+			return Result{}, err
+		}
+	}
+	result.Best = result.Candidates[0]
+	result.Gain = (best.RequestRate/current.RequestRate - 1).Or(records.Unknown)
+	result.Replicas = Replicas{s.goal.Load, s.bench.replicasFor(current, s.goal.Load), s.bench.replicasFor(best, s.goal.Load)}
+	return result, s.predict(&result.Current)
+}
+
+func (s *Search) predict(c *Candidate) error {
+	if c.Load == 0 {
+		return nil
+	}
+	prediction, err := s.model.Predict(c.Change())
+	c.Predicted = &prediction
+	return err
+}
+
+func (s *Search) knobs() []engine.Knob {
+	chunks := s.valueOf(s.goal.Fixed, engine.Chunking) != 0
+	return slices.DeleteFunc(slices.Clone(s.model.Engine.Scheduling.Tuned), func(knob engine.Knob) bool {
+		_, fixed := s.goal.Fixed[knob]
+		return fixed || (knob == engine.PrefillBatchLimit && chunks) || (knob == engine.ChunkLimit && !chunks)
+	})
+}
+
+func (s *Search) valueOf(changes predict.Settings, knob engine.Knob) int {
+	if value, ok := changes[knob]; ok {
+		return value
+	}
+	return s.model.Pools[0].Settings[knob]
+}
+
+// values lists what is tried for each knob.
+var values = map[engine.Knob][]int{
+	engine.BatchLimit:        {2, 4, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 1024},
+	engine.TokenBudget:       {128, 256, 512, 1024, 2048, 4096, 8192, 16384},
+	engine.ChunkLimit:        {0, 256, 1024, 4096},
+	engine.PrefillBatchLimit: {1, 2, 4, 8, 16, 32, 64},
+}
+
+// improve returns the best candidate that differs from one in a knob alone.
+func (s *Search) improve(from Candidate, knob engine.Knob) Candidate {
+	var better []Candidate
+	top := from.RequestRate
+	for _, value := range values[knob] {
+		changes := predict.Settings{}
+		maps.Copy(changes, from.Changes)
+		changes[knob] = value
+		if _, fixed := s.goal.Fixed[knob]; !fixed && s.isRecorded(knob, value) {
+			delete(changes, knob)
+		}
+		// One run at a little below the load to beat rules most of them out.
+		if !s.wasTried(changes) && from.Load > 0 && !s.bench.meets(predict.Change{Settings: changes}, 0.8*float64(from.Load)) {
+			continue
+		}
+		if c := s.candidate(changes, float64(from.Load)); c.RequestRate > from.RequestRate*(1+leastGain) {
+			better, top = append(better, c), max(top, c.RequestRate)
+		}
+	}
+	// Of those that are as good as the best, the nearest to today's value is the safest.
+	better = slices.DeleteFunc(better, func(c Candidate) bool { return c.RequestRate*(1+leastGain/2) < top })
+	if len(better) == 0 {
+		return from
+	}
+	distance := func(c Candidate) int {
+		apart := s.valueOf(c.Changes, knob) - s.valueOf(nil, knob)
+		return max(apart, -apart)
+	}
+	return slices.MinFunc(better, func(a, b Candidate) int { return cmp.Compare(distance(a), distance(b)) })
+}
+
+// isRecorded reports whether every pool ran with a value.
+func (s *Search) isRecorded(knob engine.Knob, value int) bool {
+	return !slices.ContainsFunc(s.model.Pools, func(p *predict.Pool) bool { return p.Settings[knob] != value })
+}
+
+func (s *Search) find(changes predict.Settings) int {
+	return slices.IndexFunc(s.tried, func(c Candidate) bool { return maps.Equal(c.Changes, changes) })
+}
+
+func (s *Search) wasTried(changes predict.Settings) bool { return s.find(changes) >= 0 }
+
+// candidate finds the capacity of some settings, beginning at a guess.
+func (s *Search) candidate(changes predict.Settings, guess float64) Candidate {
+	if i := s.find(changes); i >= 0 {
+		return s.tried[i]
+	}
+	c := Candidate{Changes: changes, Settings: s.model.ByName(changes), Options: s.model.Options(changes)}
+	load, rate := s.bench.capacity(changes, cmp.Or(guess, 1))
+	c.Load, c.RequestRate = records.Value(load), records.Value(rate)
+	if load > 0 {
+		c.Users = s.bench.users(load)
+	}
+	s.tried = append(s.tried, c)
+	return c
+}
+
+// ranked puts the best first. Another may have a little more load, for more or larger changes.
+func (s *Search) ranked(best Candidate) []Candidate {
+	others := slices.DeleteFunc(slices.Clone(s.tried), func(c Candidate) bool {
+		for knob, value := range s.goal.Fixed {
+			if s.valueOf(c.Changes, knob) != value {
+				return true
+			}
+		}
+		return c.Load == 0 || maps.Equal(c.Changes, best.Changes)
+	})
+	slices.SortStableFunc(others, func(a, b Candidate) int { return cmp.Compare(b.RequestRate, a.RequestRate) })
+	return append([]Candidate{best}, others...)
+}
+
+// unmet says what the server can do at best.
+func (s *Search) unmet() error {
+	idle, err := s.bench.try(predict.Change{Settings: s.goal.Fixed}, s.bench.leastLoad())
+	if err != nil {
+		return err
+	}
+	figures := idle.figures()
+	p90 := func(l predict.Latency) string { return (1000 * l.P90).Duration() }
+	return fmt.Errorf("no settings meet %s for %s of the requests, at any load: on an almost idle server %s meet it, "+
+		"and the 90th percentiles are ttft=%s, tpot=%s, e2e=%s", &s.goal.SLO, records.Value(s.goal.Share).Percent(),
+		records.Value(idle.met).Percent(), p90(figures.TTFT), p90(figures.TPOT), p90(figures.E2E))
+}
