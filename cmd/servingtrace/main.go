@@ -47,7 +47,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	root.AddCommand(newExportCommand(), newReportCommand(), newCompareCommand(), newSweepCommand(), newReplayCommand())
-	root.AddCommand(newPredictCommand())
+	root.AddCommand(newPredictCommand(), newTuneCommand())
 	root.AddCommand(newExplainCommand(), newTopCommand())
 	err := root.ExecuteContext(ctx)
 	switch {

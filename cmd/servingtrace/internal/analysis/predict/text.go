@@ -116,3 +116,11 @@ func (m *Model) Basis() Basis {
 	}
 	return b
 }
+
+// Errors returns a sentence on how well the recorded settings are reproduced.
+func (m *Model) Errors() string {
+	miss := m.Basis().Error
+	return fmt.Sprintf("A replay of the recorded settings is off by %s on mean time to first token, %s on median time "+
+		"per output token and %s on tokens a second.",
+		signedPercent(miss.TTFT.Mean), signedPercent(miss.TPOT.P50), signedPercent(miss.TokenRate))
+}
