@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/advise"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/findings"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/incidents"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/output/report"
@@ -48,6 +49,9 @@ func (b *reportBuilder) warn(text string) {
 func (b *reportBuilder) finish(ctx context.Context, r loadedRecording, stdout io.Writer) error {
 	b.Recording = r.Recording
 	b.Findings = findings.Of(r.Recording, b.IsSweep)
+	if !b.IsSweep {
+		advise.Quantify(r.Recording, b.Findings)
+	}
 	if !b.IsSweep {
 		b.Incidents = incidents.Of(r.Recording)
 	}

@@ -36,9 +36,9 @@ func meanEndToEnd(f *predict.Figures) records.Value { return f.E2E.Mean }
 func slowTokens(f *predict.Figures) records.Value   { return f.TPOT.P99 }
 
 var remedies = map[string]remedy{
-	"batch_limit":    {[]engine.Knob{engine.BatchLimit, engine.TokenBudget}, []float64{2, 4}, meanEndToEnd},
-	"kv_shortage":    {[]engine.Knob{engine.Blocks}, []float64{1.5, 2}, meanEndToEnd},
-	"prefill_stalls": {[]engine.Knob{engine.TokenBudget}, []float64{0.5, 0.25, 0.125}, slowTokens},
+	"batch_limit":           {[]engine.Knob{engine.BatchLimit, engine.TokenBudget}, []float64{2, 4}, meanEndToEnd},
+	"kv_shortage":           {[]engine.Knob{engine.Blocks}, []float64{1.5, 2}, meanEndToEnd},
+	"prefill_stalls_decode": {[]engine.Knob{engine.TokenBudget}, []float64{0.5, 0.25, 0.125}, slowTokens},
 }
 
 // Quantify extends the advice of the findings for which a sound prediction shows a gain, and leaves the others alone.

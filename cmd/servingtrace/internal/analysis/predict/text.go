@@ -122,5 +122,5 @@ func (m *Model) Errors() string {
 	miss := m.Basis().Error
 	return fmt.Sprintf("A replay of the recorded settings is off by %s on mean time to first token, %s on median time "+
 		"per output token and %s on tokens a second.",
-		signedPercent(miss.TTFT.Mean), signedPercent(miss.TPOT.P50), signedPercent(miss.TokenRate))
+		SignedPercent(miss.TTFT.Mean), SignedPercent(miss.TPOT.P50), SignedPercent(miss.TokenRate))
 }

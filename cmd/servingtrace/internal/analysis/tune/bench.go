@@ -146,7 +146,9 @@ func (b bench) meetsSLO(request *simulate.Request, outcome simulate.Outcome) boo
 func (b bench) passes(r run, err error) bool { return err == nil && r.keepsUp && r.met >= b.goal.Share }
 
 // meets is false for settings that cannot be.
-func (b bench) meets(change predict.Change, factor float64) bool { return b.passes(b.try(change, factor)) }
+func (b bench) meets(change predict.Change, factor float64) bool {
+	return b.passes(b.try(change, factor))
+}
 
 // capacity returns the most load that meets the goal, or 0, and the rate of requests at that load.
 func (b bench) capacity(settings predict.Settings, guess float64) (load, rate float64) {

@@ -10,7 +10,9 @@ import (
 )
 
 // Name returns the candidate's options on one line.
-func (c Candidate) Name() string { return cmp.Or(strings.Join(c.Options, " "), "the recorded settings") }
+func (c Candidate) Name() string {
+	return cmp.Or(strings.Join(c.Options, " "), "the recorded settings")
+}
 
 // Capacity returns the candidate's load in words.
 func (c Candidate) Capacity() string {

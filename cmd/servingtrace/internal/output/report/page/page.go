@@ -94,12 +94,17 @@ func Write(out io.Writer, content Content) error {
 	if err != nil {
 		return err
 	}
-	library := asset("echarts/echarts.min.js")
 	// The files share one scope, in this order.
 	script := asset("common.js", "time.js", "latency.js", "requests.js", "steps.js", "heatmaps.js", "experts.js", "main.js")
-	return layout.Execute(out, map[string]any{
-		"View":     newView(content),
-		"Charts":   newCharts(content),
+	return layout.Execute(out, withFrame(newView(content), newCharts(content), script))
+}
+
+// withFrame returns what a page's template needs.
+func withFrame(view, charts any, script string) map[string]any {
+	library := asset("echarts/echarts.min.js")
+	return map[string]any{
+		"View":     view,
+		"Charts":   charts,
 		"Style":    template.CSS(asset("page.css")),
 		"Library":  template.JS(library),
 		"Script":   template.JS(script),
@@ -108,7 +113,7 @@ func Write(out io.Writer, content Content) error {
 		"Policy": fmt.Sprintf("default-src 'none'; base-uri 'none'; form-action 'none'; "+
 			"img-src data:; style-src 'unsafe-inline'; script-src %s %s",
 			digest(library), digest(script)),
-	})
+	}
 }
 
 // asset joins embedded files. Line ends are those that a browser hashes, whatever the checkout's.
