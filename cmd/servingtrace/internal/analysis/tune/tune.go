@@ -64,7 +64,7 @@ type Result struct {
 	// Gain is Best's rate of requests over Current's, less 1. It is unknown if Current meets the goal at no load.
 	Gain     records.Value `json:"gain"`
 	Replicas Replicas      `json:"replicas"`
-	// Candidates holds all that were tried and meet the goal at some load, in order of rank.
+	// Candidates holds those that were tried and meet the goal at some load, in order of rank.
 	Candidates []Candidate `json:"candidates"`
 }
 
@@ -157,20 +157,29 @@ var values = map[engine.Knob][]int{
 func (s *Search) improve(from Candidate, knob engine.Knob) Candidate {
 	var better []Candidate
 	top := from.RequestRate
+	var last Candidate
 	for _, value := range values[knob] {
+		if knob == engine.ChunkLimit && value >= s.valueOf(from.Changes, engine.TokenBudget) {
+			break
+		}
 		changes := predict.Settings{}
 		maps.Copy(changes, from.Changes)
 		changes[knob] = value
-		if _, fixed := s.goal.Fixed[knob]; !fixed && s.isRecorded(knob, value) {
+		if s.isRecorded(knob, value) {
 			delete(changes, knob)
 		}
 		// One run at a little below the load to beat rules most of them out.
 		if !s.wasTried(changes) && from.Load > 0 && !s.bench.meets(predict.Change{Settings: changes}, 0.8*float64(from.Load)) {
 			continue
 		}
-		if c := s.candidate(changes, float64(from.Load)); c.RequestRate > from.RequestRate*(1+leastGain) {
+		c := s.candidate(changes, float64(from.Load))
+		if c.RequestRate > from.RequestRate*(1+leastGain) {
 			better, top = append(better, c), max(top, c.RequestRate)
 		}
+		if knob != engine.ChunkLimit && c.Load > 0 && c.RequestRate == last.RequestRate {
+			break // The limit is no longer reached.
+		}
+		last = c
 	}
 	// Of those that are as good as the best, the nearest to today's value is the safest.
 	better = slices.DeleteFunc(better, func(c Candidate) bool { return c.RequestRate*(1+leastGain/2) < top })
@@ -210,7 +219,8 @@ func (s *Search) candidate(changes predict.Settings, guess float64) Candidate {
 	return c
 }
 
-// ranked puts the best first. Another may have a little more load, for more or larger changes.
+// ranked puts the best first, and keeps one of those that do exactly alike. One may have a little
+// more load than the best, for more or larger changes.
 func (s *Search) ranked(best Candidate) []Candidate {
 	others := slices.DeleteFunc(slices.Clone(s.tried), func(c Candidate) bool {
 		for knob, value := range s.goal.Fixed {
@@ -218,9 +228,12 @@ func (s *Search) ranked(best Candidate) []Candidate {
 				return true
 			}
 		}
-		return c.Load == 0 || maps.Equal(c.Changes, best.Changes)
+		return c.Load == 0 || c.RequestRate == best.RequestRate
 	})
-	slices.SortStableFunc(others, func(a, b Candidate) int { return cmp.Compare(b.RequestRate, a.RequestRate) })
+	slices.SortStableFunc(others, func(a, b Candidate) int {
+		return cmp.Or(cmp.Compare(b.RequestRate, a.RequestRate), cmp.Compare(len(a.Changes), len(b.Changes)))
+	})
+	others = slices.CompactFunc(others, func(a, b Candidate) bool { return a.RequestRate == b.RequestRate })
 	return append([]Candidate{best}, others...)
 }
 
