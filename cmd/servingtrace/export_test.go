@@ -215,7 +215,6 @@ func TestABadFileCostsOnlyItself(t *testing.T) {
 		{"ms_service_x-1.db", "damaged", write(append(sound[:8192:8192], make([]byte, len(sound))...), 0o600), true},
 		{"ms_service_x-1.db", "permission denied", write(sound, 0), true},
 		{"ms_service_x-1.db", "no such column", create("CREATE TABLE slice (other)"), true},
-		{"ms_service_x-1.db", "SGLang, which is not supported yet", engine("recvReq", `{"rid": "a"}`), true},
 		{"ms_service_x-1.db", "MindIE 2.0 or 2.1, which is not supported yet", engine("modelExec", `{"rid":[{"rid":0,"iter":0}]}`), true},
 		{"msproftx.db", "msproftx.db is not supported yet", create("CREATE TABLE MsprofTxEx (pid)"), true},
 		{"ms_service_x-1.db", "nothing has been recorded", write(nil, 0o600), false},

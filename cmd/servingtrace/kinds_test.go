@@ -99,7 +99,12 @@ func TestWithoutAKindOfRowEachFigureIsRightOrAbsentAndWarnedOf(t *testing.T) {
 			processes := testkit.Load(t, name)
 			whole := resultOf(t, processes)
 			require.NotEmpty(t, whole.spans)
-			assert.Empty(t, whole.warnings, "a sound recording")
+			if name == "sglang-0.5.18" { // Its engine is newer than the profiler's hooks.
+				assert.Contains(t, whole.warnings, "have no scheduling pass")
+				assert.Contains(t, whole.warnings, "have no row with their prompt's length")
+			} else {
+				assert.Empty(t, whole.warnings, "a sound recording")
+			}
 
 			kinds := kindsIn(processes)
 			if os.Getenv("ALL_KINDS") == "" {
@@ -107,11 +112,13 @@ func TestWithoutAKindOfRowEachFigureIsRightOrAbsentAndWarnedOf(t *testing.T) {
 				kinds = []string{kinds[random.IntN(len(kinds))]}
 			}
 			for _, kind := range kinds {
+				engine, _, _ := strings.Cut(name, "-")
+				excused := slices.Concat(knownLimits[kind], knownLimits[engine+" "+kind])
 				t.Run(kind+"/deleted", func(t *testing.T) {
-					requireHonest(t, whole, resultOf(t, deleted(processes, kind)), knownLimits[kind]...)
+					requireHonest(t, whole, resultOf(t, deleted(processes, kind)), excused...)
 				})
 				t.Run(kind+"/renamed", func(t *testing.T) {
-					requireHonest(t, whole, resultOf(t, renamed(processes, kind, "new_"+kind)), knownLimits[kind]...)
+					requireHonest(t, whole, resultOf(t, renamed(processes, kind, "new_"+kind)), excused...)
 				})
 			}
 		})
@@ -120,6 +127,12 @@ func TestWithoutAKindOfRowEachFigureIsRightOrAbsentAndWarnedOf(t *testing.T) {
 
 // knownLimits lists the figures that can be off without a kind of row. docs/inputs.md says so too.
 var knownLimits = map[string][]string{
+	// A request that has just ended counts as sitting out a prefill that follows at once.
+	"sglang DecodeEnd": {semconv.CostToOthers},
+	// Nothing else tells the members of a mixed step apart.
+	"sglang HitCache": {semconv.StepPrefillRequests},
+	// Nothing else shows an abort in the queue.
+	"sglang httpRes": {semconv.StepWaiting},
 	// The pass then counts as time in the queue, and not as prefill.
 	"batchFrameworkProcessing": {semconv.TimeInQueue, semconv.TimeInPrefill},
 	// Nothing shows a request that leaves the queue before any has finished.

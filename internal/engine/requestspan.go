@@ -19,7 +19,7 @@ func OfRequestSpan(span ptrace.Span) *Engine {
 		return VLLM
 	}
 	if strings.Contains(name, SGLang.RequestSpan) && sglangRequestSpan.MatchString(name) {
-		if id := semconv.Text(span.Attributes(), "rid"); id != "" && !strings.HasPrefix(id, "HEALTH_CHECK") {
+		if id := semconv.Text(span.Attributes(), "rid"); id != "" && !IsSGLangProbe(id) {
 			return SGLang
 		}
 	}

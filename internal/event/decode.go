@@ -67,6 +67,9 @@ func decodeProcess(attrs pcommon.Map) *Process {
 			RepeatsArrivals:   semconv.Flag(attrs, keyRepeatsArrivals),
 			MaxListedIDLength: int(integer(attrs, keyMaxListedIDLength)),
 			RecordsYields:     semconv.Flag(attrs, keyRecordsYields),
+			UnmarkedEnds:      semconv.Flag(attrs, keyUnmarkedEnds),
+			Requeues:          semconv.Flag(attrs, keyRequeues),
+			RanksRepeat:       semconv.Flag(attrs, keyRanksRepeat),
 		},
 	}
 }

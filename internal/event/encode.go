@@ -41,6 +41,9 @@ const (
 	keyRepeatsArrivals   = "repeats_arrivals"
 	keyMaxListedIDLength = "max_listed_id_length"
 	keyRecordsYields     = "records_yields"
+	keyUnmarkedEnds      = "unmarked_ends"
+	keyRequeues          = "requeues"
+	keyRanksRepeat       = "ranks_repeat"
 
 	keyPacked  = "packed"
 	keyDetails = "details"
@@ -106,6 +109,9 @@ func (p *Process) encode(attrs pcommon.Map) {
 	attrs.PutBool(keyRepeatsArrivals, p.Traits.RepeatsArrivals)
 	attrs.PutInt(keyMaxListedIDLength, int64(p.Traits.MaxListedIDLength))
 	attrs.PutBool(keyRecordsYields, p.Traits.RecordsYields)
+	attrs.PutBool(keyUnmarkedEnds, p.Traits.UnmarkedEnds)
+	attrs.PutBool(keyRequeues, p.Traits.Requeues)
+	attrs.PutBool(keyRanksRepeat, p.Traits.RanksRepeat)
 }
 
 // encodeEvents fills a span with the events of one process.

@@ -19,7 +19,7 @@ import (
 )
 
 func sampleBatch() Batch {
-	traits := Traits{EndsOnWorkers, OutputLengths, time.Second, true, 127, true}
+	traits := Traits{EndsOnWorkers, OutputLengths, time.Second, true, 127, true, true, true, true}
 	scheduler := &Process{Host: "pod", PID: 2, Parent: 1, Side: "decode", Traits: traits}
 	worker := &Process{Host: "pod", PID: 3, Parent: 2, Rank: "0"}
 	var builder ListBuilder

@@ -68,6 +68,17 @@ const (
 	Communicated
 	// RankProfiled is Profiled for one of several ranks, which Details.Attributes name. It makes no step.
 	RankProfiled
+	// Collected: the scheduler has the result of its oldest step with these Members, or with any if they are lost.
+	// See EndsWithCollection.
+	Collected
+	// LookedUp: the scheduler looked up the prompt of request Name in its cache, in order to prefill it. See Lookups.
+	LookedUp
+	// Answered: the front end sent a response for request Name, which may be its last. See Traits.UnmarkedEnds.
+	Answered
+	// Announced: the front end received one call for all of Members. It can come many times, and they need never run.
+	Announced
+	// Forwarded: the front end sent Members to the engine. One that has not arrived is a request of its own making.
+	Forwarded
 
 	kindCount
 )

@@ -16,6 +16,13 @@ type Traits struct {
 	MaxListedIDLength int
 	// RecordsYields is whether a step gave one token to each member that no Yielded lists.
 	RecordsYields bool
+	// UnmarkedEnds is whether nothing marks a request's last response, and only a step that decodes, and whose pass is
+	// recorded, is sure to give an Ended. Each step that decodes then lists all the requests that run.
+	UnmarkedEnds bool
+	// Requeues is whether a preemption is a further Queued, and each Queued is followed by the queue's length before it.
+	Requeues bool
+	// RanksRepeat is whether each tensor-parallel rank runs a copy of the scheduler, and records all of its events.
+	RanksRepeat bool
 }
 
 // Known reports whether this version has rules for the source.
@@ -41,6 +48,8 @@ const (
 	// EndsOnWorkers means that the scheduler records only HandedOver. A step ends with
 	// the workers' last stage or, without their files, with Replied.
 	EndsOnWorkers
+	// EndsWithCollection means that HandedOver only launches a step, which ends with its Collected.
+	EndsWithCollection
 
 	stepEndCount
 )
@@ -56,6 +65,9 @@ const (
 	Positions
 	// OutputLengths means that members have their Work, Scheduled and OutputLength.
 	OutputLengths
+	// Lookups means that members have the Work of their whole batch, which is Chunk if any of them prefills.
+	// Those that do have had a LookedUp since their last step. They leave the queue at the end of the pass.
+	Lookups
 
 	memberCountsCount
 )

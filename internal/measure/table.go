@@ -79,6 +79,14 @@ var (
 	SinceFirstOutput = defineDerived(129, OfRequest, Seconds, "since_first_output", "")
 )
 
+// The measurements that only tell the processor of an event.
+var (
+	// CachedShare is the share of a prompt that a LookedUp found in the cache.
+	CachedShare = defineDerived(180, OfRequest, Count, "cached_share", "")
+	// Streamed is 1 on the Answered of a request whose tokens are sent as they come.
+	Streamed = defineDerived(181, OfRequest, Count, "streamed", "")
+)
+
 func defineSum(id ID, name, attribute string) ID {
 	return define(Measurement{ID: id, Of: OfRequest, Combine: Sum, Name: name, Attribute: attribute})
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -160,6 +162,9 @@ func LoadFolder(t testing.TB, dir string) (processes []Process) {
 			p.PID = stmt.ColumnInt64(5)
 		})
 		require.NoError(t, conn.Close())
+		if p.PID == 0 { // A process without rows can still be the parent of others.
+			p.PID, _ = strconv.ParseInt(strings.TrimSuffix(path[strings.LastIndex(path, "-")+1:], ".db"), 10, 64)
+		}
 		processes = append(processes, p)
 	}
 	return append(processes, loadLines(t, dir)...)

@@ -22,8 +22,10 @@ type Expected struct {
 		Median    float64 `json:"median_ms"`
 	}
 	ForwardSpans int `json:"forward_spans"`
-	Requests     []expectedRequest
-	Steps        []expectedStep
+	// NoPasses is set where the profiler records no scheduling pass.
+	NoPasses bool `json:"no_scheduling_rows"`
+	Requests []expectedRequest
+	Steps    []expectedStep
 }
 
 type expectedRequest struct {
@@ -198,7 +200,9 @@ func (e *Expected) checkSteps(t testing.TB, spans Spans) {
 	}
 	assert.LessOrEqual(t, Median(errors), e.Limits.Median, "median error of execute_model in ms")
 	// A cut can take the scheduling pass of each window's first step, and the last steps' results.
-	assert.GreaterOrEqual(t, len(spans.Named("schedule")), len(e.Steps)-2)
+	if !e.NoPasses {
+		assert.GreaterOrEqual(t, len(spans.Named("schedule")), len(e.Steps)-2)
+	}
 	assert.GreaterOrEqual(t, float64(len(spans.Named("forward"))), 0.95*float64(e.ForwardSpans))
 }
 

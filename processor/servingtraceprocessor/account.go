@@ -38,12 +38,14 @@ var (
 
 	stepLacks = [steps.LackCount]*account.Cause{
 		steps.LacksPass: cause(account.Steps, edgeShare, "have no scheduling pass that lists their requests",
-			"That is usual where a plugin replaces the scheduler. Queue lengths and KV cache use may be left out, "+
+			"That is usual where a plugin replaces the scheduler, or the profiler's hooks no longer fit it. "+
+				"Queue lengths and KV cache use may be left out, "+
 				"and time in the queue may include the pass."),
 		steps.LacksSampling: cause(account.Steps, mostShare, "have a forward pass and no sampling",
 			"Slow sampling cannot be found."),
 		steps.LacksForward: cause(account.Steps, mostShare, "have sampling and no forward pass",
 			"A slow step cannot name its slow stage."),
+		steps.LacksLaunch:     cause(account.Steps, edgeShare, "have no row of their launch", "Its length is left out."),
 		steps.LacksCacheState: cause(account.Steps, edgeShare/2, "have no row on the KV cache", "Its use is left out."),
 		steps.LacksQueueLengths: cause(account.Steps, mostShare, "have no rows on the queues",
 			"Their lengths are left out."),
@@ -57,6 +59,8 @@ var (
 			"Figures that rest on those rows are left out."),
 		requests.LacksEnd: cause(account.Requests, mostShare, "lack the engine's or the front end's row of their end",
 			"Their outcome and end-to-end time may be left out."),
+		requests.LacksLookup: cause(account.Requests, mostShare, "have no row on the prefix cache",
+			"Their cached tokens are left out, and a step that mixes prefill and decode may count too many prefills."),
 		requests.LacksInputLength: cause(account.Requests, mostShare, "have no row with their prompt's length",
 			"It is left out."),
 	}

@@ -27,6 +27,7 @@ func without(processes []testkit.Process, drop func(testkit.Row) bool) (rest []t
 var damagedRecordings = []string{
 	"serve-async", "serve-chunked", "serve-dp", "serve-mp", "serve-preempt", "serve-spec", "offline-nostats",
 	"mindie-async", "mindie-basic", "mindie-pd", "mindie-splitfuse-preempt", "mindie-swap",
+	"sglang-mixed", "sglang-retract", "sglang-no-overlap", "sglang-0.5.18",
 }
 
 func forEachDamaged(t *testing.T, test func(t *testing.T, name string, c *damageCheck, processes []testkit.Process)) {
@@ -41,7 +42,7 @@ func forEachDamaged(t *testing.T, test func(t *testing.T, name string, c *damage
 const damageTrials = 8
 
 // schedulerRows are the kinds of row that list a step's members. A request in one of them must get a span.
-var schedulerRows = []string{"batchFrameworkProcessing", "BatchSchedule", "scheduled"}
+var schedulerRows = []string{"batchFrameworkProcessing", "modelExec", "BatchSchedule", "scheduled"}
 
 func TestAHoleFalsifiesNothing(t *testing.T) {
 	forEachDamaged(t, func(t *testing.T, name string, c *damageCheck, processes []testkit.Process) {
@@ -65,7 +66,10 @@ func TestAHoleFalsifiesNothing(t *testing.T) {
 func TestABrokenRowFalsifiesNothing(t *testing.T) {
 	forEachDamaged(t, func(t *testing.T, name string, c *damageCheck, processes []testkit.Process) {
 		random := seeded(name, 6)
-		for _, kind := range []string{"batchFrameworkProcessing", "modelExec", "detokenize", "Free", "httpRes", "BatchSchedule", "Execute", "sendResponse", "sample"} {
+		for _, kind := range []string{
+			"batchFrameworkProcessing", "modelExec", "detokenize", "Free", "httpRes", "BatchSchedule", "Execute", "sendResponse", "sample",
+			"postprocess", "DecodeEnd",
+		} {
 			var rows []*testkit.Row
 			for _, p := range processes {
 				for i := range p.Rows {

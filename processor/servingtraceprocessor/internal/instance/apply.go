@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/servingtrace/servingtrace/internal/event"
+	"github.com/servingtrace/servingtrace/internal/measure"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/steps"
 )
 
@@ -27,7 +28,14 @@ func (in *Instance) apply(e *event.Event) {
 
 // dispatch reports false for an event that belongs to no request or scheduler.
 func (in *Instance) dispatch(e *event.Event) (matched bool) {
+	if e.Process.Traits.RanksRepeat && in.isRepeat(e) {
+		return true
+	}
 	switch e.Kind {
+	case event.Announced:
+		in.requests.Announce(e)
+	case event.Forwarded:
+		in.requests.Forward(e)
 	case event.Arrived:
 		in.requests.Arrive(e)
 	case event.Noted:
@@ -35,7 +43,9 @@ func (in *Instance) dispatch(e *event.Event) (matched bool) {
 	case event.Dispatched:
 		in.requests.Dispatch(e)
 	case event.Queued:
-		in.requests.Queue(e)
+		in.queue(e)
+	case event.LookedUp:
+		in.requests.LookUp(e)
 	case event.Ready:
 		in.requests.MakeReady(e)
 	case event.Admitted:
@@ -48,6 +58,11 @@ func (in *Instance) dispatch(e *event.Event) (matched bool) {
 		in.schedule(e)
 	case event.Executed, event.HandedOver:
 		in.execute(e)
+	case event.Collected:
+		if !in.writerOf(e).Collect(e) {
+			in.env.Tally.CutSteps++
+			in.requests.MissStep(e)
+		}
 	case event.Yielded:
 		in.requests.Yield(e)
 	case event.Stage:
@@ -74,6 +89,8 @@ func (in *Instance) dispatch(e *event.Event) (matched bool) {
 		return in.requests.End(e)
 	case event.Responded:
 		return in.respond(e)
+	case event.Answered:
+		return in.answer(e)
 	case event.OutputLost:
 		in.requests.NoteOutputLoss(e)
 	case event.Gap:
@@ -82,6 +99,28 @@ func (in *Instance) dispatch(e *event.Event) (matched bool) {
 		in.env.Tally.UnknownEvents++ // A later version stored it.
 	}
 	return true
+}
+
+func (in *Instance) queue(e *event.Event) {
+	if e.Process.Traits.Requeues {
+		s := in.writerOf(e)
+		s.JustQueued = true
+		if in.requests.Requeue(e, s.ID, s.Awaited()) {
+			return
+		}
+	}
+	in.requests.Queue(e)
+}
+
+func (in *Instance) answer(e *event.Event) (matched bool) {
+	r := in.requests.Answer(e)
+	if r != nil && r.Steps == 0 && r.Queued != 0 {
+		// It was aborted in the queue, of whose new length no row tells.
+		if s := in.schedulerOfProcess(steps.Worker{PID: r.PID, Host: r.Host}); s != nil {
+			s.changing().ShortenQueue(measure.Waiting)
+		}
+	}
+	return r != nil
 }
 
 func (in *Instance) admit(e *event.Event) {
@@ -129,7 +168,13 @@ func (in *Instance) addMembers(e *event.Event, s *scheduler, step *steps.Step, i
 	if decodes := step.Shape.PrefillRequests < step.Shape.Requests; decodes || sequence.Doubtful {
 		s.AssumePause()
 	}
+	if sequence.Doubtful {
+		s.DoubtResults()
+	}
 	s.CheckLoad(step)
+	if sequence.QueueingMissed && e.Process.Traits.Requeues {
+		step.Load.Delete(measure.Waiting)
+	}
 	if sequence.QueueingMissed {
 		s.ForgetLoad()
 	}

@@ -55,6 +55,9 @@ func (in *Instance) settle(s *scheduler) {
 		return s.NextIsSlow() && !waitedForOther
 	})
 	if step.HasResult() {
+		if s.Process.Traits.UnmarkedEnds {
+			in.requests.ReleaseAbsent(step, s.ID, s.IdlesAfter(step))
+		}
 		// A step that no other follows settles only after a wait, in which its requests' ends are seen.
 		step.ThenIdle = !s.HasOpenSteps() && !in.requests.HasWorkFor(s.ID, s.Process.PID)
 		in.env.Totals.Steps[s.Lack(step)]++

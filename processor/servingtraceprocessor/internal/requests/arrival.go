@@ -56,6 +56,8 @@ type callFacts struct {
 	// CallID is set once a choice has been made of it, and Choices lists those requests.
 	CallID  string
 	Choices []string
+	// Tentative is whether it is no request unless the engine queues it.
+	Tentative bool
 }
 
 // trace returns the call's trace, and the caller's span in it or zero.

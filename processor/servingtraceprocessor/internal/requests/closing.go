@@ -66,6 +66,8 @@ func (t *Tracker) expectsMoreOf(r *Request) bool {
 	case t.suspected(r) && waited < partnerWait:
 		// A suspect stays open for one more step, to see whether steps speed up without it.
 		return true
+	case r.traits.UnmarkedEnds:
+		return r.Steps > 0 && r.Outcome == "" && !r.answeredLast() && waited < catchUpWait
 	}
 	// Once it has been answered, a step of its that stays open has lost its result, so that wait has an end too.
 	behind := t.frontEndBehind(r) || r.engineBehind() || r.awaitsResponse() || r.inFlight()
@@ -141,8 +143,9 @@ func (t *Tracker) closeArrivals(before int64, full func() bool) (done bool) {
 			if full() {
 				return false
 			}
-			c := t.takeArrival(id, 0)
-			t.close(t.create(id, c, c.Host))
+			if c := t.takeArrival(id, 0); !c.Tentative {
+				t.close(t.create(id, c, c.Host))
+			}
 		}
 	}
 	return true

@@ -50,7 +50,13 @@ func (t *Tracker) NoteOutputThread(thread int64) { t.outputThreads[thread] = tru
 func (t *Tracker) ForgetOutputThread(thread int64) { delete(t.outputThreads, thread) }
 
 // NoteOutputLoss notes that a row of the front end's output may have been lost.
-func (t *Tracker) NoteOutputLoss(e *event.Event) { t.LastOutputLoss = e.End }
+func (t *Tracker) NoteOutputLoss(e *event.Event) {
+	if e.Process.Traits.UnmarkedEnds {
+		t.noteLostAnswer(e.End)
+	} else {
+		t.LastOutputLoss = e.End
+	}
+}
 
 func (t *Tracker) mayHaveLostOutputOf(r *Request) bool {
 	return t.LastOutputLoss >= cmp.Or(r.Scheduled, r.Began)

@@ -16,6 +16,7 @@ const (
 	LacksOutput
 	LacksEnd
 	LacksInputLength
+	LacksLookup
 
 	LackCount
 )
@@ -41,6 +42,8 @@ func (t *Tracker) Lack(r *Request) Lack {
 		return LacksEnd
 	case r.Arrival != 0 && r.InputTokens == event.Unknown && r.Side != semconv.Decode:
 		return LacksInputLength
+	case r.traits.MemberCounts == event.Lookups && r.Scheduled != 0 && !r.progress.HasCachedShare:
+		return LacksLookup
 	}
 	return LacksNothing
 }

@@ -9,6 +9,10 @@ import (
 
 // close finishes a request's totals, says what the recording missed of it, and lets it go.
 func (t *Tracker) close(r *Request) {
+	if r.traits.UnmarkedEnds {
+		t.markEnd(r)
+	}
+	r.countCachedTokens()
 	if r.showsUnseenWork() {
 		*t.env.UnseenWork++
 		r.missLastSteps()
@@ -25,7 +29,7 @@ func (t *Tracker) close(r *Request) {
 	if r.ranOnUnseen() {
 		r.missLastSteps()
 	}
-	r.Missed.FirstOutput = r.FirstOutput == 0 && t.mayHaveLostOutputOf(r)
+	r.Missed.FirstOutput = r.FirstOutput == 0 && (r.Missed.FirstOutput || t.mayHaveLostOutputOf(r))
 	r.Missed.Response = r.awaitsResponse() || (r.Outcome != "" && !r.ended())
 	if t.lacksArrival(r) || frontEndBehind || r.Missed.Response {
 		r.Missed.Anything = true
@@ -93,6 +97,9 @@ func (r *Request) awaitsResponse() bool {
 
 // ranOnUnseen reports whether a request's end shows steps after the last one recorded.
 func (r *Request) ranOnUnseen() bool {
+	if r.traits.UnmarkedEnds {
+		return false // markEnd has found that out.
+	}
 	counted, most := r.Tokens != event.Unknown, r.Tokens+r.ExtraTokens
 	if counted && r.tokensBySource() > most+1 {
 		return true
@@ -128,7 +135,7 @@ func (t *Tracker) awaitsAnyResponse(r *Request) bool {
 
 func (t *Tracker) lacksArrival(r *Request) bool {
 	expected := r.ExpectsArrival || r.MayBeProbe || t.SeenArrival
-	return expected && r.Arrival == 0 && r.Side != semconv.Dispatch
+	return expected && r.Arrival == 0 && !r.MadeByFrontEnd && r.Side != semconv.Dispatch
 }
 
 // endWait accounts for the last stretch of a request that closes while it is in the queue.
@@ -153,6 +160,8 @@ func (t *Tracker) outcome(r *Request, frontEndBehind bool) string {
 		return "" // Only the front end can tell an abort from a stop string.
 	case r.Outcome != "":
 		return r.Outcome
+	case r.traits.UnmarkedEnds && r.Released != 0 && r.Responded == 0:
+		return "" // Its response would not have been seen.
 	case r.Released == 0 && r.Responded != 0 && r.Missed.LastSteps && r.ranPastResponse():
 		return "" // The front end may have stopped it.
 	case r.Released == 0 && r.Responded != 0 && r.lacksOutput():

@@ -13,6 +13,9 @@ func (t *Tracker) Queue(e *event.Event) {
 	t.SeenQueueing = true
 	r := t.begin(e.Name, e)
 	r.Queued = e.End
+	if e.Process.Traits.UnmarkedEnds {
+		r.traits = e.Process.Traits // It can end before any step lists it.
+	}
 	t.enterQueue(r, e.End)
 	if arrival := e.Earlier(measure.SinceArrival); arrival != 0 && r.Arrival == 0 && !t.SeenArrival {
 		r.Arrival, r.Began, r.NoFrontEnd = arrival, arrival, true

@@ -66,6 +66,8 @@ type Identity struct {
 	ParentSpan uint64
 	// NoFrontEnd is whether its arrival is known from the engine alone, so that no response will be recorded.
 	NoFrontEnd bool
+	// MadeByFrontEnd is whether it is one of a call's choices, which no row joins to that call's arrival.
+	MadeByFrontEnd bool
 }
 
 // Timeline holds a request's moments. Those that are not known are zero.
@@ -84,6 +86,8 @@ type Timeline struct {
 	Released, Responded int64
 	// FirstOutput is when the front end had its first token.
 	FirstOutput int64
+	// LastAnswer is the latest event.Answered.
+	LastAnswer int64
 }
 
 // Counts holds a request's numbers. Those that are not known are event.Unknown.
@@ -127,6 +131,8 @@ type Missed struct {
 	FirstOutput bool
 	// Waits is whether the time between its recorded steps may hold other steps or preemptions.
 	Waits bool
+	// Answer is whether an event.Answered may have been lost since its last one.
+	Answer bool
 }
 
 // StepsCounted reports whether Steps and Preemptions are complete.
@@ -137,6 +143,8 @@ func (r *Request) OutputTokens() (least, most int64) {
 	switch {
 	case r.ReportedTokens != event.Unknown:
 		return r.ReportedTokens, r.ReportedTokens
+	case r.traits.MemberCounts == event.Lookups:
+		return event.Unknown, event.Unknown // No row shows speculation, so its steps do not count its tokens.
 	case r.Missed.LastSteps, r.Tokens == event.Unknown && r.progress.Drafted:
 		return event.Unknown, event.Unknown
 	case r.Tokens == event.Unknown:

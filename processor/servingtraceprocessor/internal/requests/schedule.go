@@ -35,7 +35,13 @@ func (t *Tracker) Schedule(e *event.Event, scheduler int, step *steps.Step, idle
 		r.noteUnrecordedPreemption(&m, step)
 		t.members = append(t.members, member{Member: m, request: r})
 	}
+	if e.Process.Traits.MemberCounts == event.Lookups {
+		nameWorkByLookups(t.members)
+	}
 	sequence := judgeSequence(t.members, step, e.Process.Traits.MayHavePaused(idle))
+	if traits := e.Process.Traits; traits.UnmarkedEnds && traits.MayHavePaused(idle) && t.markSilence(e, scheduler) {
+		sequence.Doubtful = true
+	}
 	if sequence.StepsMissed {
 		t.MarkGap(scheduler)
 	}
@@ -91,6 +97,9 @@ func (m *member) join(step *steps.Step) {
 		r.progress.PreemptedAt = 0
 	case r.Steps == 0:
 		r.Scheduled, r.CachedTokens = step.Taken(), m.Computed
+		if r.traits.MemberCounts == event.Lookups {
+			r.Scheduled = step.HandOver
+		}
 		r.Missed.Anything = r.Missed.Anything || r.Scheduled == 0
 	}
 	r.revive()
@@ -111,7 +120,8 @@ func (r *Request) addToShape(shape *steps.Shape, entry *stepEntry) {
 		noPrompt := r.InputTokens == event.Unknown
 		noChunk := entry.Prefill && entry.Yield == 0 && entry.Scheduled == event.Unknown
 		shape.ContextUnknown = shape.ContextUnknown || noPrompt || noChunk || r.Missed.Steps || r.progress.Drafted
-		shape.HasUnknownJoiner = shape.HasUnknownJoiner || (noPrompt && r.Steps == 1)
+		joins := r.Steps == 1 || (entry.Joins && r.traits.MemberCounts == event.Lookups)
+		shape.HasUnknownJoiner = shape.HasUnknownJoiner || (noPrompt && joins)
 	}
 	context := max(r.progress.Position, 0)
 	if !entry.Prefill {

@@ -40,6 +40,15 @@ type progress struct {
 	Overlapped bool
 	// BeganDecoding is whether the first step seen of it came after its first token.
 	BeganDecoding bool
+	// LookedUp is whether its prompt was looked up in the cache since its last step.
+	LookedUp bool
+	// CachedShare is what the last lookup before its first step found, if HasCachedShare.
+	CachedShare    float64
+	HasCachedShare bool
+	// SatOut is whether a step that only prefills was scheduled while its own last one ran.
+	SatOut bool
+	// EndIsMarked is whether an event.Ended would show it if its last step had ended it.
+	EndIsMarked bool
 }
 
 // stepEntry is a request's part in one step.

@@ -78,7 +78,7 @@ func (r *Request) addLastSteps(deliveriesWhole bool) {
 // stepsBeforeSurplus returns how many of the recent steps count, and whether that is certain.
 func (r *Request) stepsBeforeSurplus(deliveriesWhole bool) (count int, sure bool) {
 	p := &r.progress
-	if !r.ended() || (!p.Overlapped && !r.Final) {
+	if !r.ended() || (!p.Overlapped && !r.Final) || r.traits.UnmarkedEnds {
 		return len(r.recent), true
 	}
 	through := func(isLast func(stepEntry) bool) int { return slices.IndexFunc(r.recent, isLast) + 1 }

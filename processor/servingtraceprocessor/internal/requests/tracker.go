@@ -53,6 +53,10 @@ type history struct {
 	SeenResponse, SeenQueueing bool
 	// LastGap is when a source last said that it had lost events.
 	LastGap int64
+	// LastResult is the end of the latest step of a source with event.Traits.UnmarkedEnds.
+	LastResult int64
+	// SeenAnnouncement is whether any call has named several requests.
+	SeenAnnouncement bool
 }
 
 // Environment is what a tracker needs of its instance.
@@ -118,6 +122,7 @@ func (t *Tracker) create(id string, c *call, host string) *Request {
 		Identity: Identity{
 			Serial: t.LastSerial, ID: id, ResponseID: c.ResponseID, Host: host, Side: c.Side,
 			Ref: t.env.IDs.Request(trace, id, host, c.Began), ParentSpan: parent, Scheduler: event.Unknown,
+			MadeByFrontEnd: c.Tentative && c.Arrival == 0,
 		},
 		Timeline: Timeline{Began: c.Began, LastSeen: c.Began, Arrival: c.Arrival},
 		Counts: Counts{

@@ -18,6 +18,7 @@ var endings = [...]ending{
 	event.EndsWithCall:           endsWithCall{},
 	event.EndsWithCallOrSampling: endsWithCallOrSampling{},
 	event.EndsOnWorkers:          endsOnWorkers{},
+	event.EndsWithCollection:     endsWithCollection{},
 }
 
 func (s *Scheduler) ending() ending { return endings[s.Process.Traits.StepEnd] }

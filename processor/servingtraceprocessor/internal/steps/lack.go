@@ -18,6 +18,7 @@ const (
 	LacksForward
 	LacksCacheState
 	LacksQueueLengths
+	LacksLaunch
 
 	LackCount
 )
@@ -33,13 +34,15 @@ func (s *Scheduler) Lack(step *Step) Lack {
 		return LacksNothing // Such a source does not see the scheduler.
 	case step.ScheduleEnd == 0 || step.OnlyCalls:
 		return LacksPass
+	case s.collects() && !step.HandedOver:
+		return LacksLaunch
 	case traits.StepEnd != event.EndsWithCall && len(step.runs) > 0 && step.Sampled == 0:
 		return LacksSampling
 	case step.Sampled != 0 && !slices.ContainsFunc(step.runs, func(run workerRun) bool { return run.forwardEnd != 0 }):
 		return LacksForward
 	case !has(measure.CacheUsage) && !has(measure.FreeBlocks):
 		return LacksCacheState
-	case !has(measure.Waiting) || !has(measure.Running):
+	case !has(measure.Waiting) || (!has(measure.Running) && !traits.Requeues):
 		return LacksQueueLengths
 	}
 	return LacksNothing

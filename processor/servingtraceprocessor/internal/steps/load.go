@@ -10,6 +10,10 @@ import (
 // SetLoad takes in the state of the queues and the cache. It holds for the steps that follow.
 func (s *Scheduler) SetLoad(values measure.Values) {
 	for _, value := range values {
+		if value.ID == measure.Waiting && s.JustQueued {
+			value.Number++
+			s.JustQueued = false
+		}
 		s.load.Set(value.ID, value.Number)
 	}
 }

@@ -11,7 +11,7 @@ import (
 
 // lacksPasses reports whether the steps have so far been known by their calls alone.
 func (s *Scheduler) lacksPasses() bool {
-	return !s.RecordsPasses && s.Process.Traits.StepEnd == event.EndsWithCallOrSampling
+	return !s.RecordsPasses && (s.Process.Traits.StepEnd == event.EndsWithCallOrSampling || s.collects())
 }
 
 // holdForCall reports whether it has kept back a stage of a step that is yet to open.

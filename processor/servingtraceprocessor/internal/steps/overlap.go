@@ -41,7 +41,7 @@ type Overlap struct {
 // findOverlap is given a step that has just got its times, and the end of the step before it.
 func (s *Scheduler) findOverlap(step *Step, previousEnd int64) {
 	// Other sources end a step by the workers' own rows.
-	if s.Process.Traits.StepEnd != event.EndsWithCall {
+	if s.Process.Traits.StepEnd != event.EndsWithCall && !s.collects() {
 		return
 	}
 	// Scheduling ahead keeps two steps in flight. Only a pipeline keeps more, and it has worker processes.

@@ -63,6 +63,8 @@ type history struct {
 	// LastEndUncertain is whether a launch may have hidden the end of the last step, and LastOverrun its NextLaunch.
 	LastEndUncertain bool
 	LastOverrun      int64
+	// JustQueued is whether the next length of the queue lacks one request: see event.Traits.Requeues.
+	JustQueued bool
 }
 
 // observed is what no trait can say, since it depends on the engine's version, on its
@@ -82,6 +84,8 @@ type observed struct {
 	RecordsPasses bool
 	// RecordsReleases is whether the engine was ever seen to free a request, and MissesReleases whether it must have.
 	RecordsReleases, MissesReleases bool
+	// ResultsInDoubt is whether each Collected may so far have been given to the step after its own.
+	ResultsInDoubt bool
 }
 
 // NewScheduler returns the scheduler that wrote an event.
@@ -116,6 +120,10 @@ func (s *Scheduler) newStep(e *event.Event) *Step {
 	first := e.Members.First()
 	step := &Step{Ref: s.env.IDs.Step(s.Process.Host, s.Process.PID, e.End), Load: s.takeLoad()}
 	step.FirstID, step.FirstProgress = string(first.ID), progressOf(first)
+	if s.collects() {
+		step.ListedWork = first.Work
+		s.noteOverlap(step)
+	}
 	step.Rank = cmp.Or(s.Rank, e.Process.Rank)
 	step.LastEvent, step.OnlyCalls = e.End, s.lacksPasses()
 	step.Stages, s.spareStages = s.spareStages, nil
@@ -142,6 +150,9 @@ func (s *Scheduler) Execute(e *event.Event) (opened *Step) {
 func (s *Scheduler) HandOver(e *event.Event) (opened *Step) {
 	step, opened := s.stepOfCall(e)
 	step.HandedOver = true
+	if opened != nil && s.collects() {
+		s.completeFromCall(opened)
+	}
 	return opened
 }
 
@@ -152,6 +163,12 @@ func (s *Scheduler) stepOfCall(e *event.Event) (step, opened *Step) {
 	at := slices.IndexFunc(s.open, func(step *Step) bool {
 		return step.awaitsCall() && step.FirstProgress == progressOf(first) && step.FirstID == string(first.ID)
 	})
+	if s.collects() && at >= 0 {
+		// A launch follows its pass at once, so an earlier step's has been lost.
+		if at = len(s.open) - 1; !s.open[at].awaitsCall() {
+			at = -1
+		}
+	}
 	if at < 0 {
 		opened = s.newStep(e)
 		// It goes before the steps that were scheduled while it ran.

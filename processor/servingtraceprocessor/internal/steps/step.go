@@ -75,6 +75,8 @@ type Course struct {
 	OnlyCalls bool
 	// StartsWithWorker is whether a worker's first stage stands in for HandOver.
 	StartsWithWorker bool
+	// ListedWork is the work that the scheduler's lists give its first member.
+	ListedWork event.Work
 }
 
 // Shape is the size of a batch.

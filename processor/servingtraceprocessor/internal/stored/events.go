@@ -59,6 +59,9 @@ type Traits struct {
 	RepeatsArrivals   bool               `cbor:"4,keyasint,omitzero"`
 	MaxListedIDLength int                `cbor:"5,keyasint,omitzero"`
 	RecordsYields     bool               `cbor:"20,keyasint,omitzero"`
+	UnmarkedEnds      bool               `cbor:"180,keyasint,omitzero"`
+	Requeues          bool               `cbor:"181,keyasint,omitzero"`
+	RanksRepeat       bool               `cbor:"182,keyasint,omitzero"`
 }
 
 // Details is an event.Details.

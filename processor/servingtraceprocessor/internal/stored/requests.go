@@ -24,6 +24,8 @@ type TrackerHistory struct {
 	SeenResponse          bool   `cbor:"40,keyasint,omitzero"`
 	SeenQueueing          bool   `cbor:"41,keyasint,omitzero"`
 	LastGap               int64  `cbor:"120,keyasint,omitzero"`
+	LastResult            int64  `cbor:"180,keyasint,omitzero"`
+	SeenAnnouncement      bool   `cbor:"181,keyasint,omitzero"`
 }
 
 // Closing is a request that has ended, with its deadline.
@@ -92,6 +94,7 @@ type CallFacts struct {
 	Repeated    bool     `cbor:"12,keyasint,omitzero"`
 	CallID      string   `cbor:"13,keyasint,omitzero"`
 	Choices     []string `cbor:"14,keyasint,omitzero"`
+	Tentative   bool     `cbor:"180,keyasint,omitzero"`
 }
 
 // Request is an open requests.Request.
@@ -129,6 +132,7 @@ type Identity struct {
 	Side           string  `cbor:"10,keyasint,omitzero"`
 	ParentSpan     uint64  `cbor:"11,keyasint,omitzero"`
 	NoFrontEnd     bool    `cbor:"120,keyasint,omitzero"`
+	MadeByFrontEnd bool    `cbor:"180,keyasint,omitzero"`
 }
 
 // Timeline is part of a Request.
@@ -146,6 +150,7 @@ type Timeline struct {
 	Released    int64 `cbor:"22,keyasint,omitzero"`
 	Responded   int64 `cbor:"23,keyasint,omitzero"`
 	FirstOutput int64 `cbor:"50,keyasint,omitzero"`
+	LastAnswer  int64 `cbor:"181,keyasint,omitzero"`
 }
 
 // Counts is part of a Request.
@@ -179,6 +184,7 @@ type Missed struct {
 	Response      bool `cbor:"5,keyasint,omitzero"`
 	FirstOutput   bool `cbor:"6,keyasint,omitzero"`
 	Waits         bool `cbor:"20,keyasint,omitzero"`
+	Answer        bool `cbor:"180,keyasint,omitzero"`
 }
 
 // TokenGaps is a requests.TokenGaps.
@@ -202,22 +208,27 @@ type Subspan struct {
 
 // Progress is how far the scheduler has taken a Request.
 type Progress struct {
-	LastCount       int64 `cbor:"1,keyasint,omitzero"`
-	Computed        int64 `cbor:"2,keyasint,omitzero"`
-	Scheduled       int64 `cbor:"3,keyasint,omitzero"`
-	Context         int64 `cbor:"4,keyasint,omitzero"`
-	Position        int64 `cbor:"5,keyasint,omitzero"`
-	Furthest        int64 `cbor:"6,keyasint,omitzero"`
-	Running         bool  `cbor:"7,keyasint,omitzero"`
-	Admitted        int64 `cbor:"8,keyasint,omitzero"`
-	PreemptedAt     int64 `cbor:"9,keyasint,omitzero"`
-	Recomputing     bool  `cbor:"10,keyasint,omitzero"`
-	Yields          int64 `cbor:"11,keyasint,omitzero"`
-	Deliveries      int64 `cbor:"12,keyasint,omitzero"`
-	EarlyDeliveries int64 `cbor:"13,keyasint,omitzero"`
-	Drafted         bool  `cbor:"14,keyasint,omitzero"`
-	Overlapped      bool  `cbor:"15,keyasint,omitzero"`
-	BeganDecoding   bool  `cbor:"16,keyasint,omitzero"`
+	LastCount       int64   `cbor:"1,keyasint,omitzero"`
+	Computed        int64   `cbor:"2,keyasint,omitzero"`
+	Scheduled       int64   `cbor:"3,keyasint,omitzero"`
+	Context         int64   `cbor:"4,keyasint,omitzero"`
+	Position        int64   `cbor:"5,keyasint,omitzero"`
+	Furthest        int64   `cbor:"6,keyasint,omitzero"`
+	Running         bool    `cbor:"7,keyasint,omitzero"`
+	Admitted        int64   `cbor:"8,keyasint,omitzero"`
+	PreemptedAt     int64   `cbor:"9,keyasint,omitzero"`
+	Recomputing     bool    `cbor:"10,keyasint,omitzero"`
+	Yields          int64   `cbor:"11,keyasint,omitzero"`
+	Deliveries      int64   `cbor:"12,keyasint,omitzero"`
+	EarlyDeliveries int64   `cbor:"13,keyasint,omitzero"`
+	Drafted         bool    `cbor:"14,keyasint,omitzero"`
+	Overlapped      bool    `cbor:"15,keyasint,omitzero"`
+	BeganDecoding   bool    `cbor:"16,keyasint,omitzero"`
+	LookedUp        bool    `cbor:"180,keyasint,omitzero"`
+	CachedShare     float64 `cbor:"181,keyasint,omitzero"`
+	HasCachedShare  bool    `cbor:"182,keyasint,omitzero"`
+	SatOut          bool    `cbor:"183,keyasint,omitzero"`
+	EndIsMarked     bool    `cbor:"184,keyasint,omitzero"`
 }
 
 // StepEntry is a Request's part in one step.

@@ -33,6 +33,7 @@ type SchedulerHistory struct {
 	LastHeard        int64 `cbor:"17,keyasint,omitzero"`
 	LastEndUncertain bool  `cbor:"31,keyasint,omitzero"`
 	LastOverrun      int64 `cbor:"32,keyasint,omitzero"`
+	JustQueued       bool  `cbor:"181,keyasint,omitzero"`
 }
 
 // Observed is part of a Scheduler.
@@ -45,6 +46,7 @@ type Observed struct {
 	RecordsPasses     bool  `cbor:"40,keyasint,omitzero"`
 	RecordsReleases   bool  `cbor:"41,keyasint,omitzero"`
 	MissesReleases    bool  `cbor:"42,keyasint,omitzero"`
+	ResultsInDoubt    bool  `cbor:"180,keyasint,omitzero"`
 }
 
 // Step is an open steps.Step.
@@ -63,23 +65,24 @@ type Step struct {
 
 // Course is part of a Step.
 type Course struct {
-	ScheduleStart    int64  `cbor:"10,keyasint,omitzero"`
-	ScheduleEnd      int64  `cbor:"11,keyasint,omitzero"`
-	HandOver         int64  `cbor:"12,keyasint,omitzero"`
-	Returned         int64  `cbor:"13,keyasint,omitzero"`
-	HandedOver       bool   `cbor:"14,keyasint,omitzero"`
-	Replied          int64  `cbor:"15,keyasint,omitzero"`
-	Sampled          int64  `cbor:"16,keyasint,omitzero"`
-	Overlapped       bool   `cbor:"17,keyasint,omitzero"`
-	NotBefore        int64  `cbor:"18,keyasint,omitzero"`
-	PausedAt         int64  `cbor:"19,keyasint,omitzero"`
-	LastEvent        int64  `cbor:"20,keyasint,omitzero"`
-	FirstID          string `cbor:"21,keyasint,omitzero"`
-	FirstProgress    int64  `cbor:"22,keyasint,omitzero"`
-	Rank             string `cbor:"23,keyasint,omitzero"`
-	OmittedStages    int    `cbor:"24,keyasint,omitzero"`
-	OnlyCalls        bool   `cbor:"40,keyasint,omitzero"`
-	StartsWithWorker bool   `cbor:"41,keyasint,omitzero"`
+	ScheduleStart    int64      `cbor:"10,keyasint,omitzero"`
+	ScheduleEnd      int64      `cbor:"11,keyasint,omitzero"`
+	HandOver         int64      `cbor:"12,keyasint,omitzero"`
+	Returned         int64      `cbor:"13,keyasint,omitzero"`
+	HandedOver       bool       `cbor:"14,keyasint,omitzero"`
+	Replied          int64      `cbor:"15,keyasint,omitzero"`
+	Sampled          int64      `cbor:"16,keyasint,omitzero"`
+	Overlapped       bool       `cbor:"17,keyasint,omitzero"`
+	NotBefore        int64      `cbor:"18,keyasint,omitzero"`
+	PausedAt         int64      `cbor:"19,keyasint,omitzero"`
+	LastEvent        int64      `cbor:"20,keyasint,omitzero"`
+	FirstID          string     `cbor:"21,keyasint,omitzero"`
+	FirstProgress    int64      `cbor:"22,keyasint,omitzero"`
+	Rank             string     `cbor:"23,keyasint,omitzero"`
+	OmittedStages    int        `cbor:"24,keyasint,omitzero"`
+	OnlyCalls        bool       `cbor:"40,keyasint,omitzero"`
+	StartsWithWorker bool       `cbor:"41,keyasint,omitzero"`
+	ListedWork       event.Work `cbor:"180,keyasint,omitzero"`
 }
 
 // Shape is a steps.Shape.

@@ -56,8 +56,8 @@ func (f *File) Read(request source.Request, visit func(source.Record)) error {
 					record.Account = translator.Doubts()
 				}
 			}
-			if record.Err != nil && at.End > 0 && vocabulary.MayBeOutput(r) {
-				record.Events = []event.Event{{Kind: event.OutputLost, Start: at.End, End: at.End}}
+			if record.Err != nil && at.End > 0 {
+				record.Events = translator.Unreadable(r, at.End)
 			}
 			visit(record)
 			request.After = at

@@ -28,6 +28,8 @@ type vocabulary struct {
 	// translate is nil for an engine that is recognized only to be refused.
 	translate func(*Translator, *row.Row) error
 	traits    event.Traits
+	// unreadable gives the event that a broken row of each name still shows. It is nil where mayBeOutput says that.
+	unreadable map[string]event.Kind
 }
 
 // vocabularies are tried in this order.
@@ -62,11 +64,8 @@ func find(engine string) vocabulary {
 	return vocabulary{}
 }
 
-// MayBeOutput reports whether an unreadable row may have told of a request's output.
-func MayBeOutput(r *row.Row) bool {
-	outputs := []string{"", "httpRes", "detokenize", "DecodeEnd", "sendResponse"}
-	return slices.Contains(outputs, string(r.Name)) && !isAboutExperts(r)
-}
+// mayBeOutput lists the rows that may tell of a request's output.
+var mayBeOutput = []string{"", "httpRes", "detokenize", "DecodeEnd", "sendResponse"}
 
 // Translator translates one engine's rows. The events of a row depend on that
 // row alone, so it does not matter where a read starts.
@@ -102,6 +101,22 @@ func (t *Translator) Translate(r *row.Row) ([]event.Event, error) {
 	}
 	t.noteImpossible(t.events, r)
 	return t.events, nil
+}
+
+// Unreadable returns what a row that cannot be read still shows by its name and its end.
+func (t *Translator) Unreadable(r *row.Row, end int64) []event.Event {
+	kind, shows := t.vocabulary.unreadable[string(r.Name)]
+	if t.vocabulary.unreadable == nil {
+		kind, shows = event.OutputLost, slices.Contains(mayBeOutput, string(r.Name)) && !isAboutExperts(r)
+	}
+	if !shows {
+		return nil
+	}
+	e := event.Event{Kind: kind, Start: end, End: end}
+	if kind == event.Collected && r.Start > 0 {
+		e.Start = min(r.Start, end)
+	}
+	return []event.Event{e}
 }
 
 func (t *Translator) add(kind event.Kind, r *row.Row) *event.Event {

@@ -26,8 +26,8 @@ var detectionCases = []struct {
 	{"mindie", "BatchSchedule", `{"type":2,"rid":[{"rid":"a","iter":0,"num_scheduled_tokens=":5}],"batchType":0}`, true},
 	{"mindie", "Enqueue", `{"rid":"a","QueueSize=":1,"status":"waiting","type":3}`, false},
 	{"mindie", "RequestDispatch", `{"rid":"9051731846620417731","PrefillAddress":"p:1","DecodeAddress":"d:1","type":3}`, false},
-	{"SGLang", "httpReq", `{"rid": "a", "bootstrap_room": null, "type": 0}`, false},
-	{"SGLang", "batchFrameworkProcessing", `{"type": 2, "batch_type": "prefill", "rid": ["a"]}`, true},
+	{"sglang", "httpReq", `{"rid": "a", "bootstrap_room": null, "type": 0}`, false},
+	{"sglang", "batchFrameworkProcessing", `{"type": 2, "batch_type": "prefill", "rid": ["a"]}`, true},
 	{"MindIE 2.0 or 2.1", "batchFrameworkProcessing", `{"type":2,"rid":[{"rid":0,"iter":0}]}`, true},
 	{"MindIE 2.0 or 2.1", "Enqueue", `{"rid":0,"QueueSize=":1,"scope#queue":"waiting"}`, false},
 }
@@ -46,7 +46,7 @@ func TestDetect(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, test.engine, Detect(r), test)
 	}
-	assert.False(t, Supports("SGLang"))
+	assert.True(t, Supports("sglang"))
 }
 
 func FuzzTranslate(f *testing.F) {
