@@ -9,12 +9,14 @@ import (
 
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/summary"
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver"
 )
 
 // loadedRecording is what report and compare keep of their input.
 type loadedRecording struct {
 	*records.Recording
 	table *summary.Summary
+	runs  []servingtracereceiver.Run
 	// warnings is what the reader of a result must know. They have been printed.
 	warnings []string
 	// incomplete is the error to end with, once the result is out.
@@ -43,7 +45,7 @@ func (in *input) collect(
 	table.SetInput(reading.Account)
 	table.SetWindow(reading.window)
 	r := loadedRecording{
-		Recording: collector.Finish(), table: table,
+		Recording: collector.Finish(), table: table, runs: reading.Runs,
 		warnings: table.Warnings(), incomplete: incomplete(reading),
 	}
 	r.Window = reading.window

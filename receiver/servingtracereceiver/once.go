@@ -51,6 +51,8 @@ type Reading struct {
 	RowsSkipped int64
 	// Account is set at the end. Each of its gaps was logged.
 	Account account.Statement
+	// Runs holds every start of an engine in the input, at its times as recorded.
+	Runs []Run
 	// Done is the part of the rows that the consumer has taken, from 0 to 1.
 	Done float64
 	// Shift is what ShiftToNow added to every time.
@@ -132,6 +134,7 @@ func (o *onceReader) read(ctx context.Context) error {
 		o.reading.Shift = time.Since(time.Unix(0, max(o.first.Newest, o.spool.Newest))).Truncate(time.Second)
 		o.spool.Shift = o.reading.Shift
 	}
+	o.reading.Runs = follower.Runs()
 	if o.once.Choose != nil && found {
 		err = o.narrow(ctx, follower)
 	}

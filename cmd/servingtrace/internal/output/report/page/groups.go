@@ -3,43 +3,50 @@ package page
 import (
 	"cmp"
 	"slices"
-	"strings"
 
-	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
-	"github.com/servingtrace/servingtrace/internal/measure"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/groups"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/slo"
 )
 
 const shownGroups = 20
 
-// groupRow is the requests of one model and tenant.
-type groupRow struct {
-	Name                                           string
-	Requests                                       int
-	FirstToken                                     records.Statistics
-	OutputTokens, PerToken, EndToEnd, CostToOthers value
+// groupTable is a table of groups, cut to those that delayed others most.
+type groupTable struct {
+	groups.Table
+	Omitted int
+	HasSLO  bool
 }
 
-// groupRows returns nothing unless there are several groups.
-func groupRows(rec *records.Recording) (rows []groupRow) {
-	groups := map[[2]string][]*records.Request{}
-	for _, r := range rec.Requests {
-		key := [2]string{cmp.Or(r.Model, records.NoValue), r.Tenant}
-		groups[key] = append(groups[key], r)
+// groupTables returns the table that --by asked for, and those by tenant and by model if there are several.
+func groupTables(content Content) (tables []groupTable) {
+	if content.Groups != nil {
+		tables = append(tables, newGroupTable(content.Groups, content.SLO != nil))
 	}
-	if len(groups) < 2 {
-		return nil
+	for _, key := range []groups.Key{"tenant", "model"} {
+		if content.Groups != nil && content.Groups.By == key {
+			continue
+		}
+		tally := groups.NewTally(key)
+		for _, r := range content.Recording.Requests {
+			var verdict slo.Verdict
+			if content.SLO != nil {
+				verdict = content.SLO.Objectives.Judge(r)
+			}
+			tally.Add(r, verdict)
+		}
+		table := tally.Table()
+		if named := slices.DeleteFunc(slices.Clone(table.Rows), isUnnamed); len(named) > 1 {
+			tables = append(tables, newGroupTable(table, content.SLO != nil))
+		}
 	}
-	for key, requests := range groups {
-		all := func(id measure.ID) records.Sample { return records.GatherMeasurement(requests, id) }
-		rows = append(rows, groupRow{
-			Name: strings.TrimSuffix(key[0]+" · "+key[1], " · "), Requests: len(requests),
-			FirstToken: all(measure.TimeToFirstToken).Statistics(), OutputTokens: all(measure.OutputTokens).Sum(),
-			PerToken: all(measure.TimePerOutputToken).Median(), EndToEnd: all(measure.EndToEnd).Median(),
-			CostToOthers: all(measure.CostToOthers).Sum(),
-		})
-	}
-	slices.SortFunc(rows, func(a, b groupRow) int {
-		return cmp.Or(cmp.Compare(b.CostToOthers, a.CostToOthers), b.Requests-a.Requests, cmp.Compare(a.Name, b.Name))
-	})
-	return rows[:min(len(rows), shownGroups)]
+	return tables
+}
+
+func isUnnamed(row groups.Row) bool { return row.Name == groups.None }
+
+func newGroupTable(table *groups.Table, hasSLO bool) groupTable {
+	costliestFirst := func(a, b groups.Row) int { return cmp.Compare(b.CostToOthers, a.CostToOthers) }
+	rows := slices.SortedStableFunc(slices.Values(table.Rows), costliestFirst)
+	shown := min(len(rows), shownGroups)
+	return groupTable{groups.Table{By: table.By, Rows: rows[:shown]}, len(rows) - shown, hasSLO}
 }

@@ -94,46 +94,6 @@ func across(loads []load, name string, statistic func(records.Sample) value) loa
 	return combined
 }
 
-// lineages groups each scheduler with those that took its place: of its host and rank, and begun after its last step.
-func lineages(rec *records.Recording) (lines [][]*records.Scheduler) {
-	byFirstStep := func(a, b *records.Scheduler) int { return cmp.Compare(a.Steps[0].Start, b.Steps[0].Start) }
-	for _, next := range slices.SortedStableFunc(slices.Values(rec.Schedulers), byFirstStep) {
-		at := slices.IndexFunc(lines, func(line []*records.Scheduler) bool {
-			last := line[len(line)-1]
-			return last.Host == next.Host && last.Rank == next.Rank && last.PID != next.PID && next.PID != 0 &&
-				last.PID != 0 && last.Steps[len(last.Steps)-1].End <= next.Steps[0].Start
-		})
-		if at < 0 {
-			lines = append(lines, []*records.Scheduler{next})
-		} else {
-			lines[at] = append(lines[at], next)
-		}
-	}
-	return lines
-}
-
-// restart is the time from a scheduler's last step to its successor's first.
-type restart struct {
-	Host     string
-	From, To int64
-}
-
-func restarts(rec *records.Recording) (found []restart) {
-	for _, line := range lineages(rec) {
-		for i, next := range line[1:] {
-			before := line[i].Steps
-			r := restart{next.Host, before[len(before)-1].End, next.Steps[0].Start}
-			// The ranks of a host restart together.
-			same := func(other restart) bool { return other.Host == r.Host && other.From < r.To && r.From < other.To }
-			if !slices.ContainsFunc(found, same) {
-				found = append(found, r)
-			}
-		}
-	}
-	slices.SortStableFunc(found, func(a, b restart) int { return cmp.Compare(a.To, b.To) })
-	return found
-}
-
 // idleStretches returns the stretches with no step and no open request that are wide enough to be seen.
 func idleStretches(rec *records.Recording) (idle [][2]value) {
 	var work []records.Interval

@@ -23,6 +23,7 @@ import (
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/slo"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/load/sweep"
 	"github.com/servingtrace/servingtrace/internal/account"
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver"
 )
 
 //go:embed assets/page.html assets/page.css assets/*.js assets/echarts/echarts.min.js assets/echarts/NOTICE assets/echarts/LICENSE*
@@ -37,6 +38,8 @@ type Content struct {
 	Input account.Statement
 	// Recording is empty if the input has no spans.
 	Recording *records.Recording
+	// Runs holds the starts of the engines, the oldest first.
+	Runs      []servingtracereceiver.Run
 	Incidents []incidents.Incident
 	Findings  []findings.Finding
 	HeatMaps  []heatmap.Map
@@ -84,7 +87,8 @@ func (c Content) Clock(at int64) string {
 }
 
 var functions = template.FuncMap{
-	"words": words, "fewOf": fewOf, "length": length,
+	"words": words, "fewOf": fewOf, "length": length, "met": slo.Percent,
+	"limits":  func(o slo.Objectives) string { return o.String() },
 	"ordinal": func(index int) int { return index + 1 },
 }
 

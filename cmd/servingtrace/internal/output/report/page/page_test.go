@@ -17,6 +17,7 @@ import (
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records/recordstest"
 	"github.com/servingtrace/servingtrace/internal/semconv"
 	"github.com/servingtrace/servingtrace/internal/testkit"
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver"
 )
 
 func pageOf(t *testing.T, content Content) string {
@@ -89,4 +90,20 @@ func TestASchedulerThatFollowsAnotherIsARestart(t *testing.T) {
 	got := newCharts(Content{Recording: spans.Recording()})
 	assert.Equal(t, []mark{{1, 5, []string{"pod"}}}, got.Restarts)
 	assert.Len(t, got.Load, 3)
+}
+
+func TestARunThatFollowsAnotherIsARestartDespiteItsPids(t *testing.T) {
+	rec := recordstest.New().Request("a", 0, 1000, nil).Request("b", 5000, 6000, nil).Recording()
+	run := func(host string, from, to float64) servingtracereceiver.Run {
+		return servingtracereceiver.Run{Hosts: []string{host}, From: testkit.At(from), To: testkit.At(to)}
+	}
+	runs := []servingtracereceiver.Run{run("pod", 0, 1000), run("other", 2000, 3000), run("pod", 5000, 6000)}
+	assert.Equal(t, []mark{{1, 5, []string{"pod"}}}, newCharts(Content{Recording: rec, Runs: runs}).Restarts)
+}
+
+func TestSeveralTenantsGetATableAndStayText(t *testing.T) {
+	spans := recordstest.New().Request("a", 0, 10, recordstest.Attrs{semconv.Tenant: "<b>acme"})
+	assert.NotContains(t, pageOf(t, Content{Recording: spans.Recording()}), `id="groups"`)
+	spans.Request("b", 0, 10, recordstest.Attrs{semconv.Tenant: "globex"})
+	assert.Contains(t, pageOf(t, Content{Recording: spans.Recording()}), `<td class="id">&lt;b&gt;acme</td>`)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/incidents"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/slo"
 	"github.com/servingtrace/servingtrace/internal/semconv"
 )
 
@@ -23,14 +24,14 @@ type view struct {
 	Subtitle string
 	Shown    []incidents.Incident
 	// Further holds the smaller incidents, which get a row each.
-	Further    []incidents.Incident
-	Restarts   []restart
-	Groups     []groupRow
-	Tiles      []tile
-	Latencies  []latency
-	Slowest    []*records.Request
-	Schedulers []schedulerRow
-	Workers    []workerRow
+	Further     []incidents.Incident
+	Restarts    []restart
+	GroupTables []groupTable
+	Tiles       []tile
+	Latencies   []latency
+	Slowest     []*records.Request
+	Schedulers  []schedulerRow
+	Workers     []workerRow
 }
 
 type tile struct{ Label, Text, Detail string }
@@ -64,8 +65,11 @@ func newView(content Content) view {
 		start.Format(time.DateTime), content.Clock(rec.End), start.Format("MST"), length(1000*totals.Seconds))
 	v.Shown = content.ShownIncidents()
 	v.Further = content.Incidents[len(v.Shown):]
-	v.Restarts, v.Groups = restarts(rec), groupRows(rec)
+	v.Restarts, v.GroupTables = restarts(content), groupTables(content)
 	v.Tiles = tiles(rec, totals)
+	if s := content.SLO; s != nil {
+		v.Tiles = append(v.Tiles, tile{"met the SLO", slo.Percent(s.Met), "goodput " + s.Goodput.Short() + " requests/s"})
+	}
 	for _, metric := range records.Latencies {
 		v.addLatency(metric.Label, records.Gather(rec.Requests, metric.Of))
 	}
