@@ -44,7 +44,8 @@ func leadingOwners(content Content) []string {
 		}
 	}
 	delete(counts, "")
-	owners := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
+	mostFirst := func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) }
+	owners := slices.SortedFunc(maps.Keys(counts), mostFirst)
 	return owners[:min(len(owners), colouredOwners)]
 }
 
@@ -61,7 +62,8 @@ func newRequestPoints(content Content, b bins, id measure.ID) (series []requestP
 		if at < 0 {
 			at = len(owners)
 		}
-		series[at].Points = append(series[at].Points, requestPoint{secondsInto(rec, r.Start), figure(r), r.ID, content.Link(r.Trace)})
+		dot := requestPoint{secondsInto(rec, r.Start), figure(r), r.ID, content.Link(r.Trace)}
+		series[at].Points = append(series[at].Points, dot)
 	}
 	return slices.DeleteFunc(series, func(s requestPoints) bool { return len(s.Points) == 0 })
 }

@@ -18,7 +18,16 @@ function drawExpertMap(map, container) {
     grid: { left: 50, right: 64, top: 6, bottom: 46 },
     xAxis: { ...axis(names, map.axis), inverse: false },
     yAxis: axis(layers, "layer"),
-    visualMap: { min: 0, max, dimension: 3, right: 0, top: 0, itemHeight: 80, text: [`${short(max)}×`, "0"], inRange: { color: heatScale } },
+    visualMap: {
+      min: 0,
+      max,
+      dimension: 3,
+      right: 0,
+      top: 0,
+      itemHeight: 80,
+      text: [`${short(max)}×`, "0"],
+      inRange: { color: heatScale },
+    },
     tooltip: tooltip(({ data: [column, layer, count, ratio] }) => [
       `layer ${layer}, ${map.axis} ${names[column]}`,
       `${count} tokens, ${short(ratio)} times the layer's mean`,
