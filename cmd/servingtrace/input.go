@@ -45,6 +45,9 @@ func (in *input) addFlags(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&in.spanAttributes, "span-attribute", nil, "keep the attribute with this `name` on custom spans")
 }
 
+// partBatchRows is about ten seconds of a busy server. Up to two batches are read in vain after a part's end.
+const partBatchRows = 1024
+
 // reading is how the reading of a recording went.
 type reading struct {
 	servingtracereceiver.Reading
@@ -82,6 +85,7 @@ func (in *input) read(
 		return reading, err
 	}
 	if in.selection.IsSet() || in.narrow != nil {
+		job.Receiver.BatchRows = partBatchRows
 		job.Choose = func(survey servingtracereceiver.Survey) (servingtracereceiver.Part, error) {
 			part, recorded, err := in.selection.Resolve(survey)
 			reading.window = recorded

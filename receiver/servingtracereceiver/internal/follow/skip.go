@@ -12,7 +12,8 @@ const (
 	leastLeadIn = int64(45 * time.Second)
 	// leadInGrowth is the factor by which a lead-in that proves too short is made longer.
 	leadInGrowth = 3
-	peekRows     = 4096
+	// peekRows is small, since the rest of a read that passes the end is wasted.
+	peekRows = 256
 )
 
 // SkipTo passes over the records that are not needed to tell what happened from a time on, and returns
