@@ -155,3 +155,13 @@ func requireHonest(t *testing.T, whole, damaged delivered, excused ...string) {
 		t.Errorf("absent without a warning: %v", slices.Sorted(maps.Keys(d.absent)))
 	}
 }
+
+func TestAFileWithOnlyCustomRowsIsNamedWithTheirCount(t *testing.T) {
+	process := testkit.NewVLLM().Engine
+	process.Rows = nil
+	for i := range 3 {
+		process.Add("my_function", float64(i), float64(i)+0.5, "{}")
+	}
+	warnings := resultOf(t, []testkit.Process{process}).warnings
+	assert.Regexp(t, `\.db.*its 3 rows are of no known engine`, warnings)
+}

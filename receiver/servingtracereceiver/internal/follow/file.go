@@ -36,6 +36,9 @@ type file struct {
 	worker       source.Worker
 	streams      []*stream
 
+	// rowsOfNoEngine is source.Description.RowsOfNoEngine.
+	rowsOfNoEngine int
+
 	// offset is added to its times. It differs from configuredOffset if it was stored
 	// under other settings, until the processor has been told.
 	offset, configuredOffset time.Duration
@@ -140,6 +143,7 @@ func (f *file) refresh(now time.Time, settings *Settings) {
 	f.engine = description.Engine
 	f.hasScheduler = description.HasScheduler
 	f.isRank = description.IsRank
+	f.rowsOfNoEngine = description.RowsOfNoEngine
 	f.setup = description.Setup
 	f.worker = description.Worker
 	f.setProcess(*cmp.Or(f.recordedProcess, &description.Process), settings)

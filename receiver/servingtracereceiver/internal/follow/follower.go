@@ -147,6 +147,7 @@ func (f *Follower) advance(ctx context.Context, in *instance, chunkBytes int) (b
 		in.dropGoneFiles(f.observer)
 		mayGrow := f.settings.Policy.awaitsRows && len(in.files) > 0
 		if !in.plan(&f.settings, f.observer) && !in.hasUnsent() && !mayGrow {
+			f.reportUnknownEngine(in)
 			in.planEnd()
 		}
 	} else if !in.reloadPlan(&f.settings, f.observer) {

@@ -49,6 +49,19 @@ func (in *instance) accountForPart(part *file, observer Observer) {
 	in.unsaved = true
 }
 
+// reportUnknownEngine reports the files of an instance that ends before any record has shown its engine.
+func (f *Follower) reportUnknownEngine(in *instance) {
+	if in.engine != "" {
+		return
+	}
+	for _, member := range in.files {
+		if rows := member.rowsOfNoEngine; rows > 0 && member.err == nil {
+			f.report(member.path, fmt.Errorf("%w: its %d rows are of no known engine; "+
+				"does PROFILING_SYMBOLS_PATH name a file without the engine's own symbols?", source.ErrForeign, rows))
+		}
+	}
+}
+
 // writeDelay is the most by which a part is modified after its last record's time.
 const writeDelay = int64(5 * time.Second)
 

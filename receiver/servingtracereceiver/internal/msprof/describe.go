@@ -69,6 +69,7 @@ func (f *File) describe(conn *sqlite3.Conn) (source.Description, error) {
 		if err := f.detectEngine(conn, i, d.Streams[i]); err != nil {
 			return d, err
 		}
+		d.RowsOfNoEngine += f.rowsOfNoEngine[i]
 	}
 	d.Engine, d.IsRank = f.engine, f.isRank
 	return d, f.completeFromName(&d)
@@ -163,10 +164,13 @@ func (f *File) detectEngine(conn *sqlite3.Conn, table int, extent source.Extent)
 			if f.examined[table] = at; err == nil {
 				f.engine, f.isRank = vocabulary.Detect(r), vocabulary.IsOfRank(r)
 			}
+			if f.engine == "" {
+				f.rowsOfNoEngine[table]++
+			}
 			return f.engine == ""
 		})
 		if errors.Is(err, source.ErrRewritten) {
-			f.examined[table] = source.Cursor{}
+			f.examined[table], f.rowsOfNoEngine[table] = source.Cursor{}, 0
 			return source.ErrBusy
 		}
 		if err != nil {

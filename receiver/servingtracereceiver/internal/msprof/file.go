@@ -27,6 +27,8 @@ type File struct {
 	isRank bool
 	// examined is how far each table has been searched for the engine.
 	examined [len(tables)]source.Cursor
+	// rowsOfNoEngine counts the rows of each table that were searched in vain.
+	rowsOfNoEngine [len(tables)]int
 }
 
 // Open returns the database at path. It does not touch the disk.

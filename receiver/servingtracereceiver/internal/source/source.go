@@ -67,6 +67,8 @@ type Description struct {
 	Run string
 	// Engine is empty until a record has shown which engine wrote the file.
 	Engine string
+	// RowsOfNoEngine counts the records before that one.
+	RowsOfNoEngine int
 	// HasScheduler is whether a Continuous file has shown a scheduler's work.
 	HasScheduler bool
 	// IsRank is whether the process is a worker, and its parent's other such children are of the same engine.
