@@ -27,6 +27,8 @@ type input struct {
 	roles          map[string]string
 	spanAttributes []string
 	shiftToNow     bool
+	// expertsSuffice is whether a recording of nothing but expert load is of use.
+	expertsSuffice bool
 	// maxStalls, unless it is nil, replaces the processor's default.
 	maxStalls *int
 	selection window.Selection

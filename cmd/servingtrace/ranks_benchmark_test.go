@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -52,6 +51,7 @@ func BenchmarkExpertLoad(b *testing.B) {
 	for _, rows := range []int{160, 640} {
 		b.Run(fmt.Sprint(rows, "-rows-a-rank"), func(b *testing.B) {
 			dir := writeLargeModel(b, rows)
+			in := input{expertsSuffice: true}
 			var peak uint64
 			measure := func(ptrace.Traces) error {
 				var stats runtime.MemStats
@@ -61,7 +61,7 @@ func BenchmarkExpertLoad(b *testing.B) {
 				return nil
 			}
 			for b.Loop() {
-				r, err := new(input).collect(context.Background(), []string{dir}, newConsole(io.Discard), measure)
+				r, err := in.collect(b.Context(), []string{dir}, newConsole(io.Discard), measure)
 				require.NoError(b, err)
 				require.Len(b, r.Experts[0].ByLayer()[57], 256)
 			}

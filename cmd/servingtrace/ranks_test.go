@@ -118,6 +118,24 @@ func TestExpertLoadsAreTheTrueOnesAndOnlyTheHotExpertIsNamed(t *testing.T) {
 	}
 }
 
+func TestExportNamesTheHotExpert(t *testing.T) {
+	got := servingtrace(t, "export", testkit.Prof(t, "mindie-experts"), "-o", filepath.Join(t.TempDir(), "spans.jsonl"))
+	require.Zero(t, got.status, got.stderr)
+	assert.Contains(t, got.stdout, "expert 13")
+}
+
+// Expert 13 lies in slot 14, which only the rows at the start say.
+func TestAChosenTimeKeepsThePlacementFromBeforeIt(t *testing.T) {
+	dir := testkit.Copy(t, "mindie-experts-dynamic")
+	for _, path := range testkit.Databases(t, dir) {
+		testkit.Execute(t, path, `DELETE FROM slice WHERE id > 140;
+			UPDATE slice SET timestamp = timestamp - 600000000000, end_time = end_time - 600000000000 WHERE id <= 30`)
+	}
+	evidence := evidenceByKind(t, reportOf(t, dir, "--last", "1m"))["hot_expert"]
+	require.Len(t, evidence, 2)
+	assert.Contains(t, evidence[0], "expert 13 ")
+}
+
 func TestExpertLoadsNeedNoRowsOfPasses(t *testing.T) {
 	dir := testkit.Copy(t, "mindie-experts")
 	for _, path := range testkit.Databases(t, dir) {

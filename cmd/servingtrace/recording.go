@@ -59,7 +59,7 @@ func (in *input) collect(
 	if r.incomplete != nil {
 		r.warnings = append(r.warnings, r.incomplete.Error())
 	}
-	if err == nil && !r.HasFigures() {
+	if err == nil && r.Empty() && (!in.expertsSuffice || len(r.Experts) == 0) {
 		err = in.emptyError(paths)
 	}
 	return r, err

@@ -69,6 +69,22 @@ func TestMetricsCountTheSpansThatThinningDrops(t *testing.T) {
 	assert.NotRegexp(t, `\t(warn|error)\t`, collector.Log())
 }
 
+func TestEachRanksExpertTokensAreCounted(t *testing.T) {
+	dir := testkit.Prof(t, "mindie-experts-dynamic")
+	collector, prometheus, _ := startWithMetrics(t, dir, "sidecar.yaml")
+	collector.Start(t)
+	var want float64
+	for _, span := range rig.Export(t, rig.InCheckout(t, "bin/servingtrace"), dir).Named(semconv.ExpertLoad) {
+		if isOpening := span.Start == span.End; span.Number(semconv.Rank) == 1 && !isOpening {
+			want += span.Number(semconv.ExpertTokens)
+		}
+	}
+	require.Positive(t, want)
+	require.EventuallyWithT(t, func(t *assert.CollectT) {
+		assert.Equal(t, want, prometheus.Sum(t, `serving_expert_tokens_total{serving_rank="1"}`))
+	}, time.Minute, time.Second)
+}
+
 func TestADisaggregatedRecordingCountsEachRequestOnce(t *testing.T) {
 	dir := testkit.Prof(t, "mindie-pd")
 	collector, prometheus, _ := startWithMetrics(t, dir, "sidecar.yaml")

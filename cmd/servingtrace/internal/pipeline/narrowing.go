@@ -58,6 +58,10 @@ func (n *narrowing) filter(sink consumer.ConsumeTracesFunc) consumer.ConsumeTrac
 			switch name := span.Name(); {
 			case scope.Scope().Name() != semconv.Scope, name == semconv.RequestLink:
 				return inPart
+			case name == semconv.ExpertPlacement:
+				return start < n.to // It holds until the next.
+			case semconv.IsOfRank(name):
+				return inPart
 			case name == semconv.Request, name == semconv.Step, name == semconv.Dispatch:
 				keepTree = inPart
 			}

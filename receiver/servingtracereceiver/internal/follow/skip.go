@@ -31,11 +31,27 @@ func (f *Follower) SkipTo(at int64) (start int64) {
 		lead *= leadInGrowth
 	}
 	for _, s := range streams {
+		if !f.settings.Policy.awaitsRows && s.placesExperts() {
+			continue
+		}
 		cursor := s.cursorAt(at - lead)
 		s.read, s.sent, s.planned = cursor, cursor, cursor
 		s.order.latest, s.sentOrder.latest = cursor.End, cursor.End
 	}
 	return at - lead
+}
+
+// placesExperts reports whether the stream says which expert each slot holds. That is written in a recording's
+// first pass and then only when it changes, so no part of such a stream can be passed over.
+func (s *stream) placesExperts() (found bool) {
+	if s.file.isRank {
+		first := source.Request{Stream: s.index, Engine: s.file.engine, Limit: peekRows}
+		// A Poll meets any error again, and reports it.
+		_ = s.file.source.Read(first, func(r source.Record) {
+			found = found || (len(r.Events) > 0 && r.Events[0].Kind == event.ExpertsPlaced)
+		})
+	}
+	return found
 }
 
 func beginsBefore(streams []*stream, at int64) bool {

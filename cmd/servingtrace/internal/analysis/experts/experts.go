@@ -43,8 +43,7 @@ type Rank struct {
 	// Slots is how many experts it holds in each layer.
 	Slots    int
 	counters [2]counter
-	// timeline holds its tokens by bin and layer, for the time from first to last.
-	timeline    [][]float64
+	// first and last bound the time that its counters' timelines cover.
 	first, last int64
 }
 
@@ -54,6 +53,7 @@ type counter struct {
 	tokens map[cell]int64
 	// previous is its last row.
 	previous [][]int64
+	timeline []bin
 }
 
 type cell struct{ layer, expert int }

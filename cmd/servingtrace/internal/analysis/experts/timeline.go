@@ -29,36 +29,55 @@ func (m *Model) addToTimeline(r row) {
 		rank.first = r.start
 	}
 	rank.last = max(rank.last, r.end)
+	c := &rank.counters[r.counter]
 	for from := max(r.start, m.bins.origin); from < r.end; {
-		bin := (from - m.bins.origin) / m.bins.width
-		to := min(r.end, m.bins.origin+(bin+1)*m.bins.width)
-		for int64(len(rank.timeline)) <= bin {
-			rank.timeline = append(rank.timeline, make([]float64, len(r.tokens)))
+		at := (from - m.bins.origin) / m.bins.width
+		to := min(r.end, m.bins.origin+(at+1)*m.bins.width)
+		for int64(len(c.timeline)) <= at {
+			c.timeline = append(c.timeline, bin{tokens: make([]float64, len(r.tokens))})
 		}
-		share := float64(to-from) / float64(r.end-r.start)
-		for layer := range min(len(r.tokens), len(rank.timeline[bin])) {
-			for _, tokens := range r.tokens[layer] {
-				rank.timeline[bin][layer] += share * float64(tokens)
-			}
-		}
+		c.timeline[at].add(r, float64(to-from)/float64(r.end-r.start))
 		from = to
+	}
+}
+
+// bin is one counter's part of a period.
+type bin struct {
+	rows float64
+	// tokens is by layer.
+	tokens []float64
+}
+
+func (b *bin) add(r row, share float64) {
+	b.rows += share
+	for layer := range min(len(r.tokens), len(b.tokens)) {
+		for _, tokens := range r.tokens[layer] {
+			b.tokens[layer] += share * float64(tokens)
+		}
 	}
 }
 
 func (m *Model) widenBins() {
 	m.bins.width *= 2
 	for _, r := range m.Ranks {
-		var wider [][]float64
-		for pair := range slices.Chunk(r.timeline, 2) {
-			for _, second := range pair[1:] {
-				for layer := range min(len(second), len(pair[0])) {
-					pair[0][layer] += second[layer]
-				}
-			}
-			wider = append(wider, pair[0])
+		for i := range r.counters {
+			r.counters[i].timeline = joinPairs(r.counters[i].timeline)
 		}
-		r.timeline = wider
 	}
+}
+
+func joinPairs(narrow []bin) (wide []bin) {
+	for pair := range slices.Chunk(narrow, 2) {
+		joined := pair[0]
+		for _, second := range pair[1:] {
+			joined.rows += second.rows
+			for layer := range min(len(second.tokens), len(joined.tokens)) {
+				joined.tokens[layer] += second.tokens[layer]
+			}
+		}
+		wide = append(wide, joined)
+	}
+	return wide
 }
 
 // Imbalance is how many times the mean of the ranks' tokens the busiest rank had, around a time.
@@ -70,15 +89,15 @@ type Imbalance struct {
 
 // Timeline returns the imbalance in each bin that all ranks' rows cover whole.
 func (m *Model) Timeline() (points []Imbalance) {
-	for bin := range maxBins {
-		from := m.bins.origin + int64(bin)*m.bins.width
+	for at := range maxBins {
+		from := m.bins.origin + int64(at)*m.bins.width
 		uncovered := func(r *Rank) bool {
-			return bin >= len(r.timeline) || r.first > from || r.last < from+m.bins.width
+			return r.first > from || r.last < from+m.bins.width
 		}
 		if len(m.Ranks) < 2 || slices.ContainsFunc(m.Ranks, uncovered) {
 			continue
 		}
-		if ratios := m.imbalanceByLayer(bin); len(ratios) > 0 {
+		if ratios := m.imbalanceByLayer(at); len(ratios) > 0 {
 			point := Imbalance{At: from + m.bins.width/2, Worst: slices.Max(ratios)}
 			for _, ratio := range ratios {
 				point.Mean += ratio / float64(len(ratios))
@@ -89,17 +108,41 @@ func (m *Model) Timeline() (points []Imbalance) {
 	return points
 }
 
-func (m *Model) imbalanceByLayer(bin int) (ratios []float64) {
+func (m *Model) imbalanceByLayer(at int) (ratios []float64) {
 	for layer := range m.Layers {
-		var most, sum float64
-		for _, r := range m.Ranks {
-			if layer < len(r.timeline[bin]) {
-				most, sum = max(most, r.timeline[bin][layer]), sum+r.timeline[bin][layer]
-			}
+		loads := make([]float64, len(m.Ranks))
+		for _, phase := range Phases {
+			m.addLoads(loads, phase, at, layer)
+		}
+		var sum float64
+		for _, load := range loads {
+			sum += load
 		}
 		if sum > 0 {
-			ratios = append(ratios, most*float64(len(m.Ranks))/sum)
+			ratios = append(ratios, slices.Max(loads)*float64(len(loads))/sum)
 		}
 	}
 	return ratios
+}
+
+// addLoads adds each rank's tokens of a phase. All ranks run the same passes, so each is scaled to the same
+// number of rows: ranks whose times differ a little would otherwise seem uneven.
+func (m *Model) addLoads(loads []float64, phase string, at, layer int) {
+	perRow := make([]float64, len(m.Ranks))
+	var rows float64
+	for i, r := range m.Ranks {
+		found := slices.IndexFunc(r.counters[:], func(c counter) bool { return c.phase == phase && at < len(c.timeline) })
+		if found < 0 {
+			return
+		}
+		b := r.counters[found].timeline[at]
+		if b.rows == 0 || layer >= len(b.tokens) {
+			return
+		}
+		perRow[i] = b.tokens[layer] / b.rows
+		rows += b.rows
+	}
+	for i := range loads {
+		loads[i] += perRow[i] * rows
+	}
 }

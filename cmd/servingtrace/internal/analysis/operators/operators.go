@@ -136,8 +136,8 @@ func (r *Rank) Exchange() (mean, margin float64) {
 	return mean, studentT(r.calls-1) * math.Sqrt(variance/r.calls)
 }
 
-// studentT returns the two-sided 95% point, by its series in 1/degrees. From 5 degrees on it is within 0.1%.
+// studentT returns the two-sided 95% point, by its series in 1/degrees. From 5 degrees on it is within 0.02%.
 func studentT(degrees float64) float64 {
-	const normal, first, second, third = 1.959963984540, 2.372271230, 2.822498616, 2.555849680
-	return normal + (first+(second+third/degrees)/degrees)/degrees
+	const normal, first, second, third, fourth = 1.959963984540, 2.372271230, 2.822498616, 2.555849680, 1.58953
+	return normal + (first+(second+(third+fourth/degrees)/degrees)/degrees)/degrees
 }

@@ -18,7 +18,9 @@ const StretchSize = 8_000
 
 // Findings is a consumer of records.Reader. The zero value is ready for use.
 type Findings struct {
-	current   records.Collector
+	current records.Collector
+	// ranks holds the spans of single ranks, whose sums stay small. They are judged whole.
+	ranks     records.Collector
 	size      int
 	stretches int
 	// requestTime is that of the finished stretches.
@@ -41,6 +43,7 @@ func (f *Findings) Consumer() records.Consumer {
 	return records.Consumer{
 		Request:      func(r *records.Request) { f.makeRoom(); collect.Request(r) },
 		Step:         func(s *records.Step) { f.makeRoom(); collect.Step(s) },
+		Rank:         f.ranks.Consumer().Rank,
 		NeedsDetails: true,
 	}
 }
@@ -85,6 +88,10 @@ func (f *Findings) Finish() (all []findings.Finding) {
 			r.Evidence = slices.Insert(r.Evidence, 0, where)
 		}
 		all = append(all, r.Finding)
+	}
+	for _, finding := range findings.Of(f.ranks.Finish(), false) {
+		all = slices.DeleteFunc(all, func(other findings.Finding) bool { return other.Kind == finding.Kind })
+		all = append(all, finding)
 	}
 	slices.SortStableFunc(all, func(a, b findings.Finding) int { return cmp.Compare(b.Share.Or(0), a.Share.Or(0)) })
 	return all

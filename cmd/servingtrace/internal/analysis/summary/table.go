@@ -77,6 +77,9 @@ func (s *Summary) writeStepTime(out *strings.Builder) {
 }
 
 func (s *Summary) writePeriod(out *strings.Builder) {
+	if s.period.End == 0 {
+		return
+	}
 	const layout = "2006-01-02 15:04:05"
 	first, last := time.Unix(0, s.period.Start), time.Unix(0, s.period.End)
 	length := last.Sub(first).Round(time.Millisecond)
