@@ -62,6 +62,11 @@ func TestExplainFindsTheIDsOfEveryKindOfFile(t *testing.T) {
 	assert.Equal(t, id, explainJSON(t, spans, id).ID)
 }
 
+func TestExplainTakesTheIDOfEitherHalf(t *testing.T) {
+	prof := testkit.Prof(t, "v027-pd")
+	assert.Equal(t, explainJSON(t, prof, "slow-pull"), explainJSON(t, prof, "cmpl-slow-pull-0-83d23b12"))
+}
+
 func TestExplainRefusesUnknownAndAmbiguousIDs(t *testing.T) {
 	dir := writeIncident(t)
 	servingtrace(t, "explain", dir, "nothing").requireFailure(t, `no request in the recording has the id "nothing"`)

@@ -86,7 +86,7 @@ func (q Query) FitTrace(trace pcommon.TraceID) Fit {
 func (q Query) Best(requests []*records.Request) (found []*records.Request) {
 	best := Prefix
 	for _, r := range requests {
-		fit := max(q.FitID(r.ID), q.FitID(r.ResponseID), q.FitTrace(r.Trace))
+		fit := max(q.FitID(r.ID), q.FitID(r.PrefillID), q.FitID(r.ResponseID), q.FitTrace(r.Trace))
 		if r.ID == q.text && r.ID != r.ResponseID {
 			fit = EngineID
 		}

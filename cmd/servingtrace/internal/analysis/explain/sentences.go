@@ -101,7 +101,8 @@ func partSentence(r *records.Request, part string) string {
 func blameSentence(r *records.Request, others []*records.Request) string {
 	sentence := "The request that delayed it most is " + records.Escaped(r.BlamedID)
 	for _, other := range others {
-		if other.ID == r.BlamedID && other.Start < r.End && other.End > r.Start {
+		isBlamed := other.ID == r.BlamedID || other.PrefillID == r.BlamedID
+		if isBlamed && other.Start < r.End && other.End > r.Start {
 			return fmt.Sprintf("%s (%s).", sentence, Describe(other.Tenant, other.Model, other.InputTokens(), other.OutputTokens()))
 		}
 	}

@@ -40,7 +40,7 @@ func (r *Request) firstTokenIsDecodeHalfs() bool {
 func join(prefill, decode *Request) *Request {
 	r := *decode
 	r.Role = ""
-	r.PrefillHost = prefill.Host
+	r.PrefillHost, r.PrefillID = prefill.Host, prefill.ID
 	r.Start = min(prefill.Start, decode.Start)
 	r.End = max(prefill.End, decode.End)
 	r.Partial = prefill.Partial || decode.Partial

@@ -40,8 +40,8 @@ type Request struct {
 
 	// Role is set on a half whose other half was not recorded.
 	Role string
-	// PrefillHost is set on a joined pair. Host is then the decode half's.
-	PrefillHost string
+	// PrefillHost and PrefillID are set on a joined pair. Host and ID are then the decode half's.
+	PrefillHost, PrefillID string
 	// ClockLag is the least by which Host's clock must be behind PrefillHost's, or zero.
 	ClockLag time.Duration
 
