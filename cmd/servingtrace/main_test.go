@@ -4,6 +4,7 @@ package main
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -25,6 +26,10 @@ import (
 const argumentsVariable = "SERVINGTRACE_TEST_ARGUMENTS"
 
 func init() {
+	if len(os.Args) >= 4 && os.Args[1] == serveArgument {
+		_, _ = fmt.Fprintln(os.Stderr, serveForTune(os.Args[2], os.Args[3], os.Args[4:]))
+		os.Exit(2)
+	}
 	if arguments := os.Getenv(argumentsVariable); arguments != "" {
 		os.Args = append(os.Args[:1], strings.Split(arguments, "\n")...)
 		main()

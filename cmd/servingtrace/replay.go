@@ -47,7 +47,7 @@ func newReplayCommand() *cobra.Command {
 			"server's /v1/completions, and prints what the client measured beside what was recorded.\n" +
 			"An API key is taken from " + apiKeyVariable + ".",
 		Example: "  servingtrace replay prof/ --url http://localhost:8000\n" +
-			"  servingtrace replay prof/ --url http://localhost:8000 --load 2 --json",
+			"  servingtrace replay prof/ --url http://localhost:8000 --from 14:02 --to 14:07 --load 2",
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(command *cobra.Command, paths []string) error {
 			if err := checkPositive(command.Flags(), "load", "users"); err != nil {
@@ -68,6 +68,7 @@ func newReplayCommand() *cobra.Command {
 	flags.Uint32Var(&o.seed, "seed", 0, "send the same tokens as the replay that printed this `number` (default: a new one)")
 	flags.BoolVar(&o.json, "json", false, "print JSON")
 	o.input.addFlags(flags)
+	o.input.addSelectionFlags(flags)
 	command.MarkFlagsMutuallyExclusive("users", "open-loop")
 	return command
 }
@@ -109,7 +110,7 @@ func (o *replayOptions) replay(ctx context.Context, paths []string, stdout io.Wr
 	if o.json {
 		err = report.WriteJSON(stdout, shown)
 	} else {
-		_, err = io.WriteString(stdout, besideMeasured("recorded", shown.Recorded, shown.Measured))
+		_, err = io.WriteString(stdout, sideBySide(shown.Recorded, shown.Measured))
 	}
 	if result.Failed > 0 {
 		err = errors.Join(err, fmt.Errorf("%s failed", plural(result.Failed, "request")))
@@ -152,12 +153,12 @@ func sendLoad(ctx context.Context, sender replay.Sender, load simulate.Load, con
 	return sender.Send(ctx, load)
 }
 
-// besideMeasured returns a table of the figures that were measured, after those that have the heading given.
-func besideMeasured(heading string, others, measured predict.Figures) string {
+// sideBySide returns a table of the figures that were measured, after the recorded ones.
+func sideBySide(recorded, measured predict.Figures) string {
 	var out strings.Builder
 	table := tabwriter.NewWriter(&out, 0, 0, 3, ' ', 0)
-	_, _ = fmt.Fprintf(table, "\t%s\tmeasured\tdifference\n", heading)
-	before := others.List()
+	_, _ = fmt.Fprintln(table, "\trecorded\tmeasured\tdifference")
+	before := recorded.List()
 	for i, figure := range measured.List() {
 		if figure.Value.Known() {
 			difference := predict.SignedPercent(*figure.Value / *before[i].Value - 1)

@@ -67,7 +67,7 @@ func withRemedy(err error) error {
 	switch refusal.Status {
 	case http.StatusUnauthorized, http.StatusForbidden:
 		return fmt.Errorf("%w (the API key is taken from %s)", err, apiKeyVariable)
-	case http.StatusBadRequest:
+	case http.StatusBadRequest, http.StatusOK:
 		return fmt.Errorf("%w (if the model has few tokens, lower --vocabulary)", err)
 	}
 	return err

@@ -17,10 +17,11 @@ import (
 
 type tuneOptions struct {
 	modelOptions
-	slo  slo.Objectives
-	met  percentage
-	load float64
-	page string
+	slo    slo.Objectives
+	met    percentage
+	load   float64
+	page   string
+	launch launchOptions
 }
 
 func newTuneCommand() *cobra.Command {
@@ -29,9 +30,11 @@ func newTuneCommand() *cobra.Command {
 		Use:   "tune PATH... --slo LIMITS",
 		Short: "Find the settings that serve the most load within an SLO",
 		Long: "Searches the batch limit and the token budget with the model that predict uses. It prints what to set,\n" +
-			"the gain, the headroom at the recorded settings, and the replicas that a load needs.",
-		Example: "  servingtrace tune prof/ --slo ttft=500ms,tpot=30ms\n  servingtrace tune prof/ --slo e2e=10s --load 5 --page tune.html",
-		Args:    cobra.MinimumNArgs(1),
+			"the gain, the headroom at the recorded settings, and the replicas that a load needs.\n" +
+			"With --launch it then starts the server for the best few, replays the load, and prints measured beside predicted.",
+		Example: "  servingtrace tune prof/ --slo ttft=500ms,tpot=30ms\n  servingtrace tune prof/ --slo e2e=10s --load 5 --page tune.html\n" +
+			"  servingtrace tune prof/ --slo ttft=500ms --launch 'vllm serve MODEL {flags}' --url http://localhost:8000",
+		Args: cobra.MinimumNArgs(1),
 		RunE: func(command *cobra.Command, paths []string) error {
 			if err := checkPositive(command.Flags(), "load"); err != nil {
 				return err
@@ -46,6 +49,7 @@ func newTuneCommand() *cobra.Command {
 	flags.StringToStringVar(&options.set, "set", nil, "keep a setting at a value, as `NAME=VALUE`, such as a larger KV cache")
 	flags.StringVar(&options.page, "page", "", "also write a page with charts to this `file`")
 	options.addFlags(flags)
+	options.launch.addFlags(flags)
 	return command
 }
 
@@ -55,6 +59,9 @@ func (o *tuneOptions) tune(ctx context.Context, paths []string, stdout io.Writer
 	}
 	if o.met.share == 0 || o.met.share > 1 {
 		return errors.New("--met must be above 0% and at most 100%")
+	}
+	if err := o.launch.validate(ctx); err != nil {
+		return err
 	}
 	model, fixed, err := o.learn(ctx, paths, console)
 	if err != nil {
@@ -70,22 +77,30 @@ func (o *tuneOptions) tune(ctx context.Context, paths []string, stdout io.Writer
 		return err
 	}
 
-	if o.json {
-		err = report.WriteJSON(stdout, struct {
-			predict.Basis
-			tune.Result
-		}{model.Basis(), result})
-	} else {
+	trialsOut := io.Discard
+	if !o.json {
+		trialsOut = stdout
 		answer := model.Errors() + "\n\n" + result.Text(goal)
 		_, err = io.WriteString(stdout, modelText(model, answer, result.Best.Predicted.Caveats))
 	}
-	if o.page == "" {
+	if o.page != "" {
+		err = errors.Join(err, o.writePage(paths, page.Tuning{
+			Title: listed(paths), Model: model, Goal: goal, Result: result,
+			Current: search.Curve(result.Current, result), Best: search.Curve(result.Best, result),
+		}))
+	}
+	var trials []trial
+	if err == nil && o.launch.command != nil {
+		trials, err = o.launch.runTrials(ctx, model, result, o.slo, trialsOut, console)
+	}
+	if !o.json {
 		return err
 	}
-	return errors.Join(err, o.writePage(paths, page.Tuning{
-		Title: listed(paths), Model: model, Goal: goal, Result: result,
-		Current: search.Curve(result.Current, result), Best: search.Curve(result.Best, result),
-	}))
+	return errors.Join(err, report.WriteJSON(stdout, struct {
+		predict.Basis
+		tune.Result
+		Trials []trial `json:"trials,omitempty"`
+	}{model.Basis(), result, trials}))
 }
 
 func (o *tuneOptions) writePage(inputs []string, content page.Tuning) error {

@@ -8,7 +8,6 @@ import (
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/predict"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/simulate"
-	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/slo"
 )
 
 const (
@@ -104,18 +103,10 @@ func (b bench) try(change predict.Change, factor float64) (r run, err error) {
 	}
 
 	outcomes := r.result.Outcomes
-	var judged, met float64
-	for i := r.load.Users; i < len(outcomes); i++ {
-		if request := &r.load.Requests[i]; !request.Cut {
-			judged++
-			if b.meetsSLO(request, outcomes[i]) {
-				met++
-			}
-		}
-	}
 	first, last := outcomes[r.load.Users], outcomes[len(outcomes)-1]
 	length := last.Arrival - first.Arrival
-	r.met, r.rate = met/judged, float64(len(outcomes)-1-r.load.Users)/length
+	r.met = float64(MetShare(b.goal.SLO, r.load.Requests[r.load.Users:], outcomes[r.load.Users:]))
+	r.rate = float64(len(outcomes)-1-r.load.Users)/length
 	r.keepsUp = r.load.Users > 0 || backlog(outcomes) <= mostBacklog*length
 	return r, nil
 }
@@ -132,15 +123,6 @@ func backlog(outcomes []simulate.Outcome) float64 {
 	// An engine that admits everyone queues them after their first token. A fuller batch alone makes
 	// answers slower too, so that counts only beyond an answer's own time.
 	return float64(max(growth(firstToken), growth(wait)-2*records.Gather(early, wait).Median()))
-}
-
-func (b bench) meetsSLO(request *simulate.Request, outcome simulate.Outcome) bool {
-	breaks := func(name string, seconds records.Value) bool {
-		limit, set := b.goal.SLO[name]
-		return set && 1000*seconds > limit
-	}
-	ttft, tpot, e2e := predict.Latencies(request, outcome)
-	return !breaks(slo.FirstToken, ttft) && !breaks(slo.EachToken, tpot) && !breaks(slo.EndToEnd, e2e)
 }
 
 func (b bench) passes(r run, err error) bool { return err == nil && r.keepsUp && r.met >= b.goal.Share }

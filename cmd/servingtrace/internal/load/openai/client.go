@@ -3,11 +3,13 @@ package openai
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -32,7 +34,7 @@ type Client struct {
 	http  *http.Client
 }
 
-// Refusal is an answer with another status than 200.
+// Refusal is an answer with another status than 200, or with an error in its stream.
 type Refusal struct {
 	Status int
 	text   string
@@ -49,6 +51,11 @@ func NewClient(server *url.URL, key string, timeout time.Duration) *Client {
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Timeout:       timeout,
 	}}
+}
+
+// Address returns the server's host and port.
+func (c *Client) Address() string {
+	return net.JoinHostPort(c.base.Hostname(), cmp.Or(c.base.Port(), c.base.Scheme))
 }
 
 // Close drops the open connections.

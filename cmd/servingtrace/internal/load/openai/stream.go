@@ -5,9 +5,9 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"time"
 )
 
@@ -76,7 +76,7 @@ func (a *Answer) add(data []byte, at time.Duration) error {
 		return fmt.Errorf("the answer is not a stream of completions: %w", err)
 	}
 	if event.Error != nil {
-		return errors.New(errorMessage(data))
+		return Refusal{http.StatusOK, errorMessage(data)}
 	}
 	a.ID = cmp.Or(a.ID, event.ID)
 	if event.Usage != nil {
