@@ -20,6 +20,10 @@ func (in *input) addSelectionFlags(flags *pflag.FlagSet) {
 // addBreakdownFlags adds those, and the flags that add to the summary.
 func (in *input) addBreakdownFlags(flags *pflag.FlagSet) {
 	in.addSelectionFlags(flags)
+	in.addSummaryFlags(flags)
+}
+
+func (in *input) addSummaryFlags(flags *pflag.FlagSet) {
 	flags.Var(&in.breakdown.By, "by", "give latency and use of the server for each model, tenant or host")
 	flags.Var(&in.breakdown.SLO, "slo", "judge requests by limits on ttft, tpot and e2e, as ttft=500ms,tpot=20ms")
 }

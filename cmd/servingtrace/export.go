@@ -69,8 +69,7 @@ func newExportCommand() *cobra.Command {
 }
 
 func (o *exportOptions) export(ctx context.Context, paths []string, stdout, stderr io.Writer) error {
-	steps := stepfilter.Steps(o.steps)
-	if err := steps.Validate(); err != nil {
+	if err := stepfilter.Steps(o.steps).Validate(); err != nil {
 		return fmt.Errorf("--steps: %w", err)
 	}
 	console := newConsole(stderr)
@@ -81,7 +80,14 @@ func (o *exportOptions) export(ctx context.Context, paths []string, stdout, stde
 	if o.output == "-" {
 		stdout = stderr
 	}
+	return o.send(ctx, paths, destinations, stdout, console)
+}
 
+// send gives the spans to the destinations, closes those, and prints the summary.
+func (o *exportOptions) send(
+	ctx context.Context, paths []string, destinations []destination, stdout io.Writer, console *console,
+) error {
+	steps := stepfilter.Steps(o.steps)
 	table := summary.New(o.input.breakdown)
 	var found rolling.Findings
 	hasRanks := false

@@ -25,20 +25,35 @@ const (
 func main() {
 	// No signal may kill the process outright, which would leave its temporary files behind.
 	signal.Ignore(syscall.SIGPIPE)
-	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
-	if !signal.Ignored(syscall.SIGHUP) { // It is ignored under nohup.
-		signals = append(signals, syscall.SIGHUP)
-	}
-	ctx, stop := signal.NotifyContext(context.Background(), signals...)
+	ctx, stop := signal.NotifyContext(context.Background(), endingSignals()...)
 	status := run(ctx, os.Args[1:], os.Stdout, os.Stderr)
 	stop()
 	os.Exit(status)
 }
 
+func endingSignals() []os.Signal {
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // It is ignored under nohup.
+		signals = append(signals, syscall.SIGHUP)
+	}
+	return signals
+}
+
+const rootHelp = `Show where an LLM server's time goes.
+
+Most commands read a recording. To get one:
+
+  servingtrace run --keep prof/ -- python offline.py    record a vLLM script
+  servingtrace run --keep prof/ -- vllm serve MODEL     record a server, until Ctrl-C
+  servingtrace recorder install DIR                     for an engine that something else starts
+
+msServiceProfiler's files, torch profiler traces and vLLM's own OTLP spans are recordings too.`
+
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root := &cobra.Command{
 		Use:           "servingtrace",
 		Short:         "Show where an LLM server's time goes",
+		Long:          rootHelp,
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -49,7 +64,11 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root.AddCommand(newExportCommand(), newReportCommand(), newCompareCommand(), newSweepCommand(), newReplayCommand())
 	root.AddCommand(newPredictCommand(), newTuneCommand())
 	root.AddCommand(newExplainCommand(), newTopCommand())
+	root.AddCommand(newRunCommand(), newRecorderCommand())
 	err := root.ExecuteContext(ctx)
+	if status, ok := errors.AsType[exitError](err); ok {
+		return int(status)
+	}
 	switch {
 	case err == nil:
 		return 0

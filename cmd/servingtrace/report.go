@@ -17,6 +17,7 @@ import (
 type reportOptions struct {
 	input      input
 	out        string
+	outFlag    string
 	jaeger     string
 	noPerfetto bool
 	perfettoMB uint16
@@ -42,8 +43,12 @@ func newReportCommand() *cobra.Command {
 	return command
 }
 
-func (o *reportOptions) addFlags(flags *pflag.FlagSet) {
-	flags.StringVar(&o.out, "out", "", "write the report into this `folder`")
+func (o *reportOptions) addFlags(flags *pflag.FlagSet) { o.addFlagsWithFolder(flags, "out") }
+
+// addFlagsWithFolder gives the flag for the report's folder another name.
+func (o *reportOptions) addFlagsWithFolder(flags *pflag.FlagSet, name string) {
+	o.outFlag = "--" + name
+	flags.StringVar(&o.out, name, "", "write the report into this `folder`")
 	flags.StringVar(&o.jaeger, "jaeger", "", "link requests and slow steps to their traces in the Jaeger UI at this `URL`")
 	flags.BoolVar(&o.noPerfetto, "no-perfetto", false, "leave out chrome_tracing.json, the largest file")
 	flags.Uint16Var(&o.perfettoMB, "perfetto-mb", 100, "keep chrome_tracing.json within this `size`; 0 lifts the limit")

@@ -35,7 +35,7 @@ func (o *reportOptions) newBuilder(paths []string, console *console) (b *reportB
 		}
 	}
 	if b.writer, err = report.NewWriter(o.out, paths, !o.noPerfetto); err != nil {
-		return nil, fmt.Errorf("--out: %w", err)
+		return nil, fmt.Errorf("%s: %w", o.outFlag, err)
 	}
 	b.writer.MaxTimelineBytes = int(o.perfettoMB) * 1e6
 	return b, nil

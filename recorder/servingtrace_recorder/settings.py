@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
 import os
 import re
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 FOLDER = "SERVINGTRACE_RECORD_DIR"
 BUDGET = "SERVINGTRACE_RECORD_MAX_MIB"
@@ -14,6 +16,8 @@ TENANT_HEADER = "SERVINGTRACE_RECORD_TENANT_HEADER"
 DEVICE_TIME = "SERVINGTRACE_RECORD_DEVICE_TIME"
 RUN = "SERVINGTRACE_RECORD_RUN"
 SALT = "SERVINGTRACE_RECORD_SALT"
+# A file to create, by which `servingtrace run` can tell why nothing was recorded.
+LOADED = "SERVINGTRACE_RECORD_LOADED"
 
 RUN_PATTERN = r"\d{8}T\d{6}Z_[0-9a-f]{8}"
 MIB = 1 << 20
@@ -48,6 +52,9 @@ def from_environment() -> Settings | None:
     folder = os.environ.get(FOLDER)
     if not folder:
         return None
+    if mark := os.environ.get(LOADED):
+        with contextlib.suppress(OSError):
+            Path(mark).touch()
     budget = os.environ.get(BUDGET)
     if budget and (not budget.isdecimal() or int(budget) == 0):
         raise ValueError(f"{BUDGET} must be a whole number of MiB above 0, not {budget!r}")

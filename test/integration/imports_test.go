@@ -45,7 +45,7 @@ func forEachSourceFile(t *testing.T, folder string, visit func(name string, sour
 
 func TestImportsRunDownwardsOnly(t *testing.T) {
 	for folder, mayImport := range map[string][]string{
-		"cmd":       {"cmd", "receiver", "processor", "exporter", "internal"},
+		"cmd":       {"cmd", "receiver", "processor", "exporter", "recorder", "internal"},
 		"receiver":  {"receiver", "internal"},
 		"processor": {"processor", "internal"},
 		"exporter":  {"exporter", "internal"},

@@ -80,6 +80,28 @@ func (j Job) Watch(
 	return servingtracereceiver.Watch(ctx, j.receiverSettings(), j.Receiver, last, deriver, report)
 }
 
+// Follow gives sink the spans of live files from their beginning on, as a collector without storage does.
+// The stop function sends the rest, and tells the processor that the recording ends there.
+func (j Job) Follow(ctx context.Context, sink consumer.ConsumeTracesFunc) (stop func(context.Context) error, err error) {
+	deriver, err := j.startProcessor(ctx, sink)
+	if err != nil {
+		return nil, err
+	}
+	config := *j.Receiver
+	config.ShutdownTimeout = 24 * time.Hour // A paced backlog takes its time. The caller's context sets the limit.
+	follower, err := servingtracereceiver.NewFactory().CreateTraces(ctx, j.receiverSettings(), &config, deriver)
+	if err == nil {
+		err = follower.Start(ctx, Host{})
+	}
+	if err != nil {
+		abandon(ctx, deriver)
+		return nil, err
+	}
+	return func(ctx context.Context) error {
+		return errors.Join(follower.Shutdown(ctx), deriver.Shutdown(ctx), context.Cause(ctx))
+	}, nil
+}
+
 var componentID = component.NewID(servingtraceprocessor.NewFactory().Type())
 
 func (j Job) receiverSettings() receiver.Settings {
