@@ -51,7 +51,11 @@ func newRecordingFolder(parent string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return folder, os.Chmod(folder, mode)
+	if info, err := os.Stat(folder); err == nil {
+		// The setgid bit gives the files the parent's group. Some volumes have no modes.
+		_ = os.Chmod(folder, info.Mode()&os.ModeSetgid|mode)
+	}
+	return folder, nil
 }
 
 // newFolder returns an absolute path, since the command may change its directory.
