@@ -46,7 +46,7 @@ func TestFoldersAndFilesThatAppearLater(t *testing.T) {
 		f.config.Paths = []string{filepath.Join(dir, "prof")}
 		f.start()
 		settle()
-		assert.Equal(t, 1, f.logs.FilterMessage("Skipped a path").Len())
+		assert.Empty(t, f.skippedPaths(), "a folder that is yet to come is no loss")
 
 		run := filepath.Join(dir, "prof", "0101-0000", "Trace_Service")
 		testkit.WriteInto(t, run, process(3, 2, "worker"))

@@ -14,6 +14,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/collector/receiver"
 	"go.opentelemetry.io/collector/receiver/receiverhelper"
+	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 	"go.uber.org/zap"
 
@@ -36,6 +37,8 @@ type traceReceiver struct {
 	report    *receiverhelper.ObsReport
 	telemetry *metadata.TelemetryBuilder
 	observer  *observer
+	// environment goes on the resource of every batch.
+	environment []attribute.KeyValue
 
 	socket *socket.Listener
 	traces *torch.Reader
@@ -66,6 +69,7 @@ func newReceiver(settings receiver.Settings, config *Config, next consumer.Trace
 	return &traceReceiver{
 		settings: settings, config: config, next: next, report: report,
 		telemetry: telemetry, observer: newObserver(settings.Logger, telemetry),
+		environment: environmentAttributes(config, settings.Logger),
 	}, nil
 }
 
@@ -151,6 +155,9 @@ func (r *traceReceiver) send(ctx context.Context, batch *event.Batch) error {
 		r.oldestUnsent.CompareAndSwap(0, time.Now().Add(-r.config.Lateness).UnixNano())
 	}
 	batch.Origin = r.origin
+	for _, kv := range r.environment {
+		batch.Resource.PutStr(string(kv.Key), kv.Value.AsString())
+	}
 	return r.forward(ctx, batch.Encode())
 }
 

@@ -32,6 +32,8 @@ type Found struct {
 	// Named is whether the user gave this very path.
 	Named bool
 	Err   error
+	// NotYet is whether Err says that a given path has never existed so far.
+	NotYet bool
 }
 
 // Finder remembers the folders that it has listed.
@@ -39,6 +41,8 @@ type Finder struct {
 	paths   []string
 	folders []*folder
 	known   map[string]bool
+	// existed holds the given paths that were there at some pass.
+	existed map[string]bool
 	// expected holds the folders that the next pass lists whatever their times say.
 	expected map[string]bool
 	turn     int
@@ -56,7 +60,7 @@ type folder struct {
 
 // New returns a finder for files and folders. Paths are literal, not patterns.
 func New(paths []string) *Finder {
-	return &Finder{paths: paths, known: map[string]bool{}, expected: map[string]bool{}}
+	return &Finder{paths: paths, known: map[string]bool{}, existed: map[string]bool{}, expected: map[string]bool{}}
 }
 
 // Expect has the next Find list a folder in which a new file must be seen at once.
@@ -98,10 +102,13 @@ func (f *Finder) enter(path string, named bool, visit func(Found)) {
 	if err == nil {
 		info, err = os.Stat(resolved)
 	}
+	if named && err == nil {
+		f.existed[path] = true
+	}
 	switch {
 	case err != nil:
-		if named || !errors.Is(err, fs.ErrNotExist) {
-			visit(Found{Path: path, Named: named, Err: cause(err)})
+		if isMissing := errors.Is(err, fs.ErrNotExist); named || !isMissing {
+			visit(Found{Path: path, Named: named, Err: cause(err), NotYet: isMissing && !f.existed[path]})
 		}
 	case info.IsDir():
 		if !f.known[resolved] {

@@ -15,6 +15,12 @@ import (
 // discover starts to track the files that have appeared. It returns the inputs that the caller reads itself.
 func (f *Follower) discover(now time.Time) (notFollowed []string) {
 	f.finder.Find(now, func(found discover.Found) {
+		if found.NotYet && f.settings.Policy.awaitsFiles { // An engine makes its folder when it first writes.
+			if f.isFirstLook {
+				f.observer.NothingFound(found.Path)
+			}
+			return
+		}
 		if found.Err != nil {
 			f.report(found.Path, found.Err)
 			return
