@@ -22,8 +22,9 @@ const (
 
 // forward passes on the spans that are no events, without waiting for the processor's turn.
 func (p *traceProcessor) forward(ctx context.Context, traces ptrace.Traces) error {
+	hasParts := p.serverSpans.Collate(traces)
 	traces, found := p.serverSpans.Annotate(traces)
-	if found {
+	if found || hasParts {
 		p.planServerSpanCheck()
 	}
 	return p.next.ConsumeTraces(ctx, traces)
@@ -43,7 +44,7 @@ func (p *traceProcessor) settlePassed(ctx context.Context) error {
 				return false
 			}
 		}
-		return true
+		return !p.serverSpans.MayGetPartsUpTo(end + int64(passedBy))
 	})
 }
 

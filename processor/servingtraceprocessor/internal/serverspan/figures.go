@@ -119,6 +119,9 @@ func (f *figures) completeWithoutQueue(length int64) {
 	if f.queue == event.Unknown {
 		f.prefill = event.Unknown
 	}
+	if f.outputTokens > 1 && f.firstToken > length-clockSlack {
+		f.firstToken, f.decode = event.Unknown, event.Unknown // It was not streamed, so that is the time of its last token.
+	}
 	if f.endToEnd == event.Unknown {
 		f.endToEnd = length
 	}

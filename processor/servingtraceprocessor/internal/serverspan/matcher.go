@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
@@ -56,6 +57,10 @@ type Matcher struct {
 	latePairs []pair
 	// undecided counts the spans that got neither a link nor phases.
 	undecided int64
+
+	collator collator
+	// latestPart is the latest end of a part. It is read without the mutex.
+	latestPart atomic.Int64
 }
 
 type recordedRequest struct {
@@ -76,6 +81,7 @@ type pair struct {
 func NewMatcher(spansFirst bool) *Matcher {
 	return &Matcher{
 		spansFirst: spansFirst,
+		collator:   newCollator(),
 		waiting:    map[string][]*span{},
 		recorded:   map[string][]*recordedRequest{},
 		open:       map[uint64]*recordedRequest{},

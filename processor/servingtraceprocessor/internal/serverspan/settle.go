@@ -24,14 +24,14 @@ func (m *Matcher) Settle(out ptrace.Traces, due Due) (undecided int64, more bool
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	outputs := map[pcommon.Map]*render.Output{}
-	outputOf := func(s *span) *render.Output {
-		if outputs[s.resource] == nil {
-			outputs[s.resource] = render.NewOutput(out, func(string) pcommon.Map { return s.resource })
+	outputOf := func(resource pcommon.Map) *render.Output {
+		if outputs[resource] == nil {
+			outputs[resource] = render.NewOutput(out, func(string) pcommon.Map { return resource })
 		}
-		return outputs[s.resource]
+		return outputs[resource]
 	}
 	for _, p := range m.latePairs {
-		outputOf(p.span).RequestLink(p.span.ref, p.request, p.span.start)
+		outputOf(p.span.resource).RequestLink(p.span.ref, p.request, p.span.start)
 	}
 	m.latePairs = nil
 
@@ -50,8 +50,13 @@ func (m *Matcher) Settle(out ptrace.Traces, due Due) (undecided int64, more bool
 			m.undecided++ // Its request may have gone out with phases of its own.
 			continue
 		}
-		outputOf(s).ServerRequest(s.request())
+		request := s.request()
+		m.collator.complete(s, request)
+		outputOf(s.resource).ServerRequest(request)
 		count++
+	}
+	if count < maxPerSettle {
+		m.collator.settle(due, func(resource pcommon.Map, step *render.ServerStep) { outputOf(resource).ServerStep(step) })
 	}
 	undecided, m.undecided = m.undecided, 0
 	return undecided, count == maxPerSettle
@@ -70,5 +75,5 @@ func (m *Matcher) dropPaired() {
 func (m *Matcher) Waiting() bool {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	return len(m.queue) > 0
+	return len(m.queue) > 0 || !m.collator.isEmpty()
 }

@@ -36,10 +36,20 @@ type span struct {
 // serverSpans yields those that no processor has seen yet.
 func serverSpans(traces ptrace.Traces) iter.Seq2[pcommon.Resource, ptrace.Span] {
 	return func(yield func(pcommon.Resource, ptrace.Span) bool) {
+		for resource, s := range allSpans(traces) {
+			if isServerSpan(s) && !yield(resource, s) {
+				return
+			}
+		}
+	}
+}
+
+func allSpans(traces ptrace.Traces) iter.Seq2[pcommon.Resource, ptrace.Span] {
+	return func(yield func(pcommon.Resource, ptrace.Span) bool) {
 		for _, rs := range traces.ResourceSpans().All() {
 			for _, scope := range rs.ScopeSpans().All() {
 				for _, s := range scope.Spans().All() {
-					if isServerSpan(s) && !yield(rs.Resource(), s) {
+					if !yield(rs.Resource(), s) {
 						return
 					}
 				}
@@ -101,7 +111,7 @@ func (s *span) request() *render.ServerRequest {
 
 // layOutPhases works backwards from the first token. It returns none if a figure is
 // missing, or if they do not fit.
-func layOutPhases(r *render.ServerRequest) (phases []requests.Phase) {
+func layOutPhases(r *render.ServerRequest) []requests.Phase {
 	if min(r.Queue, r.Prefill, r.Decode, r.FirstToken) < 0 {
 		return nil
 	}
@@ -112,11 +122,5 @@ func layOutPhases(r *render.ServerRequest) (phases []requests.Phase) {
 	if queued < r.Start {
 		return nil
 	}
-	bounds := [...]int64{r.Start, queued, queued + r.Queue, firstToken, firstToken + r.Decode, r.End}
-	for i, name := range [...]string{semconv.Ingress, semconv.Queue, semconv.Prefill, semconv.Decode, semconv.Egress} {
-		if bounds[i+1] > bounds[i] {
-			phases = append(phases, requests.Phase{Name: name, Start: bounds[i], End: bounds[i+1], Whole: true})
-		}
-	}
-	return phases
+	return phasesBetween([...]int64{r.Start, queued, queued + r.Queue, firstToken, firstToken + r.Decode, r.End})
 }

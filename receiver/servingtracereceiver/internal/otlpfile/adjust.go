@@ -31,7 +31,7 @@ func SupplyIDs(span ptrace.Span) {
 // SetRole says which side of a disaggregated server sent a span, unless role is empty. Without a
 // caller each half has begun a trace of its own, so both move into one that is made from the request's id.
 func SetRole(span ptrace.Span, role string) {
-	if role == "" {
+	if role == "" || engine.PartOf(span) != engine.NoPart {
 		return
 	}
 	span.Attributes().PutStr(semconv.Role, role)
@@ -55,13 +55,20 @@ func Move(span ptrace.Span, by time.Duration) {
 	if by == 0 {
 		return
 	}
-	trace, id := span.TraceID(), span.SpanID()
+	trace, parent := span.TraceID(), pcommon.SpanID{}
+	if engine.PartOf(span) != engine.NoPart {
+		parent = movedID(span.ParentSpanID(), by) // That moves too.
+	}
 	traceSum := sha256.Sum256(binary.AppendVarint(trace[:], int64(by)))
-	spanSum := sha256.Sum256(binary.AppendVarint(id[:], int64(by)))
 	span.SetTraceID(pcommon.TraceID(traceSum[:16]))
-	span.SetSpanID(pcommon.SpanID(spanSum[:8]))
-	span.SetParentSpanID(pcommon.SpanID{})
+	span.SetSpanID(movedID(span.SpanID(), by))
+	span.SetParentSpanID(parent)
 	Offset(span, by)
+}
+
+func movedID(id pcommon.SpanID, by time.Duration) pcommon.SpanID {
+	sum := sha256.Sum256(binary.AppendVarint(id[:], int64(by)))
+	return pcommon.SpanID(sum[:8])
 }
 
 func spansOf(traces ptrace.Traces) iter.Seq[ptrace.Span] {

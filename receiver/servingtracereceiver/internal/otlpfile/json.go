@@ -176,7 +176,7 @@ func mayBeRequest(span []byte) bool {
 			return true
 		}
 	}
-	return false
+	return engine.MayBePart(span)
 }
 
 // gather takes the spans that a block has so far.

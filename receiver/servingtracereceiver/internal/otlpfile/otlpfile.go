@@ -105,7 +105,6 @@ func (r *reader) add(traces ptrace.Traces, size int) {
 		return rs.ScopeSpans().Len() == 0
 	})
 	if count := traces.SpanCount(); count > 0 {
-		r.found = true
 		r.spans += count
 		r.size += size
 		traces.ResourceSpans().MoveAndAppendTo(r.batch.ResourceSpans())
@@ -118,7 +117,7 @@ func (r *reader) add(traces ptrace.Traces, size int) {
 func (r *reader) keeps(span ptrace.Span) bool {
 	switch {
 	case engine.OfRequestSpan(span) == nil:
-		return false
+		return engine.PartOf(span) != engine.NoPart && event.HasTimes(span)
 	case semconv.Flag(span.Attributes(), semconv.NativeSeen):
 		r.own = true
 		return false
@@ -126,6 +125,7 @@ func (r *reader) keeps(span ptrace.Span) bool {
 		r.skip(r.position, errNoTimes)
 		return false
 	}
+	r.found = true
 	return true
 }
 

@@ -42,6 +42,9 @@ type Step struct {
 	Slow               bool
 	SlowStage, Suspect string
 
+	// Unended is whether nothing shows its result. Execute is then only the moment at which it began.
+	Unended bool
+
 	// Stages is a detail: one worker's outermost stages, and what they leave of execute_model.
 	Stages []Stage
 	// Sampling is a detail: that worker's time in sampling, however it is nested.
@@ -51,7 +54,12 @@ type Step struct {
 }
 
 // Duration returns the length of execute_model.
-func (s *Step) Duration() Value { return s.Execute.Duration() }
+func (s *Step) Duration() Value {
+	if s.Unended {
+		return Unknown
+	}
+	return s.Execute.Duration()
+}
 
 // BatchSize returns the number of requests in the step.
 func (s *Step) BatchSize() Value { return s.Get(measure.BatchRequests) }
@@ -103,6 +111,9 @@ func readStep(tree Tree, details bool) *Step {
 		case semconv.ExecuteModel:
 			step.Execute = intervalOf(span)
 		}
+	}
+	if step.Uncertain && step.Execute.End == 0 {
+		step.Unended, step.Execute.Start, step.Execute.End = true, step.End, step.End
 	}
 	if details {
 		step.readStages(tree)

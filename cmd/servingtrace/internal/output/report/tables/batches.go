@@ -36,7 +36,7 @@ func Batches(out io.Writer, rec *records.Recording) error {
 			}
 			execute := batch{step.Execute, step}
 			execute.Name = executeRowName
-			if !yield(execute) {
+			if !step.Unended && !yield(execute) {
 				return
 			}
 		}
