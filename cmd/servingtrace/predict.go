@@ -26,6 +26,7 @@ func (o *modelOptions) addFlags(flags *pflag.FlagSet) {
 	flags.StringToStringVar(&o.recorded, "recorded", nil, "a setting that the server ran with, as `NAME=VALUE`, where its files lack it")
 	flags.BoolVar(&o.json, "json", false, "print JSON")
 	o.input.addFlags(flags)
+	o.input.addSelectionFlags(flags)
 }
 
 // learn returns the model of the recording under paths, and the settings of --set.

@@ -114,11 +114,18 @@ func shapeOf(s *records.Step) steptime.Shape {
 	}
 }
 
-// followsAtOnce reports whether the scheduler surely had work between two steps.
+// followsAtOnce reports whether the scheduler had work between two steps.
 func followsAtOnce(before, step *records.Step, role string) bool {
-	// A request that was prefilled elsewhere decodes in its first step, and so may have come to an idle scheduler.
-	stayed := decodeRequests(step) > 0 && (role != semconv.Decode || step.ContextTokens() == before.ContextTokens()+step.BatchSize())
-	return stayed || step.Overlapped() || (role == semconv.Prefill && before.Get(measure.Waiting) > 0)
+	switch {
+	case step.Overlapped():
+		return true
+	case role == semconv.Prefill:
+		return before.Get(measure.Waiting) > 0
+	case role == semconv.Decode:
+		// A request decodes here from its first step, so only the gap's length tells that from being idle.
+		return records.Milliseconds(step.Start-before.End) < before.Duration()
+	}
+	return decodeRequests(step) > 0
 }
 
 // setGap takes the scheduler's steps up to this one.

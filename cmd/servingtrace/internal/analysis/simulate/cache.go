@@ -1,5 +1,7 @@
 package simulate
 
+import "slices"
+
 // cache is a scheduler's KV cache. Only the blocks that several requests can hit are known one by one.
 // A freed block keeps its tokens until it is used again, and the longest free is used first.
 type cache struct {
@@ -83,11 +85,20 @@ func newCache(total, blockSize int, remembers bool, blocks layout, warm []Segmen
 			if block := &c.shared[s.first+at-s.from]; !block.cached {
 				block.cached = true
 				c.freed[0].count--
-				c.freed = append(c.freed, freeRun{count: 1, block: block})
+				c.addFreed(freeRun{count: 1, block: block})
 			}
 		}
 	}
 	return c
+}
+
+// addFreed drops the outdated entries whenever the list is full, so that it stays as short as the cache.
+func (c *cache) addFreed(run freeRun) {
+	if len(c.freed) == cap(c.freed) {
+		c.freed = slices.DeleteFunc(c.freed, func(f freeRun) bool { return f.outdated() })
+		c.freed = slices.Grow(c.freed, len(c.freed)+1)
+	}
+	c.freed = append(c.freed, run)
 }
 
 // sharedAt returns a job's block at a position, or nil if it is the job's own.
@@ -142,7 +153,7 @@ func (c *cache) claim(j *job, h hit) {
 	}
 	if missed := j.ownCached - h.own; missed > 0 {
 		// Their entry is outdated once the job runs, but they are still free.
-		c.freed = append(c.freed, freeRun{count: missed})
+		c.addFreed(freeRun{count: missed})
 	}
 	c.free -= h.unused
 	j.shared, j.ownCached = h.shared, 0
@@ -177,7 +188,7 @@ func (c *cache) publish(j *job, tokens int) {
 			return
 		}
 		if block.cached {
-			c.freed = append(c.freed, freeRun{count: 1})
+			c.addFreed(freeRun{count: 1})
 		}
 		if block.holders > 0 {
 			c.free++
@@ -187,7 +198,7 @@ func (c *cache) publish(j *job, tokens int) {
 	}
 }
 
-// release frees a job's blocks, the last first.
+// release frees the blocks of a job that no longer runs, the last first.
 func (c *cache) release(j *job) {
 	c.publish(j, j.computed)
 	j.releases++
@@ -197,9 +208,9 @@ func (c *cache) release(j *job) {
 		if !j.ended {
 			j.ownCached = j.computed/c.blockSize - j.shared
 		}
-		c.freed = append(c.freed, freeRun{count: own - j.ownCached})
+		c.addFreed(freeRun{count: own - j.ownCached})
 		if j.ownCached > 0 {
-			c.freed = append(c.freed, freeRun{count: j.ownCached, owner: j, releases: j.releases})
+			c.addFreed(freeRun{count: j.ownCached, owner: j, releases: j.releases})
 		}
 	}
 	for position := j.shared - 1; position >= 0; position-- {
@@ -207,7 +218,7 @@ func (c *cache) release(j *job) {
 		if block.holders--; block.holders == 0 {
 			c.free++
 			block.releases++
-			c.freed = append(c.freed, freeRun{count: 1, block: block, releases: block.releases})
+			c.addFreed(freeRun{count: 1, block: block, releases: block.releases})
 		}
 	}
 	j.blocks, j.computed = 0, 0

@@ -107,7 +107,10 @@ func (p *prefillFirst) chooseDecode(starved bool) {
 	}
 }
 
-func byArrival(a, b *job) int { return cmp.Compare(a.index, b.index) }
+// byArrival goes by the arrival at this scheduler.
+func byArrival(a, b *job) int {
+	return cmp.Or(cmp.Compare(a.queued, b.queued), cmp.Compare(a.index, b.index))
+}
 
 // takeTurns lets those who rested decode, and the others rest. Only this costs time for each member of a step.
 func (p *prefillFirst) takeTurns() {
@@ -171,7 +174,7 @@ func (p *prefillFirst) requeue(j *job) {
 
 func insertByArrival(queue *list.List, j *job) {
 	for later := queue.Front(); later != nil; later = later.Next() {
-		if later.Value.(*job).index > j.index {
+		if byArrival(later.Value.(*job), j) > 0 {
 			queue.InsertBefore(j, later)
 			return
 		}

@@ -208,8 +208,8 @@ func (s *replica) releaseLeaving() (released bool) {
 // release takes a job's place and blocks.
 func (s *replica) release(j *job) {
 	s.decoders.remove(j)
-	s.cache.release(j)
 	j.running = false
+	s.cache.release(j)
 	s.admitted--
 	if len(s.running) > 2*s.admitted+16 {
 		s.running = slices.DeleteFunc(s.running, func(j *job) bool { return !j.running })

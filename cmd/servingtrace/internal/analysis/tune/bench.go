@@ -1,7 +1,6 @@
 package tune
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
@@ -180,7 +179,7 @@ func (b bench) replicasFor(c Candidate, factor float64) int {
 		}
 		return b.meets(change, factor)
 	}
-	inProportion := int(math.Ceil(cmp.Or(factor, 1) / float64(c.Load) * float64(recorded)))
+	inProportion := int(math.Ceil(factor / float64(c.Load) * float64(recorded)))
 	if inProportion > mostTried {
 		return inProportion
 	}
