@@ -26,6 +26,8 @@ type prefillFirst struct {
 	// resting are running requests that wait for their turn, since more run than fit a step.
 	resting []*job
 	swapped []*job
+	// retired have ended. MindIE frees their blocks only in its next decode pass, so a prefill cannot use them before.
+	retired []*job
 	// swaps counts those of this pass.
 	swaps int
 }
@@ -86,6 +88,10 @@ func (p *prefillFirst) resumesIntoLastBlocks(j *job) bool {
 }
 
 func (p *prefillFirst) chooseDecode(starved bool) {
+	for _, j := range p.retired {
+		p.release(j)
+	}
+	p.retired = p.retired[:0]
 	p.takeTurns()
 	for p.admitted > 0 && (starved || p.decoders.needBlocks() > p.cache.free) {
 		p.preempt(p.victim())
@@ -162,6 +168,8 @@ func (p *prefillFirst) startDecoding(j *job) {
 	p.restAll()
 	p.resting = append(p.resting, j)
 }
+
+func (p *prefillFirst) retire(j *job) { p.retired = append(p.retired, j) }
 
 func (p *prefillFirst) requeue(j *job) {
 	if p.swaps < p.settings[engine.SwapLimit] {

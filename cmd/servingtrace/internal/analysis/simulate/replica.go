@@ -19,6 +19,8 @@ type policy interface {
 	startDecoding(*job)
 	// requeue takes a job that was preempted.
 	requeue(*job)
+	// retire takes a job that has had its last token, unless scheduling is asynchronous.
+	retire(*job)
 }
 
 // replica is one scheduler with its device.
@@ -97,7 +99,7 @@ func (s *replica) take(j *job) {
 
 // pass schedules a step, and works out at once what comes of it.
 func (s *replica) pass() {
-	now := s.nextPass
+	now, admitted := s.nextPass, s.admitted
 	s.chunks, s.decodes, s.preempted = s.chunks[:0], false, false
 	s.policy.choose(now)
 	shape := s.shape()
@@ -105,7 +107,7 @@ func (s *replica) pass() {
 	if s.decodes {
 		s.decoders.step()
 	}
-	changed := s.releaseLeaving() || s.preempted
+	changed := s.releaseLeaving() || s.admitted < admitted
 	if members == 0 {
 		// Nothing more can happen before the last result, or else before an arrival.
 		s.nextPass, s.idle = max(now, s.resultAt), !changed && s.resultAt <= now
@@ -186,7 +188,7 @@ func (s *replica) end(j *job, at float64) {
 	j.ended = true
 	s.run.finish(j, at)
 	if s.settings[engine.Async] == 0 {
-		s.release(j)
+		s.policy.retire(j)
 		return
 	}
 	s.leaving = append(s.leaving, j)

@@ -115,6 +115,8 @@ func (p *runningFirst) admitWaiting(budget int) {
 
 func (p *runningFirst) startDecoding(j *job) { p.decoders.add(j) }
 
+func (p *runningFirst) retire(j *job) { p.release(j) }
+
 func (p *runningFirst) requeue(j *job) {
 	if p.splitFuse {
 		p.fresh = append(p.fresh, j)

@@ -87,6 +87,9 @@ func TestTheRulesOfEachScheduler(t *testing.T) {
 		"unless with SplitFuse": {
 			engine.MindIE, knobs{engine.TokenBudget: 10, engine.Chunking: 1}, atOnce(4, 2, 20, 1), []string{"0+10", "1+9", "0+5"},
 		},
+		"MindIE frees blocks only as it decodes": {
+			engine.MindIE, knobs{engine.BlockSize: 4, engine.Blocks: 4}, atOnce(7, 1, 2, 3, 7, 1), []string{"0+9", "1+0", "0+7", "1+0"},
+		},
 		"a swapped request computes nothing again": {
 			engine.MindIE, knobs{engine.BlockSize: 4, engine.Blocks: 4, engine.SwapLimit: 1}, atOnce(7, 4, 7, 3),
 			[]string{"0+14", "2+0", "1+0", "1+0", "1+0"},
