@@ -117,3 +117,14 @@ func TestANewerSGLangGetsNoTokenCountThatItsRowsLack(t *testing.T) {
 		}
 	}
 }
+
+func TestARetractedRequestOfSGLangRecomputes(t *testing.T) {
+	retracted := 0
+	for _, request := range derive(t, testkit.Prof(t, "sglang-retract")).Named("request") {
+		if request.Number(semconv.Preemptions) > 0 {
+			retracted++
+			assert.Positive(t, request.Number(semconv.BudgetPrefix+semconv.Recompute), request)
+		}
+	}
+	assert.Equal(t, 4, retracted)
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/internal/semconv"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/steps"
 )
@@ -71,6 +72,8 @@ func (r *Request) addToBudget(entry *stepEntry) {
 	a.Interference += interference
 	a.Slow += slow
 	switch {
+	case entry.Prefill && r.LastToken != 0 && r.traits.MemberCounts == event.Lookups:
+		a.Recompute += int64(work) // No count of tokens is needed: only a recomputation prefills after a token.
 	case entry.Prefill:
 		a.Recompute += work.take(int64(float64(work) * float64(entry.Redone) / float64(max(entry.Scheduled, 1))))
 		a.Prefill += int64(work)
