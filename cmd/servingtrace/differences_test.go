@@ -85,8 +85,11 @@ func counterpart(spans testkit.Spans, of *testkit.Span) (found *testkit.Span) {
 		return math.Abs(float64(a.Start-b.Start)) + math.Abs(float64(a.End-b.End))
 	}
 	for _, s := range spans {
-		same := s.Resource[semconv.HostName] == of.Resource[semconv.HostName] &&
-			s.Attrs[semconv.RequestID] == of.Attrs[semconv.RequestID] && s.Attrs[semconv.ProcessID] == of.Attrs[semconv.ProcessID]
+		key := semconv.RequestID
+		if s.Name == semconv.Step {
+			key = semconv.ProcessID
+		}
+		same := s.Resource[semconv.HostName] == of.Resource[semconv.HostName] && s.Attrs[key] == of.Attrs[key]
 		if same && (found == nil || apart(s) < apart(found)) {
 			found = s
 		}

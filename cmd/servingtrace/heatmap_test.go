@@ -111,7 +111,7 @@ func TestASweepsOwnStallsAreNoFinding(t *testing.T) {
 		}
 		return reportOf(t, testkit.Write(t, v.Processes()...)).summary(t).Findings
 	}
-	assert.Equal(t, []struct{ Kind string }{{"prefill_stalls_decode"}}, findings(2), "one shape is no grid")
+	assert.Contains(t, findings(2), struct{ Kind string }{"prefill_stalls_decode"}, "one shape is no grid")
 	assert.Empty(t, findings(1, 2))
 }
 

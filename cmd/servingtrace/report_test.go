@@ -161,8 +161,8 @@ func TestFindingsOfTheRecordings(t *testing.T) {
 		"serve-stall":    {"prefill_stalls_decode"},
 		"serve-logprobs": {"slow_sampling", "front_end"},
 		"offline-sweep":  nil,
-		"serve-chunked":  {"batch_limit"},
-		"serve-dp":       {"batch_limit"},
+		"serve-chunked":  {"batch_limit", "prefill_stalls_decode"},
+		"serve-dp":       {"batch_limit", "batch_limit"}, // One for each rank.
 		"serve-mp":       {"batch_limit"},
 		"mindie-swap":    {"kv_shortage"},
 		// Its sampling stage is long because it waits for the device there.

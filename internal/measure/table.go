@@ -53,6 +53,8 @@ var (
 	EndToEnd           = defineDerived(31, OfRequest, Seconds, "end_to_end", semconv.EndToEnd)
 	CostToOthers       = defineDerived(32, OfRequest, Seconds, "cost_to_others", semconv.CostToOthers)
 	FirstTokenDelay    = defineDerived(34, OfRequest, Seconds, "first_token_delay", semconv.FirstTokenDelay)
+	QueueCostToOthers  = defineDerived(150, OfRequest, Seconds, "queue_cost_to_others", semconv.QueueCostToOthers)
+	SlowedSteps        = defineDerived(151, OfRequest, Count, "slowed_steps", semconv.SlowedSteps)
 )
 
 // Traced reports whether it is one of the times that a torch trace gives.

@@ -60,10 +60,12 @@ const (
 // Attributes that say why a request was slow.
 const (
 	// BudgetPrefix and a name from BudgetParts give a part of the time budget.
-	BudgetPrefix = "serving.request.time."
-	Bottleneck   = "serving.request.bottleneck"
-	BlamedID     = "serving.request.blamed_id"
-	CostToOthers = "serving.request.time_cost_to_others"
+	BudgetPrefix      = "serving.request.time."
+	Bottleneck        = "serving.request.bottleneck"
+	BlamedID          = "serving.request.blamed_id"
+	CostToOthers      = "serving.request.time_cost_to_others"
+	QueueCostToOthers = "serving.request.queue_cost_to_others"
+	SlowedSteps       = "serving.request.slowed_steps"
 
 	MedianTokenGap  = "serving.decode.median_token_gap"
 	LongestTokenGap = "serving.decode.longest_token_gap"

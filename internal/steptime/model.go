@@ -37,6 +37,15 @@ type progress struct {
 // Curve returns the latest fit. It is nil for the first few dozen steps, and again after a lasting change of speed.
 func (m *Model) Curve() *Curve { return m.curve }
 
+// EarlyCurve fits the steps so far while Curve is nil, anew at each call. It is nil for the first few steps.
+func (m *Model) EarlyCurve() *Curve {
+	const leastSteps = 3
+	if len(m.first) < leastSteps {
+		return nil
+	}
+	return Fit(m.first)
+}
+
 // Learn takes in a step. It ignores one that has no tokens, a negative size or no time.
 func (m *Model) Learn(shape Shape, time float64) {
 	sample := Sample{shape, time}

@@ -167,17 +167,17 @@ func TestTheStageThatGrewIsNamed(t *testing.T) {
 
 func TestASuspectNeedsEvidence(t *testing.T) {
 	for name, test := range map[string]struct {
-		joining      []string
-		during       []float64
-		after        float64
-		named, costs bool
+		joining []string
+		during  []float64
+		after   float64
+		guilty  bool
 	}{
-		"slow while it is there":  {[]string{"x"}, []float64{90, 90, 90, 90}, 10, true, true},
-		"slow after it has left":  {[]string{"x"}, []float64{90, 90, 90, 90}, 90, true, false},
-		"over before it has left": {[]string{"x"}, []float64{90, 90, 90, 10, 10, 10, 10}, 10, true, false},
-		"a single slow step":      {[]string{"x"}, []float64{10, 90, 10, 10}, 10, false, false},
-		"slow only later":         {[]string{"x"}, []float64{10, 10, 10, 90, 90}, 10, false, false},
-		"two newcomers":           {[]string{"x", "y"}, []float64{90, 90, 90, 90}, 10, false, false},
+		"slow while it is there":  {[]string{"x"}, []float64{90, 90, 90, 90}, 10, true},
+		"slow after it has left":  {[]string{"x"}, []float64{90, 90, 90, 90}, 90, false},
+		"over before it has left": {[]string{"x"}, []float64{90, 90, 90, 10, 10, 10, 10}, 10, false},
+		"a single slow step":      {[]string{"x"}, []float64{10, 90, 10, 10}, 10, false},
+		"slow only later":         {[]string{"x"}, []float64{10, 10, 10, 90, 90}, 10, false},
+		"two newcomers":           {[]string{"x", "y"}, []float64{90, 90, 90, 90}, 10, false},
 	} {
 		e := newEngine("a", "b", "c", "d", "e", "f")
 		e.repeat(40, 10)
@@ -189,13 +189,14 @@ func TestASuspectNeedsEvidence(t *testing.T) {
 		e.repeat(5, test.after)
 		spans := e.spans(t)
 
-		named := slices.ContainsFunc(slowOnes(spans), func(s *testkit.Span) bool { return s.Attrs[semconv.StepSuspectID] == "x" })
-		assert.Equal(t, test.named, named, name)
+		named := slices.ContainsFunc(slowOnes(spans), func(s *testkit.Span) bool { return s.Attrs[semconv.StepSuspectID] != nil })
+		assert.False(t, named, "%s: nothing spoke against it while the steps ran", name)
+		assert.Equal(t, test.guilty, only(t, spans.Requests("x")).Number(semconv.SlowedSteps) == 4, name)
+		assert.Equal(t, test.guilty, only(t, spans.Requests("a")).Attrs[semconv.BlamedID] == "x", name)
 		cost := only(t, spans.Requests("x")).Number(semconv.CostToOthers)
-		assert.Equal(t, test.costs, cost > 0.1, name)
-		if test.costs {
+		assert.Equal(t, test.guilty, cost > 0.1, name)
+		if test.guilty {
 			assert.InEpsilon(t, 4*0.080*6, cost, 0.1)
-			assert.Equal(t, "x", only(t, spans.Requests("a")).Attrs[semconv.BlamedID])
 		}
 	}
 }
@@ -254,9 +255,11 @@ func TestAnotherRequestsPrefillStepDoesNotMoveTheBlame(t *testing.T) {
 	decode(5, 100)
 	join("innocent")
 	decode(20, 100)
-	slow := slowOnes(deriveRows(t, m.Processes()...))
-	require.Len(t, slow.Names(), 25)
-	for _, step := range slow {
-		assert.Equal(t, "guilty", step.Attrs[semconv.StepSuspectID])
-	}
+	m.Complete(at-0.5, "guilty", 26)
+	running = slices.Delete(running, 4, 5)
+	decode(3, 20)
+	spans := deriveRows(t, m.Processes()...)
+	require.Len(t, slowOnes(spans).Names(), 25)
+	assert.EqualValues(t, 25, only(t, spans.Requests("guilty")).Attrs[semconv.SlowedSteps])
+	assert.Equal(t, "guilty", only(t, spans.Requests("a")).Attrs[semconv.BlamedID])
 }

@@ -61,6 +61,9 @@ func TestStoredStateOfEveryReleaseOpensWhole(t *testing.T) {
 			firstUnsent := slices.MinFunc(want.Named("step"), func(a, b *testkit.Span) int { return cmp.Compare(a.End, b.End) })
 			asReleaseKnew := func(spans testkit.Spans) testkit.Spans {
 				forgetEarlyFirstOutputs(spans, firstUnsent)
+				if !slices.Contains(splitWithoutTheModel, state.Recording) {
+					spans = withoutPrefillCosts(spans)
+				}
 				if state.Recording == "recordings/recorder-async/prof" {
 					return withoutEarlyLaunches(spans, firstUnsent)
 				}
@@ -114,9 +117,36 @@ func forgetUnnotedWaits(want, got testkit.Spans) {
 	for _, request := range slices.Concat(want, got).Named("request") {
 		if request.Start < until {
 			delete(request.Attrs, semconv.CostToOthers)
+			delete(request.Attrs, semconv.QueueCostToOthers)
 			delete(request.Attrs, semconv.BlamedID)
 		}
 	}
+}
+
+// splitWithoutTheModel lists the recordings whose interference does not depend on what the model of step time has learned.
+var splitWithoutTheModel = []string{
+	"recordings/serve-stall/prof", "recordings/mindie-basic/prof", "recordings/mindie-probe/prof",
+	"recordings/mindie-pd/prof", "state/two-recorders",
+}
+
+// withoutPrefillCosts allows for the model of step time, which state of format 2 lacks and which is learned afresh.
+// It decides how a request's time in steps is split, but not the sum.
+func withoutPrefillCosts(spans testkit.Spans) testkit.Spans {
+	for _, request := range spans.Named("request") {
+		var inSteps float64
+		for _, name := range []string{semconv.Prefill, semconv.Decode, semconv.Interference, semconv.SharedSteps, semconv.Recompute} {
+			inSteps += part(request, name)
+			delete(request.Attrs, semconv.BudgetPrefix+name)
+		}
+		request.Attrs[semconv.BudgetPrefix+semconv.Prefill] = math.Round(inSteps * 1e9)
+		for _, key := range []string{semconv.CostToOthers, semconv.BlamedID, semconv.Bottleneck, semconv.OmittedSpans} {
+			delete(request.Attrs, key)
+		}
+	}
+	for _, span := range slices.Concat(spans.Named("preempted"), spans.Named("prefill_step")) {
+		span.ID = "" // They are numbered along with the stalls.
+	}
+	return slices.DeleteFunc(spans, func(span *testkit.Span) bool { return span.Name == "stall" })
 }
 
 // withoutEarlyLaunches takes out how the requests that had begun before the first unsent step spent their time in

@@ -93,23 +93,16 @@ func TestOneOffShapesNeitherGrowItNorFlushIt(t *testing.T) {
 	assert.Len(t, b.Snapshot().Cells, 64)
 }
 
-func TestAMixedStepWithoutItsPrefill(t *testing.T) {
+func TestOnlyNearDecodeStepsSpeakForAShape(t *testing.T) {
 	var b baseline.Baseline
-	_, known := b.WithoutPrefill(decoding(4), 104, 110*ms)
-	assert.False(t, known)
+	_, found := b.LikeDecoding(decoding(4), 2)
+	assert.False(t, found)
 	learn(&b, decoding(4), 3, 10*ms)
-	for name, c := range map[string]struct {
-		decodes    int64
-		took, want float64
-	}{
-		"takes what its decoding usually takes": {4, 110 * ms, 10 * ms},
-		"pays for further decoding by tokens":   {24, 110 * ms, 30 * ms},
-		"takes no longer than it did with it":   {4, 8 * ms, 8 * ms},
-	} {
-		got, known := b.WithoutPrefill(decoding(c.decodes), 104, c.took)
-		assert.True(t, known, name)
-		assert.InDelta(t, c.want, got, 1, name)
-	}
+	median, found := b.LikeDecoding(decoding(5), 2)
+	assert.True(t, found)
+	assert.InDelta(t, 10*ms, median, 1)
+	_, found = b.LikeDecoding(decoding(24), 2)
+	assert.False(t, found)
 }
 
 func TestEveryStoredFieldComesBack(t *testing.T) {

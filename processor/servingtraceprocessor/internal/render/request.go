@@ -181,8 +181,14 @@ func setLatencies(values *measure.Values, r *requests.Request, phases []requests
 	if over := r.Outcome != semconv.Unfinished && r.Outcome != ""; over && r.Arrival != 0 && !r.Missed.Response {
 		values.SetNanoseconds(measure.EndToEnd, cmp.Or(r.Responded, r.End())-r.Arrival)
 	}
-	if r.CostToOthers > 0 {
+	if r.CostToOthers > 0 && !r.Missed.WaitsOfOthers {
 		values.SetNanoseconds(measure.CostToOthers, r.CostToOthers)
+	}
+	if r.QueueCostToOthers > 0 && !r.Missed.WaitsOfOthers {
+		values.SetNanoseconds(measure.QueueCostToOthers, r.QueueCostToOthers)
+	}
+	if r.SlowedSteps > 0 {
+		values.SetCount(measure.SlowedSteps, r.SlowedSteps)
 	}
 }
 

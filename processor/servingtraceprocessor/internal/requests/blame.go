@@ -184,7 +184,11 @@ func (r *Request) shareCosts(entry *stepEntry, step *steps.Step, heaviest *[2]pr
 	d.prefill = v.PrefillCost - ownCost
 	other := r.heaviestOther(heaviest)
 	d.blame(other.RequestRef, prefillPart(step, v.PrefillCost, other.tokens), step.Ref)
-	if v.Suspect.Serial != r.Serial {
+	switch {
+	case v.Candidate == 0 || v.Candidate == r.Serial:
+	case v.Suspect.Serial == 0:
+		r.account.unproven.add(v.Candidate, v.Excess+v.ScheduleExcess)
+	default:
 		d.blame(v.Suspect, v.Excess+v.ScheduleExcess, step.Ref)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/servingtrace/servingtrace/internal/event"
+	"github.com/servingtrace/servingtrace/internal/semconv"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/requests"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/steps"
 )
@@ -66,12 +67,15 @@ func TestWhoIsSuspectedOfASlowStep(t *testing.T) {
 		confirmed bool
 		want      string
 	}{
-		"its one newcomer":                   {[]event.Member{prefill("b")}, true, "b"},
-		"nobody if the next step is normal":  {[]event.Member{prefill("b")}, false, ""},
-		"nobody if two joined":               {[]event.Member{prefill("b"), prefill("c")}, true, ""},
-		"nobody if its members are the same": {nil, true, ""},
+		"its one newcomer, which asks for more":     {[]event.Member{prefill("greedy")}, true, "greedy"},
+		"nobody if the newcomer is like the others": {[]event.Member{prefill("b")}, true, ""},
+		"nobody if the next step is normal":         {[]event.Member{prefill("greedy")}, false, ""},
+		"nobody if two joined":                      {[]event.Member{prefill("greedy"), prefill("c")}, true, ""},
+		"nobody if its members are the same":        {nil, true, ""},
 	} {
 		r := withRunningRequest()
+		logprobs := event.Attribute{Key: semconv.RequestLogprobs, Value: int64(20)}
+		r.Queue(r.detailed("greedy", 39, event.Details{Attributes: []event.Attribute{logprobs}}))
 		r.verdict, r.confirmed = slow, c.confirmed
 		step := r.step(40, 90, append(c.joining, decode("a", 2))...)
 		assert.Equal(t, c.want, step.Verdict.Suspect.ID, name)
@@ -81,15 +85,20 @@ func TestWhoIsSuspectedOfASlowStep(t *testing.T) {
 	}
 }
 
-func TestASuspectIsChargedOnlyIfTheSlownessLeavesWithIt(t *testing.T) {
-	for afterwards, want := range map[steps.Verdict]int64{{Judged: true}: 80 * ms, slow: 0} {
+func TestARequestIsChargedOnlyIfTheSlownessLeavesWithIt(t *testing.T) {
+	for afterwards, want := range map[steps.Verdict]struct {
+		cost   int64
+		blamed string
+	}{{Judged: true}: {120 * ms, "b"}, slow: {}} {
 		r := withRunningRequest()
 		r.verdict, r.confirmed = slow, true
 		r.step(40, 90, decode("a", 2), prefill("b"))
 		r.step(90, 140, decode("a", 3), decode("b", 1))
-		r.finish("b", 141)
+		r.step(140, 190, decode("a", 4), decode("b", 2))
+		r.finish("b", 191)
 		r.verdict = afterwards
-		r.step(142, 190, decode("a", 4))
-		assert.Equal(t, want, r.result(t, "b").CostToOthers)
+		r.step(192, 240, decode("a", 5))
+		assert.Equal(t, want.cost, r.result(t, "b").CostToOthers)
+		assert.Equal(t, want.blamed, r.result(t, "a").Blamed())
 	}
 }

@@ -21,6 +21,7 @@ const (
 type account struct {
 	timeSpent
 	culprits []culprit
+	unproven unproven
 	// stall is the run of delayed steps that the last one belongs to, or nil.
 	stall *Subspan
 }

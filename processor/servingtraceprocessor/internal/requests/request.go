@@ -101,6 +101,10 @@ type Counts struct {
 	// CostToOthers is the nanoseconds that it added to other requests, summed over them.
 	CostToOthers    int64
 	OmittedSubspans int64
+	// QueueCostToOthers is the part of CostToOthers that they spent waiting.
+	QueueCostToOthers int64
+	// SlowedSteps counts the slow steps that began as it joined, if they ended as it left.
+	SlowedSteps int64
 }
 
 // Ending says how far a request is from going out.
@@ -133,6 +137,8 @@ type Missed struct {
 	Waits bool
 	// Answer is whether an event.Answered may have been lost since its last one.
 	Answer bool
+	// WaitsOfOthers is whether it may have kept others waiting, and the rows that would show that are missing.
+	WaitsOfOthers bool
 }
 
 // StepsCounted reports whether Steps and Preemptions are complete.
@@ -172,4 +178,14 @@ func (r *Request) missLastSteps() { r.Missed.Anything, r.Missed.LastSteps = true
 
 func (r *Request) ref() steps.RequestRef {
 	return steps.RequestRef{Serial: r.Serial, ID: r.ID, Ref: r.Ref}
+}
+
+// attribute returns the value of one of a request's attributes, or zero.
+func attribute[T any](r *Request, key string) (value T) {
+	for _, a := range r.Attributes {
+		if a.Key == key {
+			value, _ = a.Value.(T)
+		}
+	}
+	return value
 }

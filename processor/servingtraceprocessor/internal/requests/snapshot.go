@@ -76,6 +76,7 @@ func (s *suspicion) snapshot() stored.Suspicion {
 	run := stored.SlowRun{
 		Suspect: stored.RequestRef(s.run.suspect), Steps: s.run.steps,
 		Excess: s.run.excess, Cost: s.run.cost, NormalStreak: s.run.normalStreak,
+		Sampled: s.run.sampled, Named: s.run.named,
 	}
 	return stored.Suspicion{Run: run, WasSlow: s.wasSlow, Noise: s.noise}
 }
@@ -84,6 +85,7 @@ func restoreSuspicion(saved stored.Suspicion) suspicion {
 	run := slowRun{
 		suspect: steps.RequestRef(saved.Run.Suspect), steps: saved.Run.Steps,
 		excess: saved.Run.Excess, cost: saved.Run.Cost, normalStreak: saved.Run.NormalStreak,
+		sampled: saved.Run.Sampled, named: saved.Run.Named,
 	}
 	return suspicion{run: run, wasSlow: saved.WasSlow, noise: saved.Noise}
 }
@@ -190,6 +192,7 @@ func (a *account) snapshot() stored.Account {
 	})
 	return stored.Account{
 		TimeSpent: stored.TimeSpent(a.timeSpent), Culprits: culprits, Stall: stored.Optional(a.stall, Subspan.snapshot),
+		Unproven: stored.Unproven(a.unproven),
 	}
 }
 
@@ -199,5 +202,6 @@ func restoreAccount(saved stored.Account) account {
 	})
 	return account{
 		timeSpent: timeSpent(saved.TimeSpent), culprits: culprits, stall: stored.Optional(saved.Stall, restoreSubspan),
+		unproven: unproven(saved.Unproven),
 	}
 }

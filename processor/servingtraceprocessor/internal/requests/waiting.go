@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/internal/measure"
 	"github.com/servingtrace/servingtrace/internal/semconv"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/steps"
@@ -56,7 +57,7 @@ type ledgerFacts struct {
 type queueEntry struct {
 	Serial uint64
 	At     int64
-	// First is false after a preemption.
+	// First is whether this is the wait before its first step, from its beginning.
 	First bool
 }
 
@@ -74,18 +75,9 @@ type queueNote struct {
 // group returns the request's tenant, or else its model, or "".
 func (r *Request) group() string {
 	if r.groupName == nil {
-		r.groupName = new(cmp.Or(r.text(semconv.Tenant), r.text(semconv.RequestModel)))
+		r.groupName = new(cmp.Or(attribute[string](r, semconv.Tenant), attribute[string](r, semconv.RequestModel)))
 	}
 	return *r.groupName
-}
-
-func (r *Request) text(key string) (text string) {
-	for _, a := range r.Attributes {
-		if a.Key == key {
-			text, _ = a.Value.(string)
-		}
-	}
-	return text
 }
 
 func (t *Tracker) ledgerOf(r *Request) *queueLedger {
@@ -133,6 +125,9 @@ func (t *Tracker) settleQueue(step *steps.Step, scheduler int, members []*Reques
 		t.leaveQueue(r)
 	}
 	t.noteEntering(l, step)
+	if !t.SeenQueueing || (l.Waiting > 0 && step.OnlyCalls) {
+		t.missWaitsBehind(members)
+	}
 	l.limits.learn(step)
 	l.LastEnd = max(l.LastEnd, step.End)
 	if length := step.NextPass - step.Taken(); l.Waiting > 0 && step.Taken() != 0 && length > 0 {
@@ -200,6 +195,9 @@ func (t *Tracker) chargeWait(l *queueLedger, step *steps.Step, running []*Reques
 	}
 	l.Held[cause] += length
 	if cause == unknownCause {
+		if _, usageKnown := step.Load.Get(measure.CacheUsage); waiting > 0 && !usageKnown {
+			t.missWaitsBehind(running)
+		}
 		return
 	}
 	var all float64
@@ -210,13 +208,21 @@ func (t *Tracker) chargeWait(l *queueLedger, step *steps.Step, running []*Reques
 	for _, r := range running {
 		share := r.holds(cause, step) / all
 		if !r.MayBeProbe {
-			t.changing(r).CostToOthers += int64(share * float64(length*waiting))
+			cost := int64(share * float64(length*waiting))
+			t.changing(r).CostToOthers += cost
+			r.QueueCostToOthers = event.AddCounts(r.QueueCostToOthers, cost)
 			l.requests.add(holder{r.Serial, r.ID}, share, step.Taken(), length)
 			t.groupShares.add(r.group(), share)
 		}
 	}
 	for _, name := range t.groupShares.names {
 		l.groups.add(holder{Name: name}, t.groupShares.shares[name], step.Taken(), length)
+	}
+}
+
+func (t *Tracker) missWaitsBehind(running []*Request) {
+	for _, r := range running {
+		t.changing(r).Missed.WaitsOfOthers = true
 	}
 }
 

@@ -94,6 +94,6 @@ func (s *Scheduler) usualDuration(step *Step) (usual int64, known bool) {
 	if shape.PrefillRequests > 0 {
 		return 0, false
 	}
-	estimate, known := s.baseline.WithoutPrefill(shape.sizes(), float64(shape.leastTokens()), float64(step.End-step.Start))
+	estimate, known := s.baseline.LikeDecoding(shape.sizes(), similarShape)
 	return int64(estimate), known
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/internal/measure"
+	"github.com/servingtrace/servingtrace/internal/steptime"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/baseline"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/ids"
 )
@@ -45,6 +46,7 @@ type Scheduler struct {
 	// reporter is the worker whose result the scheduler gets, if that is known.
 	reporter Worker
 	baseline baseline.Baseline
+	stepTime steptime.Model
 
 	env         *Environment
 	spareStages []Stage

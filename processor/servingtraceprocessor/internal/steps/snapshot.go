@@ -3,6 +3,7 @@ package steps
 import (
 	"errors"
 
+	"github.com/servingtrace/servingtrace/internal/steptime"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/baseline"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/stored"
 )
@@ -23,6 +24,7 @@ func (s *Scheduler) Snapshot() stored.Scheduler {
 		BeforeCall:       stored.NewEvents(s.beforeCall),
 		Reporter:         stored.Worker(s.reporter),
 		Baseline:         s.baseline.Snapshot(),
+		StepTime:         s.stepTime.Snapshot(),
 		SchedulerHistory: stored.SchedulerHistory(s.history),
 		Observed:         stored.Observed(s.observed),
 	}
@@ -33,6 +35,7 @@ func Restore(saved *stored.Scheduler, env *Environment) (*Scheduler, error) {
 	process, processErr := saved.Process.Restore()
 	held, heldErr := saved.Held.Restore()
 	beforeCall, beforeCallErr := saved.BeforeCall.Restore()
+	stepTime, _ := steptime.Restore(saved.StepTime) // Another version's model is learned afresh.
 	return &Scheduler{
 		ID:       saved.ID,
 		Process:  process,
@@ -45,6 +48,7 @@ func Restore(saved *stored.Scheduler, env *Environment) (*Scheduler, error) {
 		silence:  silence{at: saved.SilenceAt, held: held},
 		reporter: Worker(saved.Reporter),
 		baseline: baseline.Restore(saved.Baseline),
+		stepTime: stepTime,
 		history:  history(saved.SchedulerHistory),
 		observed: observed(saved.Observed),
 		env:      env,

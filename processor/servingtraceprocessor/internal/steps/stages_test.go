@@ -8,6 +8,7 @@ import (
 
 	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/internal/measure"
+	"github.com/servingtrace/servingtrace/internal/steptime"
 	"github.com/servingtrace/servingtrace/internal/testkit"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/steps"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/stored"
@@ -122,6 +123,9 @@ func TestAStepKeepsTheLoadFromWhenItWasScheduled(t *testing.T) {
 func TestEveryStoredFieldComesBack(t *testing.T) {
 	var saved stored.Scheduler
 	testkit.FillEveryField(&saved)
+	var model steptime.Model
+	model.Learn(steptime.Shape{DecodeTokens: 1}, 1)
+	saved.StepTime = model.Snapshot()
 	saved.LastUsed = 0 // The instance keeps it.
 	saved.Process.Traits.StepEnd, saved.Process.Traits.MemberCounts = event.EndsOnWorkers, event.Positions
 	saved.Held = stored.NewEvents([]event.Event{*stageEvent("here", 2, event.Forward, 1, 2)})

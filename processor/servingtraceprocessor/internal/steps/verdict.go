@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/servingtrace/servingtrace/internal/event"
+	"github.com/servingtrace/servingtrace/internal/semconv"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/baseline"
 )
 
@@ -22,8 +23,12 @@ type Verdict struct {
 	// PrefillCost is what the step's prefill work added to it, unless PrefillCostUnknown.
 	PrefillCost        int64
 	PrefillCostUnknown bool
-	// Suspect is the request whose joining began this run of slow steps.
-	Suspect RequestRef
+	// SamplingGrew is whether SlowStage is the sampling, and the host does not usually wait for the device there.
+	SamplingGrew bool
+	// Candidate is the serial of the request whose joining began this run of slow steps.
+	// It is also the Suspect if more than that speaks against it.
+	Candidate uint64
+	Suspect   RequestRef
 }
 
 // comparable reports whether enough is known of the batch to hold it against others.
@@ -84,29 +89,21 @@ func (s *Scheduler) judgeDuration(step *Step) {
 	if slow {
 		v.Excess, v.ScheduleExcess = int64(max(duration-expected.Duration, 0)), int64(scheduleExcess)
 		findSlowStage(step, stages, expected.Stages)
+		v.SamplingGrew = v.SlowStage == semconv.Sample && expected.Stages[stageSample] < expected.Duration/2
 	}
 }
 
-func (s *Scheduler) prefillCost(step *Step) (cost int64, known bool) {
-	if !step.Shape.comparable() {
-		return 0, false
-	}
-	usual := float64(step.End - step.Start - step.Verdict.Excess - step.Overlap.NextLaunch)
-	decodeAlone, known := s.baseline.WithoutPrefill(step.Shape.decodeSizes(), float64(step.Shape.leastTokens()), usual)
-	if !known {
-		return 0, false
-	}
-	return int64(usual - decodeAlone), true
-}
-
-// learnDuration moves the baseline on. A step that a suspect explains says nothing of the engine.
+// learnDuration moves the baseline and the model on. A step that a request may have slowed says nothing of the engine.
 func (s *Scheduler) learnDuration(step *Step) {
-	switch shape := step.Shape; {
-	case !shape.comparable(), step.Overlap.Uncertain:
-	case !step.Verdict.Slow:
-		s.baseline.Learn(shape.sizes(), shape.PrefillRequests == 0, float64(step.End-step.Start), s.stageTimes(step))
-	case step.Verdict.Suspect.Serial == 0:
+	shape, duration := step.Shape, float64(step.End-step.Start)
+	if !shape.comparable() || step.Overlap.Uncertain || step.Verdict.Candidate != 0 {
+		return
+	}
+	s.stepTime.Learn(shape.forModel(), duration)
+	if step.Verdict.Slow {
 		s.baseline.RecordSlow(shape.sizes())
+	} else {
+		s.baseline.Learn(shape.sizes(), shape.PrefillRequests == 0, duration, s.stageTimes(step))
 	}
 }
 

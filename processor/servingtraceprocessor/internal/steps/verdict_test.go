@@ -25,7 +25,9 @@ func warmRig() *rig {
 
 func TestVerdictsOnAStepThatShouldTakeTenMilliseconds(t *testing.T) {
 	slow := func(stage string) steps.Verdict {
-		return steps.Verdict{Judged: true, Expected: 10 * ms, Slow: true, Excess: 40 * ms, SlowStage: stage}
+		return steps.Verdict{
+			Judged: true, Expected: 10 * ms, Slow: true, Excess: 40 * ms, SlowStage: stage, SamplingGrew: stage == "sample",
+		}
 	}
 	for name, c := range map[string]struct {
 		events func(*rig)
@@ -85,10 +87,29 @@ func TestLastingSlownessBecomesNormalUnlessASuspectExplainsIt(t *testing.T) {
 			step := r.Settle()
 			if step.Verdict.Slow {
 				slow++
-				step.Verdict.Suspect.Serial = suspect
+				step.Verdict.Candidate = suspect
 			}
 			r.Finish(step)
 		}
 		assert.Equal(t, wantSlow, slow)
+	}
+}
+
+// A step takes 8 ms, 1 ms for each decoder and 1 ms for every 16 tokens of prefill.
+func TestPrefillIsSplitOffWithoutAnyPureDecodeStep(t *testing.T) {
+	r, at := newRig(byCall), int64(10)
+	for i := range int64(200) {
+		decoders, prefillMs := 4+i%7, 16*(1+i%5)
+		r.schedule(at-1, at).Shape = steps.Shape{
+			Requests: decoders + 1, PrefillRequests: 1, Tokens: decoders + 16*prefillMs, PrefillTokens: 16 * prefillMs,
+		}
+		end := at + 8 + decoders + prefillMs
+		r.execute(at, end)
+		step := r.Settle()
+		if i >= 100 {
+			assert.InDelta(t, prefillMs*ms, step.Verdict.PrefillCost, float64((end-at)*ms/10))
+		}
+		r.Finish(step)
+		at = end + 2
 	}
 }

@@ -62,6 +62,8 @@ type SlowRun struct {
 	Excess       int64      `cbor:"3,keyasint,omitzero"`
 	Cost         int64      `cbor:"4,keyasint,omitzero"`
 	NormalStreak int        `cbor:"5,keyasint,omitzero"`
+	Sampled      int64      `cbor:"6,keyasint,omitzero"`
+	Named        bool       `cbor:"7,keyasint,omitzero"`
 }
 
 // RequestRef is a steps.RequestRef.
@@ -155,16 +157,18 @@ type Timeline struct {
 
 // Counts is part of a Request.
 type Counts struct {
-	InputTokens     int64 `cbor:"24,keyasint,omitzero"`
-	CachedTokens    int64 `cbor:"25,keyasint,omitzero"`
-	Tokens          int64 `cbor:"26,keyasint,omitzero"`
-	ExtraTokens     int64 `cbor:"27,keyasint,omitzero"`
-	ReportedTokens  int64 `cbor:"28,keyasint,omitzero"`
-	MinTokens       int64 `cbor:"29,keyasint,omitzero"`
-	Steps           int64 `cbor:"30,keyasint,omitzero"`
-	Preemptions     int64 `cbor:"31,keyasint,omitzero"`
-	CostToOthers    int64 `cbor:"32,keyasint,omitzero"`
-	OmittedSubspans int64 `cbor:"33,keyasint,omitzero"`
+	InputTokens       int64 `cbor:"24,keyasint,omitzero"`
+	CachedTokens      int64 `cbor:"25,keyasint,omitzero"`
+	Tokens            int64 `cbor:"26,keyasint,omitzero"`
+	ExtraTokens       int64 `cbor:"27,keyasint,omitzero"`
+	ReportedTokens    int64 `cbor:"28,keyasint,omitzero"`
+	MinTokens         int64 `cbor:"29,keyasint,omitzero"`
+	Steps             int64 `cbor:"30,keyasint,omitzero"`
+	Preemptions       int64 `cbor:"31,keyasint,omitzero"`
+	CostToOthers      int64 `cbor:"32,keyasint,omitzero"`
+	OmittedSubspans   int64 `cbor:"33,keyasint,omitzero"`
+	QueueCostToOthers int64 `cbor:"153,keyasint,omitzero"`
+	SlowedSteps       int64 `cbor:"154,keyasint,omitzero"`
 }
 
 // Ending is part of a Request.
@@ -185,6 +189,7 @@ type Missed struct {
 	FirstOutput   bool `cbor:"6,keyasint,omitzero"`
 	Waits         bool `cbor:"20,keyasint,omitzero"`
 	Answer        bool `cbor:"180,keyasint,omitzero"`
+	WaitsOfOthers bool `cbor:"150,keyasint,omitzero"`
 }
 
 // TokenGaps is a requests.TokenGaps.
@@ -273,6 +278,7 @@ type Account struct {
 	TimeSpent
 	Culprits []Culprit `cbor:"9,keyasint,omitzero"`
 	Stall    *Subspan  `cbor:"10,keyasint,omitzero"`
+	Unproven Unproven  `cbor:"11,keyasint,omitzero"`
 }
 
 // TimeSpent is part of an Account.
@@ -291,4 +297,10 @@ type TimeSpent struct {
 type Culprit struct {
 	Request RequestRef `cbor:"1,keyasint,omitzero"`
 	Amount  int64      `cbor:"2,keyasint,omitzero"`
+}
+
+// Unproven is the cost of slow steps that a request may have caused.
+type Unproven struct {
+	Serial uint64 `cbor:"1,keyasint,omitzero"`
+	Amount int64  `cbor:"2,keyasint,omitzero"`
 }

@@ -21,6 +21,7 @@ type Scheduler struct {
 	Baseline   Baseline       `cbor:"12,keyasint,omitzero"`
 	LastUsed   int64          `cbor:"13,keyasint,omitzero"`
 	BeforeCall Events         `cbor:"43,keyasint,omitzero"`
+	StepTime   []byte         `cbor:"150,keyasint,omitzero"`
 	SchedulerHistory
 	Observed
 }

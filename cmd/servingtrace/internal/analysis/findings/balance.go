@@ -43,6 +43,7 @@ func (a analysis) unevenLoad() *Finding {
 		highest = ratio
 		found = &Finding{
 			Kind: "uneven_load", Title: "One rank or instance gets more of the load", Share: records.Unknown,
+			Scheduler: busy.String(),
 			Try: "Check how the router or the data-parallel balancer spreads requests: " +
 				"sticky sessions, or counting requests of very different lengths alike.",
 		}

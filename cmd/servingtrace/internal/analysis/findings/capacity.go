@@ -2,6 +2,8 @@ package findings
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
 	"github.com/servingtrace/servingtrace/internal/engine"
@@ -10,97 +12,70 @@ import (
 )
 
 const (
-	// fullCache is the KV cache use from which a waiting request is taken to wait for blocks.
+	// fullCache is the KV cache use below which preemptions are not put down to a lack of blocks.
 	fullCache = 0.9
-	// The greatest batch size or token count is taken for a limit if leastStepsAtLimit steps reach it,
-	// or if it is a multiple of roundSize. Settings usually are such multiples, and prompts rarely.
+	// The greatest decode batch is taken for a limit if so many steps reach it.
 	leastStepsAtLimit = 3
-	roundSize         = 512
 
 	leastShortageShare = 0.02
 	leastQueueShare    = 0.1
 )
 
-// queues splits the time that requests waited during steps by what held them back.
-type queues struct {
-	// all is the whole. The others are its parts with the KV cache, the batch or the token budget full.
-	all, forCache, forSlots, forTokens value
-	// slots and tokens are the limits that were met.
-	slots, tokens value
-	// leftOut is how long running requests were left out of full decode batches.
-	leftOut value
-	// fullBatch is the size of those batches.
-	fullBatch value
+// heldFor returns the requests whose wait in the queue had one of some causes.
+func (a analysis) heldFor(causes ...string) []*records.Request {
+	return slices.DeleteFunc(slices.Clone(a.queued), func(r *records.Request) bool {
+		return !slices.Contains(causes, r.Queue.Cause)
+	})
 }
 
-func explainQueues(rec *records.Recording) (q queues) {
-	occupied := func(s *records.Step) value { return max(s.Get(measure.Running).Or(0), s.BatchSize()) }
-	for _, scheduler := range rec.Schedulers {
-		slotLimit := limit(scheduler.Steps, occupied)
-		tokenLimit := limit(scheduler.Steps, (*records.Step).Tokens)
-		q.addLeftOut(scheduler)
-		for _, step := range scheduler.Steps {
-			waited := step.Get(measure.Waiting).Or(0) * step.Duration()
-			q.all += waited
-			switch {
-			case waited == 0:
-			case step.KVUsage() >= fullCache:
-				q.forCache += waited
-			case occupied(step) == slotLimit:
-				q.forSlots += waited
-				q.slots = max(q.slots, slotLimit)
-			case step.Tokens() == tokenLimit:
-				q.forTokens += waited
-				q.tokens = max(q.tokens, tokenLimit)
-			}
-		}
+func queueTime(requests []*records.Request) value {
+	return records.Gather(requests, timeIn(semconv.Queue)).Sum().Or(0)
+}
+
+func queueLimit(requests []*records.Request) value {
+	return records.Gather(requests, func(r *records.Request) value { return value(r.Queue.Limit) }).Max()
+}
+
+// noteHolder names the tenant or model that held most of what some requests waited for, if one did.
+func (f *Finding) noteHolder(requests []*records.Request) {
+	held := map[string]value{}
+	for _, r := range requests {
+		held[r.Queue.HeldBy] += r.Queue.HeldShare * r.TimeIn(semconv.Queue).Or(0)
 	}
-	return q
+	name, most := worst(slices.Sorted(maps.Keys(held)), func(name string) value { return held[name] })
+	if share := most / queueTime(requests); share > 0.5 {
+		f.note("%q held %s of what they waited for.", name, share.Percent())
+	}
 }
 
-// addLeftOut counts the waiting after prefill, in an engine that admits more requests than it decodes at once.
-func (q *queues) addLeftOut(scheduler *records.Scheduler) {
-	steps := records.StepsIn(scheduler.Steps, semconv.Decode)
-	full := limit(steps, (*records.Step).BatchSize)
-	admitsBeyondBatch := engine.NamedOrBlank(scheduler.Engine).AdmitsBeyondBatch
+// leftOut returns how long running requests were left out of full decode batches, and the size of those.
+// That happens in an engine that admits more requests than it decodes at once.
+func (a analysis) leftOut() (lost, full value) {
+	steps := records.StepsIn(a.Steps, semconv.Decode)
+	full = records.Gather(steps, (*records.Step).BatchSize).Max()
+	steps = slices.DeleteFunc(steps, func(s *records.Step) bool { return s.BatchSize() != full })
+	if len(steps) < leastStepsAtLimit {
+		return 0, full
+	}
+	admitsBeyondBatch := engine.NamedOrBlank(steps[0].Scheduler.Engine).AdmitsBeyondBatch
 	for _, step := range steps {
 		// In a pipeline, the other running requests are in the steps that overlap this one.
 		pipelined := step.Overlapped() && !admitsBeyondBatch
-		running := step.Get(measure.Running)
-		if step.BatchSize() == full && running > full && !pipelined {
-			q.leftOut += (running - full) * step.Duration()
-			q.fullBatch = max(q.fullBatch, full)
+		if running := step.Get(measure.Running); running > full && !pipelined {
+			lost += (running - full) * step.Duration()
 		}
 	}
-}
-
-// limit returns the greatest size if it looks like a setting, and otherwise Unknown.
-func limit(steps []*records.Step, size func(*records.Step) value) value {
-	sizes := records.Gather(steps, size)
-	greatest, reached := sizes.Max(), 0
-	for _, v := range sizes {
-		if v == greatest {
-			reached++
-		}
-	}
-	if reached < leastStepsAtLimit && int(greatest.Or(1))%roundSize != 0 {
-		return records.Unknown
-	}
-	return greatest
-}
-
-// queueTime returns the requests' queue time in proportion to a part of queues.all.
-func (a analysis) queueTime(part value) value {
-	return (a.TimeIn(semconv.Queue) * part / a.queues.all).Or(0)
+	return min(lost, a.TimeIn(semconv.BetweenSteps)), full
 }
 
 func (a analysis) kvShortage() *Finding {
 	lost := a.TimeIn(semconv.Preempted) + a.TimeIn(semconv.Recompute)
-	queued := a.queueTime(a.queues.forCache)
+	held := a.heldFor(semconv.KVCache)
+	queued := queueTime(held)
 	usage := records.Gather(a.Steps, (*records.Step).KVUsage)
 	share := (lost + queued) / a.total
 	// Requests are also preempted for their priority, with blocks to spare.
-	if share.Or(0) < leastShortageShare || usage.Max() < fullCache {
+	if share.Or(0) < leastShortageShare || (queued == 0 && usage.Max() < fullCache) {
 		return nil
 	}
 	f := &Finding{
@@ -117,42 +92,43 @@ func (a analysis) kvShortage() *Finding {
 			a.TimeIn(semconv.Preempted).Duration(), a.TimeIn(semconv.Recompute).Duration())
 	}
 	if queued > 0 {
-		f.note("Requests queued for %s in all. The cache was at least %s full for %s of the waiting.",
-			a.TimeIn(semconv.Queue).Duration(), value(fullCache).Percent(), (a.queues.forCache / a.queues.all).Percent())
+		f.note("Requests queued for %s while the cache had no room for them.", queued.Duration())
+		f.noteHolder(held)
 	}
 	return f
 }
 
 func (a analysis) batchLimit() *Finding {
-	q := a.queues
-	queued := a.queueTime(q.forSlots + q.forTokens)
-	leftOut := min(q.leftOut, a.TimeIn(semconv.BetweenSteps))
-	share := (queued + leftOut) / a.total
+	held := a.heldFor(semconv.BatchLimit, semconv.TokenBudget)
+	leftOut, fullBatch := a.leftOut()
+	share := (queueTime(held) + leftOut) / a.total
 	if share.Or(0) < leastQueueShare {
 		return nil
 	}
 	f := &Finding{Kind: "batch_limit", Title: "Requests queue while the batch is at its limit", Share: share}
 	if leftOut > 0 {
 		f.note("Running requests sat out decode steps for %s in all, while the batch had %s, the most seen.",
-			leftOut.Duration(), q.fullBatch.Short())
+			leftOut.Duration(), fullBatch.Short())
 	}
-	if example, longest := worst(a.Requests, timeIn(semconv.Queue)); queued > 0 {
+	if example, longest := worst(held, timeIn(semconv.Queue)); example != nil {
 		f.Example = example.Trace
-		f.note("Requests queued for %s in all, and one for %s.", a.TimeIn(semconv.Queue).Duration(), longest.Duration())
+		f.note("Requests queued for %s in all, and one for %s.", queueTime(held).Duration(), longest.Duration())
 	}
-	if q.forSlots > 0 {
+	forSlots, forTokens := a.heldFor(semconv.BatchLimit), a.heldFor(semconv.TokenBudget)
+	if len(forSlots) > 0 {
 		f.note("For %s of the waiting, %s requests were running, the most seen.",
-			(q.forSlots / q.all).Percent(), q.slots.Short())
+			(queueTime(forSlots) / queueTime(held)).Percent(), queueLimit(forSlots).Short())
 	}
-	if q.forTokens > 0 {
+	if len(forTokens) > 0 {
 		f.note("For %s of the waiting, the step had %s tokens, the most seen.",
-			(q.forTokens / q.all).Percent(), q.tokens.Short())
+			(queueTime(forTokens) / queueTime(held)).Percent(), queueLimit(forTokens).Short())
 	}
+	f.noteHolder(held)
 	if peak := records.Gather(a.Steps, (*records.Step).KVUsage).Max(); peak.Known() {
 		f.note("KV cache use peaks at %s.", peak.Percent())
 	}
 	setting := cmp.Or(a.advice(engine.BatchSizeSetting), "the limit on a step's requests")
-	if a.queueTime(q.forTokens) > a.queueTime(q.forSlots)+leftOut {
+	if queueTime(forTokens) > queueTime(forSlots)+leftOut {
 		setting = cmp.Or(a.advice(engine.StepTokensSetting), "the limit on a step's tokens")
 	}
 	f.Try = "Raise " + setting + " while the KV cache has room, at the price of slower steps, or add an instance."

@@ -20,6 +20,9 @@ type value = records.Value
 type Finding struct {
 	Kind  string `json:"kind"`
 	Title string `json:"title"`
+	// Scheduler names the instance or data-parallel rank that it is about. It is empty where
+	// no steps were recorded, and on a finding about the ranks of a model.
+	Scheduler string `json:"scheduler,omitempty"`
 	// Share is the part of all request time that it accounts for, from 0 to 1.
 	Share    value    `json:"share_of_request_time"`
 	Evidence []string `json:"evidence"`
@@ -28,41 +31,116 @@ type Finding struct {
 	Example pcommon.TraceID `json:"-"`
 }
 
+// schedulersOfAKind is how many schedulers get a finding of one kind. A fleet would otherwise repeat it for each pod.
+const schedulersOfAKind = 3
+
 // analysis holds what several rules need.
 type analysis struct {
+	// Recording holds one scheduler's part of whole, or all of it.
 	*records.Recording
+	whole *records.Recording
+	// queued holds the requests whose wait in this scheduler's queue has a known cause.
+	queued []*records.Request
 	// total is all request time. Without requests, each step counts once for each of its members.
-	total  value
-	queues queues
+	total value
 }
 
 // Of returns the recording's findings, the costliest first. A sweep's bursts queue
 // and stall by design, so those rules are not applied to one.
 func Of(rec *records.Recording, isSweep bool) []Finding {
-	a := analysis{Recording: rec, total: rec.RequestTime(), queues: explainQueues(rec)}
-	if a.total == 0 {
-		a.total = records.Gather(rec.Steps, func(s *records.Step) value { return requestTime(s, s.Duration()) }).Sum()
-	}
+	whole := analysis{Recording: rec, whole: rec, total: totalTime(rec)}
 	found := []Finding{}
-	rules := []func() *Finding{a.kvShortage, a.slowSampling, a.slowSteps, a.schedulerOverhead, a.unevenLoad, a.unevenRanks}
-	rules = append(rules, a.hotExpert, a.kvTransfer)
+	if len(rec.Schedulers) == 0 {
+		found = append(found, whole.apply(isSweep)...)
+	}
+	for _, part := range bySchedulers(rec) {
+		for _, f := range part.apply(isSweep) {
+			f.Scheduler, f.Share = part.Schedulers[0].String(), f.Share*(part.total/whole.total)
+			if len(rec.Schedulers) > 1 {
+				f.Evidence = slices.Insert(f.Evidence, 0, "This is about "+f.Scheduler+".")
+			}
+			found = append(found, f)
+		}
+	}
+	// These compare schedulers or ranks, and name the one that stands out.
+	for _, f := range []*Finding{whole.unevenLoad(), whole.unevenRanks(), whole.hotExpert()} {
+		if f != nil {
+			found = append(found, *f)
+		}
+	}
+	slices.SortStableFunc(found, func(a, b Finding) int { return cmp.Compare(b.Share.Or(0), a.Share.Or(0)) })
+	return withoutRepeats(found)
+}
+
+// apply applies the rules that are about one scheduler.
+func (a analysis) apply(isSweep bool) (found []Finding) {
+	rules := []func() *Finding{a.kvShortage, a.slowSampling, a.slowSteps, a.schedulerOverhead, a.kvTransfer}
 	if !isSweep {
-		rules = append(rules, a.batchLimit, a.prefillStalls, a.frontEnd)
+		rules = append(rules, a.batchLimit, a.prefillStalls, a.frontEnd, a.speedChange)
 	}
 	for _, rule := range rules {
 		if finding := rule(); finding != nil {
 			found = append(found, *finding)
 		}
 	}
-	slices.SortStableFunc(found, func(a, b Finding) int { return cmp.Compare(b.Share.Or(0), a.Share.Or(0)) })
 	return found
+}
+
+func totalTime(rec *records.Recording) value {
+	if total := rec.RequestTime(); total > 0 {
+		return total
+	}
+	return records.Gather(rec.Steps, func(s *records.Step) value { return requestTime(s, s.Duration()) }).Sum()
+}
+
+// bySchedulers splits a recording. A disaggregated request goes with its decode half, but for its wait in the queue.
+func bySchedulers(rec *records.Recording) (parts []*analysis) {
+	partOf := map[*records.Scheduler]*analysis{}
+	for _, s := range rec.Schedulers {
+		own := &records.Recording{
+			Steps: s.Steps, Schedulers: []*records.Scheduler{s}, Engines: []string{s.Engine}, Start: rec.Start, End: rec.End,
+		}
+		partOf[s] = &analysis{Recording: own, whole: rec}
+		parts = append(parts, partOf[s])
+	}
+	for _, r := range rec.Requests {
+		if part := partOf[rec.SchedulerFor(r.Scheduler)]; part != nil {
+			part.Requests = append(part.Requests, r)
+		}
+		if part := partOf[rec.SchedulerFor(r.Queue.Scheduler)]; part != nil && r.Queue.Cause != "" {
+			part.queued = append(part.queued, r)
+		}
+	}
+	for _, part := range parts {
+		part.total = totalTime(part.Recording)
+	}
+	return parts
+}
+
+// withoutRepeats keeps the first findings of each kind. The last of them says how many were left out.
+func withoutRepeats(found []Finding) []Finding {
+	all, seen := map[string]int{}, map[string]int{}
+	for _, f := range found {
+		all[f.Kind]++
+	}
+	kept := []Finding{}
+	for _, f := range found {
+		seen[f.Kind]++
+		if further := all[f.Kind] - schedulersOfAKind; seen[f.Kind] == schedulersOfAKind && further > 0 {
+			f.note("Further schedulers with this finding, at a lower cost: %d.", further)
+		}
+		if seen[f.Kind] <= schedulersOfAKind {
+			kept = append(kept, f)
+		}
+	}
+	return kept
 }
 
 // requestTime turns a delay of a step into request time: every member waits for it.
 func requestTime(step *records.Step, delay value) value { return delay * step.BatchSize().Or(1) }
 
-// advice returns what the recorded engine's row says on a topic, or "". A recording
-// of several engines gets none, since a finding does not say which one it is about.
+// advice returns what the recorded engine's row says on a topic, or "". A finding
+// about the whole of a recording of several engines gets none.
 func (a analysis) advice(topic engine.Topic) string {
 	if len(a.Engines) != 1 {
 		return ""

@@ -45,7 +45,9 @@ func recordingOf(engines ...simulated) *records.Recording {
 				e.change(i, step)
 			}
 			scheduler.Steps = append(scheduler.Steps, step)
-			rec.Requests = append(rec.Requests, &records.Request{Start: at, End: step.Execute.End, Budget: make([]value, len(semconv.BudgetParts))})
+			rec.Requests = append(rec.Requests, &records.Request{
+				Scheduler: id, Start: at, End: step.Execute.End, Budget: make([]value, len(semconv.BudgetParts)),
+			})
 		}
 		rec.Steps = append(rec.Steps, scheduler.Steps...)
 		for _, ms := range e.forwardMs {
@@ -120,15 +122,16 @@ func TestSlowStepsOfNoKnownCause(t *testing.T) {
 }
 
 // adviceFor returns what to try, by kind, in a recording that has every finding that can name a setting.
-func adviceFor(t *testing.T, engines ...string) map[string]string {
+func adviceFor(t *testing.T, engineName string) map[string]string {
 	t.Helper()
 	rec := recordingOf(simulated{gapMs: 3, forwardMs: []int64{7, 9, 7}, change: func(i int, s *records.Step) {
 		s.Sampling = s.BatchSize()
-		s.Set(measure.Waiting, 5)
 		s.Set(measure.CacheUsage, value(i%3)/2)
 	}})
-	rec.Engines = engines
-	for _, r := range rec.Requests {
+	rec.Schedulers[0].Engine = engineName
+	rec.Engines = []string{engineName}
+	for i, r := range rec.Requests {
+		r.Queue.Cause = []string{semconv.BatchLimit, semconv.KVCache}[i%2]
 		r.Delays = []records.Interval{{Name: semconv.Interference, Start: r.Start, End: r.End}}
 		r.Set(measure.FirstTokenDelay, 10)
 		for _, part := range []string{semconv.Queue, semconv.Interference, semconv.KVTransfer} {
@@ -147,17 +150,75 @@ func adviceFor(t *testing.T, engines ...string) map[string]string {
 }
 
 func TestAdviceNamesOnlyTheRecordedEnginesSettings(t *testing.T) {
-	for _, engines := range [][]string{{"vllm"}, {"mindie"}, {"sglang"}, {"another"}, {"vllm", "mindie"}, nil} {
-		advice := adviceFor(t, engines...)
+	for _, name := range []string{"vllm", "mindie", "sglang", "another", ""} {
+		advice := adviceFor(t, name)
 		all := strings.Join(slices.Collect(maps.Values(advice)), "\n")
 		for _, e := range engine.All {
-			recorded := slices.Equal(engines, []string{e.Name})
+			recorded := name == e.Name
 			for topic, text := range e.Advice {
-				assert.Equal(t, recorded, strings.Contains(all, text), "%v: %s's advice on topic %d", engines, e.Name, topic)
+				assert.Equal(t, recorded, strings.Contains(all, text), "%v: %s's advice on topic %d", name, e.Name, topic)
 			}
 		}
 		for kind, try := range advice {
-			assert.Regexp(t, `^[A-Z](\S+ )+\S+\.$`, try, "%v: %s is still whole sentences", engines, kind)
+			assert.Regexp(t, `^[A-Z](\S+ )+\S+\.$`, try, "%v: %s is still whole sentences", name, kind)
 		}
 	}
+}
+
+func TestEachSchedulerHasItsOwnFinding(t *testing.T) {
+	rec := recordingOf(simulated{}, simulated{}, simulated{})
+	for _, r := range rec.Requests {
+		pid := r.Scheduler.PID
+		r.Budget[slices.Index(semconv.BudgetParts, semconv.Decode)] = 10
+		if pid > 0 {
+			r.Budget[slices.Index(semconv.BudgetParts, semconv.Queue)] = value(50 - 20*pid)
+			r.Queue = records.QueueWait{Cause: semconv.BatchLimit, Limit: 4 * pid, Scheduler: r.Scheduler}
+		}
+	}
+	found := Of(rec, false)
+	require.Len(t, found, 2)
+	for i, want := range []struct {
+		share    float64
+		evidence string
+	}{{30.0 / 70, " 4 requests were running"}, {10.0 / 70, " 8 requests were running"}} {
+		assert.Equal(t, rec.Schedulers[i+1].String(), found[i].Scheduler)
+		assert.InDelta(t, want.share, float64(found[i].Share), 1e-9)
+		assert.Contains(t, strings.Join(found[i].Evidence, " "), want.evidence)
+	}
+}
+
+func TestAFleetDoesNotRepeatAFindingForEveryPod(t *testing.T) {
+	found := Of(recordingOf(slices.Repeat([]simulated{{gapMs: 3}}, 10)...), false)
+	require.Len(t, found, 3)
+	assert.Contains(t, found[2].Evidence, "Further schedulers with this finding, at a lower cost: 7.")
+}
+
+func TestALastingChangeOfSpeedIsFoundWithItsTime(t *testing.T) {
+	// Each step takes 1 ms and 1 ms for each request, and one begins every 50 ms.
+	findingsOf := func(factor func(i int) float64, batch func(i int) int) []Finding {
+		return Of(recordingOf(simulated{steps: 2000, gapMs: 40, change: func(i int, s *records.Step) {
+			s.Set(measure.BatchRequests, value(batch(i)))
+			s.Set(measure.BatchTokens, value(batch(i)))
+			s.Set(measure.BatchPrefillTokens, 0)
+			s.Schedule = records.Interval{}
+			s.Execute.End = s.Execute.Start + int64(factor(i)*float64(1+batch(i))*1e6)
+		}}), false)
+	}
+	between := func(from, to int, factor float64) func(int) float64 {
+		return func(i int) float64 {
+			if i >= from && i < to {
+				return factor
+			}
+			return 1
+		}
+	}
+	steady := func(i int) int { return 1 + i%8 }
+	for factor, want := range map[float64]string{3: "3", 1.5: "1.5", 0.5: "0.5"} {
+		found := findingsOf(between(1180, 2000, factor), steady)
+		require.Len(t, found, 1)
+		assert.Equal(t, "speed_change", found[0].Kind)
+		assert.Contains(t, found[0].Evidence[0], "From 1970-01-01T00:01:00Z, steps took "+want)
+	}
+	assert.Empty(t, findingsOf(between(1000, 1200, 3), steady), "it was over in ten seconds")
+	assert.Empty(t, findingsOf(between(0, 0, 1), func(i int) int { return steady(i) + 24*(i/1000) }), "only the load grew")
 }

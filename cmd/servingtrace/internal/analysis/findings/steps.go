@@ -45,11 +45,17 @@ func (a analysis) prefillStalls() *Finding {
 	if a.advice(engine.ShorterPrefills) == "" {
 		f.Try = "Separate prefill instances remove the stalls."
 	}
-	decodeStep := medianDuration(records.StepsIn(a.Steps, semconv.Decode))
-	f.note("Others' prefill added %s to requests. The longest stall lasted %s; the median decode step takes %s.",
-		lost.Duration(), stalls.Max().Duration(), decodeStep.Duration())
-	costToOthers := records.MetricOf[*records.Request](measure.CostToOthers)
-	if culprit, cost := worst(a.Requests, costToOthers.Of); culprit != nil {
+	f.note("Others' prefill added %s to requests. The longest stall lasted %s.", lost.Duration(), stalls.Max().Duration())
+	if decodeStep := medianDuration(records.StepsIn(a.Steps, semconv.Decode)); decodeStep.Known() {
+		f.note("The median decode step takes %s.", decodeStep.Duration())
+	}
+	byPrefill := func(r *records.Request) value {
+		if r.Get(measure.SlowedSteps).Known() {
+			return records.Unknown
+		}
+		return r.Get(measure.CostToOthers) - r.Get(measure.QueueCostToOthers).Or(0)
+	}
+	if culprit, cost := worst(a.Requests, byPrefill); culprit != nil {
 		f.note("%q, with %s prompt tokens, cost the others most: %s.",
 			culprit.ID, culprit.InputTokens().Short(), cost.Duration())
 		if culprit.InputTokens() < shortPrompt {

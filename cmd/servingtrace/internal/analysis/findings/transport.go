@@ -107,8 +107,8 @@ func (a analysis) frontEndTime(r *records.Request) (parts frontEndParts) {
 
 // runningStepWait returns the most of an ingress that the engine can be the cause of: it takes in requests between steps.
 func (a analysis) runningStepWait(ingress records.Interval) (longest value) {
-	begun := records.StepsBetween(a.Steps, math.MinInt64, ingress.End)
-	for _, step := range begun[max(len(begun)-stepsInFlight*len(a.Schedulers), 0):] {
+	begun := records.StepsBetween(a.whole.Steps, math.MinInt64, ingress.End)
+	for _, step := range begun[max(len(begun)-stepsInFlight*len(a.whole.Schedulers), 0):] {
 		overlap := min(step.Execute.End, ingress.End) - max(step.Execute.Start, ingress.Start)
 		longest = max(longest, records.Milliseconds(overlap))
 	}

@@ -53,6 +53,7 @@ func (c *Collector) Finish() *Recording {
 		scheduler := schedulers[step.Scheduler]
 		scheduler.Steps = append(scheduler.Steps, step)
 	}
+	rec.nameSuspects()
 	return rec
 }
 

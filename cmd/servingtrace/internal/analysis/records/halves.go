@@ -90,7 +90,7 @@ func joinValues(row *measure.Measurement, prefill, decode Value) Value {
 	case id == measure.Steps, id == measure.Preemptions:
 		// Unknown unless both were counted.
 		return prefill + decode
-	case id == measure.CostToOthers:
+	case id == measure.CostToOthers, id == measure.QueueCostToOthers, id == measure.SlowedSteps:
 		return addKnown(prefill, decode)
 	case prefill.Known() && decode.Known():
 		return Value(row.Combine.Apply(float64(prefill), float64(decode)))

@@ -1,8 +1,6 @@
 package records
 
 import (
-	"go.opentelemetry.io/collector/pdata/ptrace"
-
 	"github.com/servingtrace/servingtrace/internal/semconv"
 )
 
@@ -16,16 +14,20 @@ type QueueWait struct {
 	HeldBy string
 	// HeldShare is HeldBy's share, from 0 to 1.
 	HeldShare Value
+	// Scheduler is the one in whose queue it waited.
+	Scheduler SchedulerID
 }
 
-func readQueueWait(spans []ptrace.Span) QueueWait {
-	for _, span := range spans {
+func readQueueWait(tree Tree) QueueWait {
+	for _, span := range tree.Descendants {
 		attrs := span.Attributes()
 		if cause := semconv.Text(attrs, semconv.QueueCause); cause != "" {
 			limit, _ := semconv.Number(attrs, semconv.QueueLimit)
 			share, _ := semconv.Number(attrs, semconv.QueueHeldShare)
 			heldBy := semconv.Text(attrs, semconv.QueueHeldBy)
-			return QueueWait{Cause: cause, Limit: int64(limit), HeldBy: heldBy, HeldShare: Value(share)}
+			return QueueWait{
+				Cause: cause, Limit: int64(limit), HeldBy: heldBy, HeldShare: Value(share), Scheduler: tree.scheduler(),
+			}
 		}
 	}
 	return QueueWait{}

@@ -111,7 +111,7 @@ func readRequest(tree Tree, details bool) *Request {
 		Partial:      semconv.Flag(attrs, semconv.Partial),
 		Role:         semconv.Text(attrs, semconv.Role),
 		BlamedID:     semconv.Text(attrs, semconv.BlamedID),
-		Queue:        readQueueWait(tree.Descendants),
+		Queue:        readQueueWait(tree),
 		Scheduler:    tree.scheduler(),
 	}
 	r.readBudget(attrs)

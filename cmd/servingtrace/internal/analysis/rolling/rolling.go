@@ -63,7 +63,9 @@ func (f *Findings) finishStretch() {
 	f.requestTime += requestTime
 	_, isSweep := heatmap.Of(rec)
 	for _, finding := range findings.Of(rec, isSweep) {
-		at := slices.IndexFunc(f.found, func(r *recurring) bool { return r.Title == finding.Title })
+		at := slices.IndexFunc(f.found, func(r *recurring) bool {
+			return r.Title == finding.Title && r.Scheduler == finding.Scheduler
+		})
 		if at < 0 {
 			at, f.found = len(f.found), append(f.found, &recurring{})
 		}

@@ -90,6 +90,7 @@ func (m *migration) addSchedulers() {
 	for id, old := range m.old.Requests.Engines {
 		var blame stored.Blame
 		m.renumber(old, &blame)
+		blame.Suspicion.Run.Named = blame.Suspicion.Run.Suspect.Serial != 0 // Its steps so far have named it.
 		m.instance.Tracker.Blame[id] = blame
 	}
 }
@@ -112,6 +113,13 @@ func (m *migration) addRequests() {
 		m.renumber(old.Progress.SatOut, &r.Pause)
 		r.Traits = stored.Traits(m.traits)
 		m.instance.Tracker.SeenQueueing = m.instance.Tracker.SeenQueueing || r.Queued != 0
+		// Format 2 kept nothing on the queue. A waiting request counts from here on, and gets no cause.
+		if r.Steps > 0 {
+			r.QueueCostToOthers = event.Unknown
+		}
+		if waits := (r.Steps == 0 && r.Queued != 0) || r.Progress.PreemptedAt != 0; waits {
+			r.Entering = []stored.QueueEntry{{Serial: serial, At: m.old.Clock}}
+		}
 		addToPage(m.parts, stored.RequestsPart, serial, r)
 	}
 }
