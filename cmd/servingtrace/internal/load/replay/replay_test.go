@@ -185,7 +185,8 @@ func TestAReplayEndsAtOnceIfInterruptedOrTheServerIsGone(t *testing.T) {
 	_, err := senderTo(t, gone).Send(t.Context(), load)
 	require.ErrorContains(t, err, "stopped after 20 of 21 requests: 20 in a row got no answer")
 
-	for _, load.Users = range []int{0, 2} {
+	for _, users := range []int{0, 2} {
+		load.Users = users
 		ctx, interrupt := context.WithCancel(t.Context())
 		_, err = senderTo(t, &openaitest.Server{Before: func(*openaitest.Call) { interrupt() }}).Send(ctx, load)
 		require.ErrorIs(t, err, context.Canceled)

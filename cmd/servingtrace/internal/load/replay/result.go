@@ -74,12 +74,13 @@ func (r *Result) addAnswer(asked simulate.Request, sent time.Duration, answer op
 		outcome.Decode = math.NaN()
 		r.unstreamed++
 	}
-	requests, outcomes := append(r.Served.Requests, served), append(r.Outcomes, outcome)
+	r.Served.Requests = append(r.Served.Requests, served)
+	r.Outcomes = append(r.Outcomes, outcome)
+	requests, outcomes := r.Served.Requests, r.Outcomes
 	if last := len(outcomes) - 1; outcome.Arrival < outcomes[0].Arrival {
 		requests[0], requests[last] = requests[last], requests[0]
 		outcomes[0], outcomes[last] = outcomes[last], outcomes[0]
 	}
-	r.Served.Requests, r.Outcomes = requests, outcomes
 }
 
 // count returns a request with the lengths that the server gave it.
