@@ -3,6 +3,7 @@ package servingtraceprocessor
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -50,7 +51,9 @@ func TestASaveCostsWhatChanged(t *testing.T) {
 			events = append(events, waiting(100, 1)) // It stays ahead of the watermark.
 		}
 		f.send(1, events...)
-		return f.writtenBytes(func() { f.send(20, step(2, 3, "runs", 0)...) })
+		// The first pass that leaves a request waiting changes it, by noting the queue's totals.
+		f.send(4, slices.Concat(step(2, 2.6, "runs", 0), step(2.6, 3.2, "runs", 1), step(3.2, 3.9, "runs", 2))...)
+		return f.writtenBytes(func() { f.send(5, step(4.1, 4.7, "runs", 3)...) })
 	}
 	few, many := costBeside(100), costBeside(5000)
 	assert.Positive(t, few)
