@@ -105,9 +105,7 @@ func TestAFindingsAdviceCarriesAValue(t *testing.T) {
 
 func BenchmarkTune(b *testing.B) {
 	recording := os.Getenv("TUNE_RECORDING")
-	if recording == "" {
-		b.Skip("needs a recording's folder in TUNE_RECORDING")
-	}
+	testkit.Need(b, recording != "", "a recording's folder in TUNE_RECORDING")
 	for b.Loop() {
 		args := []string{"tune", recording, "--slo", "ttft=500ms,tpot=30ms"}
 		require.Zero(b, run(b.Context(), args, io.Discard, os.Stderr))

@@ -106,9 +106,8 @@ func TestRunSaysWhyNothingWasRecorded(t *testing.T) {
 	assert.Contains(t, runProcess(t, scratch, "false").stderr, "ended with status 1 before an engine")
 	assert.Equal(t, 127, runProcess(t, scratch, "no-such-command").status)
 	assert.Empty(t, namesIn(t, scratch))
-	if _, err := exec.LookPath("python3"); err != nil {
-		t.Skip("needs python3")
-	}
+	_, missing := exec.LookPath("python3")
+	testkit.Need(t, missing == nil, "python3")
 	got := runProcess(t, scratch, "python3", "-c", "import servingtrace_recorder as r; r.register()")
 	assert.Contains(t, got.requireSuccess(t).stderr, "loaded the recorder, but ran no request")
 }

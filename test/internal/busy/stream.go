@@ -29,7 +29,7 @@ func (s *stream) line(at int64, format string, args ...any) {
 	}
 	fmt.Fprintf(s.writer, `{"t":%d,"k":`, at)
 	fmt.Fprintf(s.writer, format, args...)
-	s.writer.WriteString("}\n")
+	fmt.Fprintln(s.writer, "}")
 }
 
 func (s *stream) flush() error {

@@ -66,7 +66,7 @@ func (in *Instance) emit(r *requests.Request) {
 	isRest := wasCut && earlier&beginning == 0 && beginning != hasArrival|hasQueueing
 	if !isRest {
 		in.countRequest(r)
-		in.output.Request(r, in.rankOf(r.Scheduler))
+		in.output.Request(r, in.schedulers.rankOf(r.Scheduler))
 	}
 }
 

@@ -97,10 +97,10 @@ func (r *rig) spans() testkit.Spans {
 	return sink.Spans()
 }
 
-// attributes returns one attribute of each span with a name, in the order in which they went out.
-func (r *rig) attributes(name, key string) (values []any) {
+// requestAttributes returns one attribute of each request, in the order in which they went out.
+func (r *rig) requestAttributes(key string) (values []any) {
 	for _, span := range semconv.Derived(r.out) {
-		if span.Name() == name {
+		if span.Name() == semconv.Request {
 			values = append(values, span.Attributes().AsRaw()[key])
 		}
 	}

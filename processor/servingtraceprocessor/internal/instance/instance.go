@@ -67,10 +67,10 @@ type Instance struct {
 	// nextSweep is when requests are next checked for their timeout, or zero.
 	nextSweep int64
 
-	schedulers
-	requests *requests.Tracker
-	ranks    *ranks.Tracker
-	cutOff   cutOff
+	schedulers schedulers
+	requests   *requests.Tracker
+	ranks      *ranks.Tracker
+	cutOff     cutOff
 
 	// output is set while events are applied.
 	output *render.Output

@@ -20,7 +20,7 @@ func TestEventsApplyByTheirEndAndThenInTheOrderOfTheirComing(t *testing.T) {
 	r.send("s", 20)
 	assert.Equal(t, 5, r.OpenRequests())
 	r.end()
-	assert.Equal(t, []any{"a", "b", "c", "d", "e", "f"}, r.attributes("request", semconv.RequestID))
+	assert.Equal(t, []any{"a", "b", "c", "d", "e", "f"}, r.requestAttributes(semconv.RequestID))
 	assert.Zero(t, r.tally)
 }
 
@@ -29,7 +29,7 @@ func TestTheCallerMayReuseItsEvents(t *testing.T) {
 	r.send("s", 5, events...)
 	clear(events)
 	r.end()
-	assert.Equal(t, []any{"completed"}, r.attributes("request", semconv.Outcome))
+	assert.Equal(t, []any{"completed"}, r.requestAttributes(semconv.Outcome))
 }
 
 func TestALateEventIsCountedAndMakesItsRequestPartial(t *testing.T) {
@@ -38,17 +38,17 @@ func TestALateEventIsCountedAndMakesItsRequestPartial(t *testing.T) {
 	r.send("s", 60, about(event.Queued, p, "late", 30))
 	r.end()
 	assert.Equal(t, instance.Tally{Late: 1}, r.tally)
-	assert.Equal(t, []any{nil, true}, r.attributes("request", semconv.Partial))
+	assert.Equal(t, []any{nil, true}, r.requestAttributes(semconv.Partial))
 }
 
 func TestTheWatermarkAloneClosesRequests(t *testing.T) {
 	r, p := newRig(t), process(1, 0)
 	r.send("s", 100, append(life(p, "a", 10), about(event.Arrived, p, "never queued", 30))...)
-	assert.Empty(t, r.attributes("request", semconv.Outcome))
+	assert.Empty(t, r.requestAttributes(semconv.Outcome))
 	r.send("s", 2000)
-	assert.Equal(t, []any{"completed"}, r.attributes("request", semconv.Outcome))
+	assert.Equal(t, []any{"completed"}, r.requestAttributes(semconv.Outcome))
 	r.send("s", 65_000)
-	assert.Equal(t, []any{"completed", "unfinished"}, r.attributes("request", semconv.Outcome))
+	assert.Equal(t, []any{"completed", "unfinished"}, r.requestAttributes(semconv.Outcome))
 }
 
 func TestOpenRequestsStayWithinTheLimit(t *testing.T) {

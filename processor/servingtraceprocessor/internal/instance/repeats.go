@@ -37,7 +37,7 @@ func (in *Instance) isRepeat(e *event.Event) bool {
 
 // schedulerOfProcess returns the scheduler that a process is, or is a rank of. It may be nil.
 func (in *Instance) schedulerOfProcess(process steps.Worker) *scheduler {
-	id, isRank := in.workers[process]
+	id, isRank := in.schedulers.workers[process]
 	for _, s := range in.schedulers.all {
 		if (isRank && s.ID == id) || (!isRank && s.worker() == process) {
 			return s
@@ -53,7 +53,7 @@ func (s *scheduler) worker() steps.Worker {
 // joinsLeader reports whether an event is the first to show that its process serves another's request.
 func (in *Instance) joinsLeader(e *event.Event) bool {
 	process, id := steps.WorkerOf(e), e.Name
-	if _, isRank := in.workers[process]; isRank {
+	if _, isRank := in.schedulers.workers[process]; isRank {
 		return false
 	}
 	if e.Members != nil {
@@ -70,7 +70,7 @@ func (in *Instance) joinsLeader(e *event.Event) bool {
 	if own != nil {
 		in.forget(own)
 	}
-	in.workers[process], in.workers[leader.worker()] = leader.ID, leader.ID
+	in.schedulers.workers[process], in.schedulers.workers[leader.worker()] = leader.ID, leader.ID
 	if !leader.HasOpenSteps() {
 		in.leadWithFirstRank(leader)
 	}
@@ -80,7 +80,7 @@ func (in *Instance) joinsLeader(e *event.Event) bool {
 // leadWithFirstRank lets the lowest pid lead. That is rank 0, which hands out the results.
 func (in *Instance) leadWithFirstRank(s *scheduler) {
 	pids := []int64{s.Process.PID}
-	for rank, id := range in.workers {
+	for rank, id := range in.schedulers.workers {
 		if id == s.ID && rank.Host == s.Process.Host {
 			pids = append(pids, rank.PID)
 		}

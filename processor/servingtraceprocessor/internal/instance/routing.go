@@ -14,9 +14,9 @@ const notAStep = -2
 func (in *Instance) schedulerOfWorker(e *event.Event) *scheduler {
 	worker := steps.WorkerOf(e)
 	if id := in.schedulerNamedBy(e); id != event.Unknown {
-		in.workers[worker] = id
+		in.schedulers.workers[worker] = id
 	}
-	if id, known := in.workers[worker]; known {
+	if id, known := in.schedulers.workers[worker]; known {
 		return in.schedulers.withID(id)
 	}
 	return in.schedulerByProcess(e.Process).changing()
@@ -80,19 +80,19 @@ func (in *Instance) deliver(e *event.Event) {
 		return
 	}
 	if s := in.schedulers.withID(in.requests.SchedulerOf(e.Name)); s != nil {
-		in.replyThreads[e.Thread] = s.ID
+		in.schedulers.replyThreads[e.Thread] = s.ID
 		if scheduledAgain {
 			s.NoteLateOutput()
 		}
-	} else if _, known := in.replyThreads[e.Thread]; !known && in.requests.AwaitsFirstStep(e.Name) {
-		in.replyThreads[e.Thread] = notAStep // It tells of KV transfers.
+	} else if _, known := in.schedulers.replyThreads[e.Thread]; !known && in.requests.AwaitsFirstStep(e.Name) {
+		in.schedulers.replyThreads[e.Thread] = notAStep // It tells of KV transfers.
 	}
 }
 
 func (in *Instance) reply(e *event.Event) {
 	in.requests.NoteOutputThread(e.Thread)
 	var s *scheduler
-	if id, known := in.replyThreads[e.Thread]; known {
+	if id, known := in.schedulers.replyThreads[e.Thread]; known {
 		s = in.schedulers.withID(id)
 	} else if len(in.schedulers.all) == 1 {
 		s = in.schedulers.all[0].changing()

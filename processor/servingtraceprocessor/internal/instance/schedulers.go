@@ -77,8 +77,8 @@ func (in *Instance) writerOf(e *event.Event) *scheduler {
 	if at < 0 {
 		in.forgetGone(e)
 		at = len(in.schedulers.all)
-		in.schedulers.all = append(in.schedulers.all, &scheduler{Scheduler: steps.NewScheduler(in.nextID, e, in.stepsEnv)})
-		in.nextID++
+		in.schedulers.all = append(in.schedulers.all, &scheduler{Scheduler: steps.NewScheduler(in.schedulers.nextID, e, in.schedulers.stepsEnv)})
+		in.schedulers.nextID++
 	}
 	s := in.schedulers.all[at]
 	s.Process.Traits, s.lastUsed = e.Process.Traits, e.End
@@ -106,11 +106,11 @@ func (in *Instance) forgetGone(e *event.Event) {
 
 func (in *Instance) forget(gone *scheduler) {
 	in.schedulers.all = slices.DeleteFunc(in.schedulers.all, func(s *scheduler) bool { return s == gone })
-	in.forgotten = append(in.forgotten, gone.ID)
-	maps.DeleteFunc(in.workers, func(_ steps.Worker, id int) bool { return id == gone.ID })
-	for thread, id := range in.replyThreads {
+	in.schedulers.forgotten = append(in.schedulers.forgotten, gone.ID)
+	maps.DeleteFunc(in.schedulers.workers, func(_ steps.Worker, id int) bool { return id == gone.ID })
+	for thread, id := range in.schedulers.replyThreads {
 		if id == gone.ID {
-			delete(in.replyThreads, thread)
+			delete(in.schedulers.replyThreads, thread)
 			in.requests.ForgetOutputThread(thread)
 		}
 	}

@@ -65,7 +65,7 @@ func TestMissedBatchesAreCountedAndMakeTheOpenRequestsPartial(t *testing.T) {
 	r.send("s", 20, queuedAt(20))
 	r.end()
 	assert.Equal(t, instance.Tally{MissedBatches: 2}, r.tally)
-	assert.Equal(t, []any{true, nil}, r.attributes("request", semconv.Partial))
+	assert.Equal(t, []any{true, nil}, r.requestAttributes(semconv.Partial))
 }
 
 func TestASenderFarAheadMustSendItsBatchAgain(t *testing.T) {

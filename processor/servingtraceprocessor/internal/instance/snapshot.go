@@ -20,7 +20,7 @@ func (in *Instance) Changes() state.Changes {
 		c := in.cutOff
 		parts[stored.CutOffPart] = stored.CutOff{Beginnings: c.beginnings, Until: c.until, Stepping: c.stepping}
 	}
-	for _, id := range in.forgotten {
+	for _, id := range in.schedulers.forgotten {
 		parts[stored.SchedulerPart.Name(uint64(id))] = nil
 	}
 	for _, s := range in.schedulers.all {
@@ -46,7 +46,7 @@ func (in *Instance) MarkSaved() {
 	in.requests.MarkSaved()
 	in.ranks.MarkSaved()
 	in.cutOff.unsaved = false
-	in.forgotten, in.pending.usedUp = nil, nil
+	in.schedulers.forgotten, in.pending.usedUp = nil, nil
 	for _, s := range in.schedulers.all {
 		s.unsaved = false
 	}
@@ -64,8 +64,8 @@ func (in *Instance) snapshot() stored.Instance {
 		Resources:       in.resources,
 		Clock:           in.clock,
 		NextSweep:       in.nextSweep,
-		NextSchedulerID: in.nextID,
-		ReplyThreads:    in.replyThreads,
+		NextSchedulerID: in.schedulers.nextID,
+		ReplyThreads:    in.schedulers.replyThreads,
 		LastPendingID:   in.pending.lastID,
 		Applied:         map[uint64]int{},
 		Tracker:         in.requests.Snapshot(),
@@ -73,7 +73,7 @@ func (in *Instance) snapshot() stored.Instance {
 	for name, s := range in.senders.byName {
 		saved.Senders[name] = stored.Sender(*s)
 	}
-	for worker, id := range in.workers {
+	for worker, id := range in.schedulers.workers {
 		saved.Workers = append(saved.Workers, stored.WorkerRoute{Worker: stored.Worker(worker), Scheduler: id})
 	}
 	for _, batch := range in.pending.batches {
@@ -108,10 +108,10 @@ func Restore(record state.Record, env Environment) (*Instance, error) {
 }
 
 func (in *Instance) restoreSchedulers(record state.Record, instance *stored.Instance) error {
-	in.nextID = instance.NextSchedulerID
-	maps.Copy(in.replyThreads, instance.ReplyThreads)
+	in.schedulers.nextID = instance.NextSchedulerID
+	maps.Copy(in.schedulers.replyThreads, instance.ReplyThreads)
 	for _, route := range instance.Workers {
-		in.workers[steps.Worker(route.Worker)] = route.Scheduler
+		in.schedulers.workers[steps.Worker(route.Worker)] = route.Scheduler
 	}
 	list, err := stored.Decode[*stored.Scheduler](record, stored.SchedulerPart)
 	if err != nil {
@@ -119,7 +119,7 @@ func (in *Instance) restoreSchedulers(record state.Record, instance *stored.Inst
 	}
 	slices.SortFunc(list, func(a, b *stored.Scheduler) int { return cmp.Compare(a.ID, b.ID) })
 	for _, saved := range list {
-		s, err := steps.Restore(saved, in.stepsEnv)
+		s, err := steps.Restore(saved, in.schedulers.stepsEnv)
 		if err != nil {
 			return err
 		}

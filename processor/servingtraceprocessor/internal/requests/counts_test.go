@@ -42,11 +42,13 @@ func TestWhatEachKindOfMemberListSaysOfARequest(t *testing.T) {
 		{"lengths, a recomputation", event.OutputLengths, list{whole, named(event.Prefill, 1)}, counts{2, 2, 1, true}},
 		{
 			"no counts", event.NoCounts,
-			list{named(event.Prefill, unknown), named(event.Decoding, unknown)}, counts{2, 2, 0, true},
+			list{named(event.Prefill, unknown), named(event.Decoding, unknown)},
+			counts{2, 2, 0, true},
 		},
 		{
 			"no counts, no prefill", event.NoCounts,
-			list{named(event.Decoding, unknown)}, counts{unknown, unknown, 0, false},
+			list{named(event.Decoding, unknown)},
+			counts{unknown, unknown, 0, false},
 		},
 	} {
 		r := newRig(c.kind)

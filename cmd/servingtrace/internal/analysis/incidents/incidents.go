@@ -48,7 +48,7 @@ type Incident struct {
 }
 
 // Duration returns its length.
-func (i Incident) Duration() value { return records.Milliseconds(int64(i.End.Sub(i.Start))) }
+func (i Incident) Duration() records.Value { return records.Milliseconds(int64(i.End.Sub(i.Start))) }
 
 // stretch is a run of samples that are out of range.
 type stretch struct {

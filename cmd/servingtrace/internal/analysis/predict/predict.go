@@ -21,8 +21,10 @@ const (
 	rangeSlowness = 1.5
 	// leastBeyond is the share of step time that must be unlike the recorded steps, for that to be said.
 	leastBeyond = 0.05
+)
 
-	// MostReplicas and MostUsers bound a Change.
+// The bounds of a Change.
+const (
 	MostReplicas = 256
 	MostUsers    = 100_000
 	mostLoad     = 1000.0

@@ -1,3 +1,5 @@
+//go:build captures
+
 package simulate
 
 import (
@@ -126,9 +128,7 @@ func readGPURun(t *testing.T) (load Load, measured []Outcome) {
 }
 
 func TestTheSchedulerReproducesARunOnARealGPU(t *testing.T) {
-	if *gpuRun == "" {
-		t.Skip("needs -gpu-run")
-	}
+	require.NotEmpty(t, *gpuRun, "needs -gpu-run")
 	load, measured := readGPURun(t)
 	server := serverOf(engine.VLLM, knobs{engine.Blocks: 2588, engine.Async: 1, engine.WholePromptFits: 1}, kernelTime(t))
 	server.SkipsSurplus = true

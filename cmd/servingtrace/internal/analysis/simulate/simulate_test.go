@@ -80,7 +80,9 @@ func TestTheRulesOfEachScheduler(t *testing.T) {
 			engine.VLLM, knobs{engine.BatchLimit: 1, engine.Async: 1}, atOnce(5, 2, 7, 1), []string{"0+5", "1+0", "1+0", "0+7", "1+0"},
 		},
 		"MindIE prefills first, and decodes in turn": {
-			engine.MindIE, knobs{engine.BatchLimit: 2, engine.PrefillBatchLimit: 2}, atOnce(1, 3, 2, 3, 4, 3),
+			engine.MindIE,
+			knobs{engine.BatchLimit: 2, engine.PrefillBatchLimit: 2},
+			atOnce(1, 3, 2, 3, 4, 3),
 			[]string{"0+3", "0+4", "2+0", "2+0", "2+0"},
 		},
 		"MindIE never cuts a prompt": {engine.MindIE, knobs{engine.TokenBudget: 10}, atOnce(4, 2, 20, 1), []string{"0+4", "0+20", "1+0"}},
@@ -91,7 +93,9 @@ func TestTheRulesOfEachScheduler(t *testing.T) {
 			engine.MindIE, knobs{engine.BlockSize: 4, engine.Blocks: 4}, atOnce(7, 1, 2, 3, 7, 1), []string{"0+9", "1+0", "0+7", "1+0"},
 		},
 		"a swapped request computes nothing again": {
-			engine.MindIE, knobs{engine.BlockSize: 4, engine.Blocks: 4, engine.SwapLimit: 1}, atOnce(7, 4, 7, 3),
+			engine.MindIE,
+			knobs{engine.BlockSize: 4, engine.Blocks: 4, engine.SwapLimit: 1},
+			atOnce(7, 4, 7, 3),
 			[]string{"0+14", "2+0", "1+0", "1+0", "1+0"},
 		},
 	} {

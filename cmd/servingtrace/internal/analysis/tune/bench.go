@@ -105,7 +105,7 @@ func (b bench) try(change predict.Change, factor float64) (r run, err error) {
 	first, last := outcomes[r.load.Users], outcomes[len(outcomes)-1]
 	length := last.Arrival - first.Arrival
 	r.met = float64(MetShare(b.goal.SLO, r.load.Requests[r.load.Users:], outcomes[r.load.Users:]))
-	r.rate = float64(len(outcomes)-1-r.load.Users)/length
+	r.rate = float64(len(outcomes)-1-r.load.Users) / length
 	r.keepsUp = r.load.Users > 0 || backlog(outcomes) <= mostBacklog*length
 	return r, nil
 }

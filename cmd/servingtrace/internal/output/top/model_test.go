@@ -25,7 +25,8 @@ func TestTheCursorStaysOnItsRequest(t *testing.T) {
 	var m Model
 	down, enter := tea.KeyPressMsg{Code: tea.KeyDown}, tea.KeyPressMsg{Code: tea.KeyEnter}
 	for _, message := range []tea.Msg{
-		down, enter, tea.WindowSizeMsg{Width: 80, Height: 24},
+		down, enter,
+		tea.WindowSizeMsg{Width: 80, Height: 24},
 		inFlight("a", "bb", "ccc", "dddd"), down, down, inFlight("bb", "ccc", "dddd"), enter,
 	} {
 		m.Update(message)

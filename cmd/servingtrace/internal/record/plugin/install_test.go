@@ -44,9 +44,8 @@ func TestPythonFindsAllOfTheRecorderByItsEntryPoint(t *testing.T) {
 	checkout := filepath.Join(testkit.Root(t), "recorder", packageName)
 	assert.Equal(t, contents(t, checkout), contents(t, filepath.Join(dir, packageName)))
 
-	if _, err := exec.LookPath("python3"); err != nil {
-		t.Skip("needs python3")
-	}
+	_, missing := exec.LookPath("python3")
+	testkit.Need(t, missing == nil, "python3")
 	python := exec.CommandContext(t.Context(), "python3", "-S", "-c", `
 from importlib.metadata import distribution
 for point in distribution("servingtrace-recorder").entry_points:
