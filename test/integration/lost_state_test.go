@@ -12,6 +12,7 @@ import (
 
 	"github.com/servingtrace/servingtrace/internal/semconv"
 	"github.com/servingtrace/servingtrace/internal/testkit"
+	"github.com/servingtrace/servingtrace/test/offline"
 )
 
 // damageMidway kills a collector while requests are open, damages one component's state, and runs on to the end.
@@ -52,8 +53,10 @@ func countRecords(host *testkit.Host, component string) (count int) {
 }
 
 func TestDamageToTheReceiversStateCostsOnlyIdenticalRepeats(t *testing.T) {
-	want := derive(t, testkit.Prof(t, "mindie-swap"))
 	for _, instance := range []string{"", "named"} {
+		job := offline.NewJob(testkit.Prof(t, "mindie-swap"))
+		job.Receiver.Instance = instance
+		want := run(t, job)
 		got, _ := damageMidway(t, testkit.Load(t, "mindie-swap"), instance, "Receiver")
 		testkit.RequireSame(t, want, got)
 		assert.Greater(t, len(got), len(want))

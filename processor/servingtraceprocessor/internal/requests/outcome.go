@@ -158,6 +158,8 @@ func (t *Tracker) outcome(r *Request, frontEndBehind bool) string {
 		return semconv.Stopped // The front end ended it, and answered the client.
 	case r.Outcome == semconv.Aborted && mayBeAnswered && r.traits.StepEnd == event.EndsOnWorkers:
 		return "" // Only the front end can tell an abort from a stop string.
+	case r.Outcome == semconv.Aborted && r.Released != 0 && t.LastOutputLoss >= r.Released && r.traits.StepEnd == event.EndsOnWorkers:
+		return "" // The row that was lost may be that answer.
 	case r.Outcome != "":
 		return r.Outcome
 	case r.traits.UnmarkedEnds && r.Released != 0 && r.Responded == 0:

@@ -77,7 +77,7 @@ func (l *limits) explain(step *steps.Step, running []*Request, waitingLength int
 	switch {
 	case atMostRunning && l.StepsAtMostRunning >= stepsAtLimit:
 		return batchLimit
-	case usageKnown && lacksRoom(usage, running, waitingLength):
+	case usageKnown && lacksRoom(step, usage, running, waitingLength):
 		return kvCache
 	case l.hasMostTokens(step) && (cutsAPrompt(step, running) || l.StepsAtMostTokens >= stepsAtLimit):
 		return tokenBudget
@@ -105,10 +105,10 @@ func (l *limits) valueOf(cause queueCause) int64 {
 }
 
 // lacksRoom works out the cache's size from its use and the tokens that are in it.
-func lacksRoom(usage float64, running []*Request, waitingLength int64) bool {
+func lacksRoom(step *steps.Step, usage float64, running []*Request, waitingLength int64) bool {
 	var held float64
 	for _, r := range running {
-		held += r.holds(kvCache, nil)
+		held += r.holds(kvCache, step)
 	}
 	return usage >= fullCache || held*(1-usage) < usage*float64(roomNeeded*waitingLength)
 }
@@ -128,7 +128,7 @@ func (r *Request) holds(cause queueCause, step *steps.Step) float64 {
 	case batchLimit:
 		return 1
 	case kvCache:
-		return float64(max(r.progress.Position, 1))
+		return float64(max(r.positionAt(step), 1))
 	}
 	if entry := r.entryOf(step); entry != nil {
 		return float64(max(entry.Scheduled, 1))

@@ -167,6 +167,11 @@ func (r *Request) tokensBySource() int64 { return max(r.MinTokens, r.ReportedTok
 
 func (r *Request) ended() bool { return r.Released != 0 || r.Responded != 0 }
 
+// endedBy reports whether it had ended by a time.
+func (r *Request) endedBy(at int64) bool {
+	return (r.Released != 0 && r.Released <= at) || (r.Responded != 0 && r.Responded <= at)
+}
+
 // waiting reports whether it has yet to run, or was put back in the queue.
 func (r *Request) waiting() bool { return r.Steps == 0 || r.progress.PreemptedAt != 0 }
 

@@ -86,6 +86,8 @@ type entryFacts struct {
 	Ahead int64
 	// ExtraYield is the tokens that the step is recorded to have given it, less one.
 	ExtraYield int64
+	// Position is how much of its context is in the KV cache after the step.
+	Position int64
 }
 
 // addEntry adds the request to a step that has just been scheduled. The result is valid until the next call.
@@ -100,7 +102,7 @@ func (r *Request) addEntry(m *event.Member, step *steps.Step, afterGap bool) *st
 		r.classifyByWork(m, &entry)
 	}
 	p := &r.progress
-	entry.PreemptedAt = p.PreemptedAt
+	entry.PreemptedAt, entry.Position = p.PreemptedAt, p.Position
 	entry.Joins = !afterGap && (r.Steps == 0 || (!entry.Prefill && entry.Yield == 2))
 	if entry.Prefill && r.Preemptions > 0 && m.Scheduled != event.Unknown {
 		from := p.Position - m.Scheduled
@@ -138,6 +140,16 @@ func (r *Request) entryOf(step *steps.Step) *stepEntry {
 		}
 	}
 	return nil
+}
+
+// positionAt returns how much it had in the KV cache during a step. Later steps may have been scheduled since.
+func (r *Request) positionAt(step *steps.Step) int64 {
+	for i := len(r.recent) - 1; i >= 0; i-- {
+		if entry := &r.recent[i]; entry.Began <= step.Began() && entry.Position != 0 {
+			return entry.Position
+		}
+	}
+	return r.progress.Position
 }
 
 // inFlight reports whether one of its steps has yet to settle.

@@ -175,7 +175,7 @@ func (t *Tracker) runningDuring(step *steps.Step, scheduler int) []*Request {
 		if r == nil || r.queueNote != nil {
 			continue
 		}
-		if r.entryOf(step) != nil || (!r.ended() && !r.waiting() && !r.Missed.LastSteps) {
+		if r.entryOf(step) != nil || (!r.endedBy(step.NextPass) && !r.Missed.LastSteps) {
 			t.running = append(t.running, r)
 		}
 	}

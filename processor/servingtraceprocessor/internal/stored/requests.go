@@ -260,6 +260,7 @@ type EntryFacts struct {
 	Shared      bool    `cbor:"14,keyasint,omitzero"`
 	Ahead       int64   `cbor:"20,keyasint,omitzero"`
 	ExtraYield  int64   `cbor:"30,keyasint,omitzero"`
+	Position    int64   `cbor:"31,keyasint,omitzero"`
 }
 
 // Delay is what others added to a StepEntry.
