@@ -119,6 +119,12 @@ func (r *rank) fillQueue() (added int) {
 // beginStep reports false if there is nothing to run.
 func (r *rank) beginStep() bool {
 	var names, tokens, refs, computed []byte
+	if r.engine.endFullPart() {
+		// Each part names its members afresh.
+		for _, member := range r.running {
+			names = fmt.Appendf(withComma(names), "[%d,%q,%d,%d]", member.ref, member.id, member.prompt, member.steps)
+		}
+	}
 	prefill := 0
 	for len(r.waiting) > 0 && len(r.running) < r.Batch && prefill+r.waiting[0].prompt <= tokensPerStep {
 		next := r.waiting[0]

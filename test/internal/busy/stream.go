@@ -10,10 +10,16 @@ import (
 	"strconv"
 )
 
-// stream is one process's file.
+// partSize is the size at which the recorder begins another file.
+const partSize = 16 << 20
+
+// stream is one process's files.
 type stream struct {
 	dir, run string
 	pid      int
+
+	// earlierParts counts the files before this one, and size this one's bytes.
+	earlierParts, size int
 
 	file   *os.File
 	writer *bufio.Writer
@@ -23,18 +29,32 @@ type stream struct {
 // line adds a line whose kind and fields the format gives.
 func (s *stream) line(at int64, format string, args ...any) {
 	if s.writer == nil {
-		s.file, s.err = os.Create(filepath.Join(s.dir, fmt.Sprintf("servingtrace-%s-%d-1-000001.jsonl", s.run, s.pid)))
+		name := fmt.Sprintf("servingtrace-%s-%d-1-%06d.jsonl", s.run, s.pid, s.earlierParts+1)
+		file, err := os.Create(filepath.Join(s.dir, name))
+		s.file, s.err = file, cmp.Or(s.err, err)
 		s.writer = bufio.NewWriterSize(s.file, 1<<20)
 		s.line(at, `"header","format":"servingtrace-recorder","version":1,"engine":"vllm","run":%q,"host":"busy","pid":%d,"stream":1`, s.run, s.pid)
 	}
 	fmt.Fprintf(s.writer, `{"t":%d,"k":`, at)
-	fmt.Fprintf(s.writer, format, args...)
+	written, _ := fmt.Fprintf(s.writer, format, args...) // An error shows when it is flushed.
+	s.size += written
 	fmt.Fprintln(s.writer, "}")
+}
+
+// endFullPart reports whether the next line begins a new file.
+func (s *stream) endFullPart() bool {
+	if s.size < partSize {
+		return false
+	}
+	s.err = s.close()
+	s.file, s.writer, s.size = nil, nil, 0
+	s.earlierParts++
+	return true
 }
 
 func (s *stream) flush() error {
 	if s.writer == nil {
-		return nil
+		return s.err
 	}
 	return cmp.Or(s.err, s.writer.Flush())
 }
