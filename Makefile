@@ -34,9 +34,10 @@ demo-jaeger: bin/servingtrace
 test:
 	go test ./...
 
-# The skipped tests only derive spans, from many recordings in turn, and the detector makes them ten times slower.
+# These go through many recordings in turn, which takes the detector ten times as long. `make test` runs them.
+SWEEPS := WithoutAKind|FalsifiesNothing|Digest|GroundTruth|OnEveryRecording|SameSpansThrough|SameSpansWhen
 test-race:
-	CGO_ENABLED=1 go test -race -timeout 40m -skip 'WithoutAKind|FalsifiesNothing|Digest|GroundTruth|OnEveryRecording' ./...
+	CGO_ENABLED=1 go test -race -timeout 40m -skip '$(SWEEPS)' ./...
 
 # The built binaries against a real Jaeger and a real Prometheus.
 test-e2e: build
