@@ -27,10 +27,9 @@ func (t *Tracker) Lack(r *Request) Lack {
 		return LacksNothing // It took no step, or its source does not see the scheduler.
 	}
 	queued := r.Queued != 0 || r.Ready != 0
-	deliversEachStep := r.traits.StepEnd != event.EndsWithCall
 	endedPrefill := r.Side == semconv.Prefill && r.progress.Yields > 0
 	switch {
-	case queued && t.lacksArrival(r), queued && !deliversEachStep && r.Responded != 0 && r.Arrival == 0:
+	case queued && t.lacksArrival(r), queued && !r.deliversEachStep() && r.Responded != 0 && r.Arrival == 0:
 		return LacksArrival
 	case !queued && r.Scheduled != 0 && !r.Missed.Steps:
 		return LacksQueueing
@@ -48,11 +47,15 @@ func (t *Tracker) Lack(r *Request) Lack {
 	return LacksNothing
 }
 
+// deliversEachStep reports whether its source records each output at the front end.
+func (r *Request) deliversEachStep() bool {
+	return r.traits.StepEnd != event.EndsWithCall && r.traits.MemberCounts != event.NoCounts
+}
+
 // lacksOutput reports whether a source that records each output at the front end has none of its.
 func (r *Request) lacksOutput() bool {
-	deliversEachStep := r.traits.StepEnd != event.EndsWithCall && r.traits.MemberCounts != event.NoCounts
 	atFrontEnd := r.Arrival != 0 || r.Responded != 0
-	return deliversEachStep && atFrontEnd && r.progress.Yields > 0 && r.progress.Deliveries == 0
+	return r.deliversEachStep() && atFrontEnd && r.progress.Yields > 0 && r.progress.Deliveries == 0
 }
 
 // Unrecorded returns the nanoseconds of a closed request's budget that are unrecorded.
