@@ -1,6 +1,8 @@
 # ocb's own settings, so that every build shares one cache.
 export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
+# The linter caches its findings with their paths, so another checkout's cache gives false ones.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/build/lint-cache
 
 COLLECTOR_VERSION := v0.165.0
 JAEGER2_VERSION := v1.75.0
