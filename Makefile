@@ -4,7 +4,7 @@ export GOFLAGS += -trimpath
 # The linter caches its findings with their paths, so another checkout's cache gives false ones.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/build/lint-cache
 
-COLLECTOR_VERSION := v0.165.0
+COLLECTOR_VERSION := v0.166.0
 JAEGER2_VERSION := v1.75.0
 SEED := 1
 SOAK := go test -tags e2e -count 1 -v -parallel 16 -timeout 60m ./test/soak -seed $(SEED)
@@ -22,7 +22,7 @@ bin/otelcol-servingtrace: build/tools/builder
 	build/tools/builder --config builder-config.yaml
 	mkdir -p bin && mv build/otelcol/otelcol-servingtrace $@
 
-build/tools/builder:
+build/tools/builder: Makefile
 	env -u GOOS -u GOARCH GOBIN=$(CURDIR)/build/tools go install go.opentelemetry.io/collector/cmd/builder@$(COLLECTOR_VERSION)
 
 demo: bin/servingtrace

@@ -1,4 +1,4 @@
-# Merge these entries into your own ocb manifest. They need collector v0.165.0 or
+# Merge these entries into your own ocb manifest. They need collector v0.166.0 or
 # later. Replace `main` with a commit to pin the version.
 receivers:
   - gomod: github.com/servingtrace/servingtrace main
@@ -10,4 +10,4 @@ exporters:
   - gomod: github.com/servingtrace/servingtrace main
     import: github.com/servingtrace/servingtrace/exporter/servingtraceexporter
 extensions:
-  - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/extension/storage/filestorage v0.165.0
+  - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/extension/storage/filestorage v0.166.0

@@ -110,7 +110,7 @@ func (c *Config) resolve() (*Config, error) {
 	if valid := resolved.MaxRate == 0 || resolved.MaxRate >= leastMaxRate; !valid {
 		return nil, fmt.Errorf("max_rate: must be at least %v traces a second, or 0 for no limit", leastMaxRate)
 	}
-	if queue := resolved.Queue.Get(); queue != nil && queue.StorageID == nil && !queue.WaitForResult {
+	if queue := resolved.Queue.Get(); queue != nil && !queue.StorageID.HasValue() && !queue.WaitForResult {
 		return nil, errors.New("sending_queue: set storage or wait_for_result; " +
 			"otherwise the receiver's cursors move past spans that a restart loses")
 	}
