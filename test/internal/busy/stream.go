@@ -17,6 +17,8 @@ const partSize = 16 << 20
 type stream struct {
 	dir, run string
 	pid      int
+	// header holds the first line's fields, but for those above.
+	header string
 
 	// earlierParts counts the files before this one, and size this one's bytes.
 	earlierParts, size int
@@ -33,7 +35,7 @@ func (s *stream) line(at int64, format string, args ...any) {
 		file, err := os.Create(filepath.Join(s.dir, name))
 		s.file, s.err = file, cmp.Or(s.err, err)
 		s.writer = bufio.NewWriterSize(s.file, 1<<20)
-		s.line(at, `"header","format":"servingtrace-recorder","version":1,"engine":"vllm","run":%q,"host":"busy","pid":%d,"stream":1`, s.run, s.pid)
+		s.line(at, `"header","format":"servingtrace-recorder","run":%q,"pid":%d,"stream":1,%s`, s.run, s.pid, s.header)
 	}
 	fmt.Fprintf(s.writer, `{"t":%d,"k":`, at)
 	written, _ := fmt.Fprintf(s.writer, format, args...) // An error shows when it is flushed.
