@@ -104,6 +104,7 @@ func figuresOf(span *testkit.Span) map[string]any {
 	for key, value := range span.Attrs {
 		figures[key] = value
 	}
+	delete(figures, semconv.FinishReasons) // A list, which only repeats FinishReason.
 	if figures[semconv.Outcome] == semconv.Unfinished {
 		// That says that its end was not recorded, and that its sums are those until then.
 		maps.DeleteFunc(figures, func(key string, _ any) bool {

@@ -3,6 +3,8 @@ package engine
 import (
 	"regexp"
 	"strings"
+
+	"github.com/servingtrace/servingtrace/internal/semconv"
 )
 
 // VLLM is vLLM, on any accelerator.
@@ -96,4 +98,18 @@ func vllmResponseID(id string) string {
 		return vllmTurnIndex.ReplaceAllString(id, "")
 	}
 	return id
+}
+
+// Operation returns the GenAI conventions' name for the call that a response's id answers,
+// or "". Only vLLM's ids tell.
+func Operation(responseID string) string {
+	switch {
+	case strings.HasPrefix(responseID, "chatcmpl-"), strings.HasPrefix(responseID, "resp_"):
+		return semconv.Chat
+	case strings.HasPrefix(responseID, "cmpl-"):
+		return semconv.TextCompletion
+	case strings.HasPrefix(responseID, "embd-"):
+		return semconv.Embeddings
+	}
+	return ""
 }

@@ -21,10 +21,14 @@ func TestTheRecorderGivesOptionsOutcomesAndTheCallersTrace(t *testing.T) {
 	assert.Subset(t, traced.Attrs, map[string]any{
 		semconv.ResponseID: "cmpl-traced", semconv.RequestModel: "test-model", semconv.FinishReason: "length",
 		semconv.RequestMaxTokens: int64(60), semconv.RequestLogprobs: int64(2), semconv.RequestChoices: int64(1),
+		"gen_ai.provider.name": "vllm", "gen_ai.operation.name": "text_completion",
+		"gen_ai.response.finish_reasons": []any{"length"},
 	})
+	assert.NotContains(t, traced.Attrs, "gen_ai.request.choice.count")
 	first, last := only(t, spans.Requests("0_cmpl-choices-0")), only(t, spans.Requests("2_cmpl-choices-0"))
 	assert.Equal(t, first.Trace, last.Trace)
 	assert.EqualValues(t, 3, last.Attrs[semconv.RequestChoices])
+	assert.EqualValues(t, 3, last.Attrs["gen_ai.request.choice.count"])
 	assert.NotContains(t, last.Attrs, semconv.RequestLogprobs)
 	assert.Equal(t, semconv.Stopped, only(t, spans.Requests("cmpl-stop-string-0")).Attrs[semconv.Outcome])
 	assert.Equal(t, semconv.Aborted, only(t, spans.Requests("cmpl-hang-up-0")).Attrs[semconv.Outcome])

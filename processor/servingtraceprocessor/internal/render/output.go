@@ -16,6 +16,8 @@ type Output struct {
 	// resource returns the attributes that a host's spans inherit.
 	resource func(host string) pcommon.Map
 	hosts    map[string]ptrace.SpanSlice
+	// providers holds the engine's name for each host.
+	providers map[string]string
 	// spanCount is how many it has added.
 	spanCount int
 	// values is reused from span to span.
@@ -24,7 +26,7 @@ type Output struct {
 
 // NewOutput returns an Output that appends to traces.
 func NewOutput(traces ptrace.Traces, resource func(host string) pcommon.Map) *Output {
-	return &Output{traces: traces, resource: resource, hosts: map[string]ptrace.SpanSlice{}}
+	return &Output{traces: traces, resource: resource, hosts: map[string]ptrace.SpanSlice{}, providers: map[string]string{}}
 }
 
 func (o *Output) spans(host string) ptrace.SpanSlice {
@@ -40,6 +42,7 @@ func (o *Output) spans(host string) ptrace.SpanSlice {
 		scope.Scope().SetName(semconv.Scope)
 		spans = scope.Spans()
 		o.hosts[host] = spans
+		o.providers[host] = semconv.Text(attrs, semconv.Engine)
 	}
 	return spans
 }

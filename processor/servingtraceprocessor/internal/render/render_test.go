@@ -139,6 +139,17 @@ func TestARequestHasItsPhasesAndFigures(t *testing.T) {
 	assert.NotContains(t, root.Attrs, "gen_ai.usage.cache_read.input_tokens")
 }
 
+func TestARequestsOperationComesFromItsResponseID(t *testing.T) {
+	for id, operation := range map[string]any{
+		"chatcmpl-a": "chat", "resp_a": "chat", "cmpl-a": "text_completion", "embd-a": "embeddings",
+		"generate-tokens-a": nil, "": nil,
+	} {
+		r := aRequest()
+		r.ResponseID = id
+		assert.Equal(t, operation, renderRequest(t, r).Attrs["gen_ai.operation.name"], id)
+	}
+}
+
 func TestARequestWithAGapClaimsOnlyWhatWasRecorded(t *testing.T) {
 	r := aRequest()
 	r.Scheduled, r.Missed = 0, requests.Missed{Anything: true, Steps: true}

@@ -16,7 +16,7 @@ import (
 // Request adds the spans of a closed request. rank is that of its scheduler, or "".
 func (o *Output) Request(r *requests.Request, rank string) {
 	t := o.newTree(r.Host, r.Ref)
-	root := t.addRoot(semconv.Request, r.Began, r.End(), 28)
+	root := t.addRoot(semconv.Request, r.Began, r.End(), 32)
 	root.SetKind(ptrace.SpanKindServer)
 	if r.ParentSpan != 0 {
 		root.SetParentSpanID(ids.Ref{Span: r.ParentSpan}.SpanID())
@@ -32,6 +32,7 @@ func (o *Output) Request(r *requests.Request, rank string) {
 		root.SetName(semconv.Dispatch)
 		return
 	}
+	o.putConventions(attrs, r.Host)
 	putText(attrs, semconv.Role, r.Side)
 	putNonZero(attrs, semconv.ProcessID, r.PID)
 	putText(attrs, semconv.DataParallelRank, rank)

@@ -33,13 +33,14 @@ type ServerRequest struct {
 // ServerRequest adds a request and its phases under the server's span.
 func (o *Output) ServerRequest(r *ServerRequest) {
 	t := o.newTree(semconv.UnknownHost, r.Parent.Under(semconv.Request))
-	root := t.addRoot(semconv.Request, r.Start, r.End, 20)
+	root := t.addRoot(semconv.Request, r.Start, r.End, 23)
 	root.SetKind(ptrace.SpanKindServer)
 	root.SetParentSpanID(r.Parent.SpanID())
 	attrs := root.Attributes()
 	putIdentity(attrs, r.ID, r.ResponseID, r.Outcome)
 	putText(attrs, semconv.Role, r.Role)
 	putText(attrs, semconv.FinishReason, r.FinishReason)
+	o.putConventions(attrs, semconv.UnknownHost)
 	if r.ErrorType != "" {
 		markFailed(root, r.ErrorType)
 	}
