@@ -29,11 +29,7 @@ func TestEachMindIERecordingReproducesItself(t *testing.T) {
 		got := servingtrace(t, "predict", testkit.Prof(t, name), "--json").requireSuccess(t)
 		require.NoError(t, json.Unmarshal([]byte(got.stdout), &basis))
 		assert.Subset(t, basis.Pools[0].Settings, settings, name)
-		// In mindie-preempt the whole queue's fate turns on whether two requests end in the same step.
-		// The replay has them a step apart, and its mean is 16% low.
-		if name != "mindie-preempt" {
-			assert.InDelta(t, 0, float64(basis.Error.TTFT.Mean), 0.1, name)
-		}
+		assert.InDelta(t, 0, float64(basis.Error.TTFT.Mean), 0.1, name)
 		assert.InDelta(t, 0, float64(basis.Error.TTFT.P50), 0.1, name)
 		assert.InDelta(t, 0, float64(basis.Error.TPOT.P50), 0.1, name)
 		assert.InDelta(t, 0, float64(basis.Error.E2E.Mean), 0.1, name)

@@ -43,27 +43,26 @@ var remedies = map[string]remedy{
 
 // Quantify extends the advice of the findings for which a sound prediction shows a gain, and leaves the others alone.
 func Quantify(rec *records.Recording, found []findings.Finding) {
-	if !slices.ContainsFunc(found, func(f findings.Finding) bool { return remedies[f.Kind].figure != nil }) {
-		return
-	}
-	model, err := predict.Learn(rec, nil)
-	if err != nil {
-		return
-	}
+	models := newModels(rec)
 	for i, finding := range found {
-		if r, ok := remedies[finding.Kind]; ok {
-			found[i].Try = strings.TrimSpace(finding.Try + " " + r.advice(model))
+		r, hasRemedy := remedies[finding.Kind]
+		at := slices.IndexFunc(rec.Schedulers, func(s *records.Scheduler) bool { return s.String() == finding.Scheduler })
+		if !hasRemedy || at < 0 {
+			continue
+		}
+		if target, ok := models.of(rec.Schedulers[at]); ok {
+			found[i].Try = strings.TrimSpace(finding.Try + " " + r.advice(target))
 		}
 	}
 }
 
 // advice returns a sentence, or "".
-func (r remedy) advice(model *predict.Model) string {
-	settings := r.best(model)
+func (r remedy) advice(t target) string {
+	model, settings := t.model, r.best(t)
 	if settings == nil {
 		return ""
 	}
-	p, err := model.Predict(predict.Change{Settings: settings})
+	p, err := model.Predict(predict.Change{Settings: settings, Role: t.pool.Role})
 	was := &model.Replayed.Figures
 	if err != nil || r.figure(&p.High) > (1-leastGain)*r.figure(was) || p.High.TPOT.P50 > widestRange*p.Low.TPOT.P50 {
 		return ""
@@ -71,26 +70,26 @@ func (r remedy) advice(model *predict.Model) string {
 	change := strings.Join(model.Options(settings), " ")
 	if blocks, ok := settings[engine.Blocks]; ok {
 		// The flag that sets the number of blocks gives no memory.
-		change = fmt.Sprintf("%.2g times the KV cache", float64(blocks)/float64(model.Pools[0].Settings[engine.Blocks]))
+		change = fmt.Sprintf("%.2g times the KV cache", float64(blocks)/float64(t.pool.Settings[engine.Blocks]))
 	}
 	moves := func(from, to records.Value) string { return (1000 * from).Duration() + " to " + (1000 * to).Duration() }
-	return fmt.Sprintf("Predicted for this load with %s: mean end-to-end time from %s, mean time to first token from %s, "+
-		"and time per output token (p99) from %s.", change,
+	return fmt.Sprintf("Predicted for this load with %s%s: mean end-to-end time from %s, mean time to first token from %s, "+
+		"and time per output token (p99) from %s.", change, t.where,
 		moves(was.E2E.Mean, p.E2E.Mean), moves(was.TTFT.Mean, p.TTFT.Mean), moves(was.TPOT.P99, p.TPOT.P99))
 }
 
 // best returns the mildest change that no other clearly beats, or nil if none helps. It takes one run for each.
-func (r remedy) best(model *predict.Model) (best predict.Settings) {
-	was := &model.Replayed.Figures
+func (r remedy) best(t target) (best predict.Settings) {
+	model, was := t.model, &t.model.Replayed.Figures
 	toBeat := r.figure(was)
 	for _, factor := range r.factors {
 		for _, knob := range r.knobs {
-			value := int(factor * float64(model.Pools[0].Settings[knob]))
+			value := int(factor * float64(t.pool.Settings[knob]))
 			if knob == engine.TokenBudget && value < leastBudget {
 				continue
 			}
 			settings := predict.Settings{knob: value}
-			result, _, err := model.Run(model.Load, predict.Change{Settings: settings}, predict.Trial{})
+			result, _, err := model.Run(model.Load, predict.Change{Settings: settings, Role: t.pool.Role}, predict.Trial{})
 			if err != nil {
 				continue
 			}

@@ -15,6 +15,12 @@ const (
 	pauseSample = 256
 )
 
+// IsClosedLoop reports whether a recording's clients each wait for an answer before they send again.
+func IsClosedLoop(rec *records.Recording) bool {
+	users, _ := findClosedLoop(replayable(rec))
+	return users > 0
+}
+
 // findClosedLoop returns the number of users and their pause between requests, or zero users for an open loop.
 //
 // With n users, the request that arrives n places after another follows the end that has that other's place.
@@ -32,6 +38,9 @@ func findClosedLoop(requests []*records.Request) (users int, think float64) {
 		}
 	}
 	slices.Sort(ends)
+	// Beside one long silence, any pauses would look alike.
+	slices.Sort(gaps)
+	gaps = gaps[:len(gaps)-1]
 	pausesOf := func(users int) (pauses records.Sample) {
 		for i := users; i < len(requests); i += 1 + len(requests)/pauseSample {
 			pauses.Add(records.Milliseconds(requests[i].Start - ends[i-users]))

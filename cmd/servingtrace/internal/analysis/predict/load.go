@@ -40,6 +40,7 @@ func loadOf(requests []*records.Request) (load simulate.Load, guessedPrefixes bo
 			Prompt:          int(r.InputTokens()),
 			Output:          int(r.OutputTokens()),
 			Cut:             r.Partial || r.Outcome == semconv.Aborted || r.Outcome == semconv.Unfinished,
+			Interrupted:     interrupted(r),
 			FirstTokenDelay: float64(r.Get(measure.FirstTokenDelay).Or(0)) / 1000,
 			Egress:          egress(r),
 			Handover:        handover(r),
@@ -60,6 +61,11 @@ func (m *Model) takeLoad(rec *records.Recording) []*records.Request {
 }
 
 func seconds(nanoseconds int64) float64 { return float64(nanoseconds) / 1e9 }
+
+func interrupted(r *records.Request) bool {
+	byFrontEnd := r.Outcome == semconv.Aborted || r.Outcome == semconv.Stopped
+	return byFrontEnd && r.Get(measure.Steps) > r.OutputTokens()
+}
 
 func egress(r *records.Request) float64 {
 	if len(r.Phases) == 0 || r.Phases[len(r.Phases)-1].Name != semconv.Egress {

@@ -41,6 +41,8 @@ type Model struct {
 	// Assumptions holds sentences on what the recording did not show.
 	Assumptions []string
 
+	// runs is of how many runs with other noise a prediction is the mean, at most.
+	runs            int
 	routing         simulate.Routing
 	revised         bool
 	guessedPrefixes bool
@@ -61,7 +63,14 @@ type Pool struct {
 // Learn returns the model of a recording. given holds what it was made with, by the settings' names.
 // It fails if the model does not reproduce the recording.
 func Learn(rec *records.Recording, given map[string]string) (*Model, error) {
-	m := &Model{}
+	return learn(rec, given, mostRuns)
+}
+
+// LearnQuickly returns a model whose predictions take a single run, and two for their range.
+func LearnQuickly(rec *records.Recording) (*Model, error) { return learn(rec, nil, 1) }
+
+func learn(rec *records.Recording, given map[string]string, runs int) (*Model, error) {
+	m := &Model{runs: runs}
 	if err := m.findPools(rec); err != nil {
 		return nil, err
 	}
@@ -167,24 +176,28 @@ func (m *Model) assume(format string, args ...any) {
 	}
 }
 
-// The replay of the recorded settings may miss the recording by these shares. Time to first token
-// swings widely near saturation, so its miss counts from the nearer end of the replay's range.
+// The replay of the recorded settings may miss the recording by tolerance. Time to first token swings widely
+// near saturation, so it may miss by swingTolerance if the replay's range shows such a swing.
 const (
-	paceTolerance       = 0.15
-	firstTokenTolerance = 0.25
+	tolerance      = 0.15
+	swingTolerance = 0.25
 )
 
 func (m *Model) checkReproduces() error {
 	var misses []string
-	check := func(name string, recorded, low, high, replayed, tolerance records.Value) {
-		if recorded < low/(1+tolerance) || recorded > high*(1+tolerance) {
-			misses = append(misses, fmt.Sprintf("%s by %s", name, SignedPercent(replayed/recorded-1)))
+	check := func(name string, recorded, replayed, limit records.Value) {
+		if miss := replayed/recorded - 1; miss > limit || miss < -limit {
+			misses = append(misses, fmt.Sprintf("%s by %s", name, SignedPercent(miss)))
 		}
 	}
 	was, is := m.Recorded, m.Replayed
-	check("mean time to first token", was.TTFT.Mean, is.Low.TTFT.Mean, is.High.TTFT.Mean, is.TTFT.Mean, firstTokenTolerance)
-	check("median time per output token", was.TPOT.P50, is.TPOT.P50, is.TPOT.P50, is.TPOT.P50, paceTolerance)
-	check("output tokens a second", was.TokenRate, is.TokenRate, is.TokenRate, is.TokenRate, paceTolerance)
+	firstTokenLimit := records.Value(tolerance)
+	if was.TTFT.Mean >= is.Low.TTFT.Mean && was.TTFT.Mean <= is.High.TTFT.Mean {
+		firstTokenLimit = swingTolerance
+	}
+	check("mean time to first token", was.TTFT.Mean, is.TTFT.Mean, firstTokenLimit)
+	check("median time per output token", was.TPOT.P50, is.TPOT.P50, tolerance)
+	check("output tokens a second", was.TokenRate, is.TokenRate, tolerance)
 	if len(misses) == 0 {
 		return nil
 	}

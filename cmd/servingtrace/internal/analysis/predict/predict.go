@@ -32,8 +32,9 @@ const (
 
 // Change is how a server and its load differ from the recorded ones. A zero field changes nothing.
 type Change struct {
-	// Settings apply to every pool.
+	// Settings apply to the pool of Role, or to every pool if that is empty.
 	Settings Settings
+	Role     string
 	// Load multiplies the rate of arrivals or, in a closed loop, the users.
 	Load float64
 	// Users makes the load a closed loop with so many.
@@ -125,7 +126,7 @@ func (m *Model) LoadWith(c Change) simulate.Load {
 
 func (m *Model) estimate(change Change) (e Estimate, reach Reach, err error) {
 	load := m.LoadWith(change)
-	runs := min(max(requestsInRuns/len(load.Requests), 1), mostRuns)
+	runs := min(max(requestsInRuns/len(load.Requests), 1), m.runs)
 	trials := []Trial{{Slowness: -rangeSlowness}, {Slowness: rangeSlowness}}
 	for seed := range runs {
 		trials = append(trials, Trial{Seed: uint64(seed)})
@@ -162,9 +163,8 @@ func (m *Model) Caveats(c Change, reach Reach) []string {
 			"and the recorded ones up to %d and %d.", share.Percent(), reach.DecodeTokens, reach.Tokens,
 			last.timing.curve.Seen().DecodeTokens, first.timing.curve.Seen().Tokens)
 	}
-	if changes(engine.Async) && first.timing.hostTimeAssumed {
-		say("The worker's host time, which asynchronous scheduling hides, was not recorded. It is taken as %s, "+
-			"and from none to twice that in the range; --recorded %s=DURATION gives it.", duration(first.timing.hostTime), hostTimeName)
+	if caveat := first.timing.host.caveat(); caveat != "" && changes(engine.Async) {
+		say("%s", caveat)
 	}
 	rerouted := c.replicasOf(first) != first.Replicas
 	if m.guessedPrefixes && (rerouted || changes(engine.Blocks) || changes(engine.BlockSize)) {

@@ -58,6 +58,19 @@ func TestTakesNoOpenLoopForAClosedOne(t *testing.T) {
 	}
 }
 
+func TestTwoLoadsAnHourApartAreNoClosedLoop(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 0))
+	var requests []*records.Request
+	for _, at := range []float64{0, 3600e3} {
+		for range 30 {
+			at += 100 * random.ExpFloat64()
+			requests = append(requests, &records.Request{Start: int64(at * 1e6), End: int64((at + 2000*random.Float64()) * 1e6)})
+		}
+	}
+	users, _ := findClosedLoop(requests)
+	assert.Zero(t, users)
+}
+
 func request(prompt, cached records.Value, prefix string) *records.Request {
 	r := &records.Request{Prefix: prefix}
 	r.Set(measure.InputTokens, prompt)

@@ -2,6 +2,7 @@ package predict
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -69,9 +70,26 @@ func (p *Pool) steps() (steps []*records.Step) {
 }
 
 // stated returns what the files say of the pool's settings, by name.
-func (p *Pool) stated() map[string]string {
+func (p *Pool) stated() map[string]string { return statedBy(p.schedulers[0]) }
+
+// checkAlike fails if the pool's schedulers state different settings. Their caches may differ a little.
+func (p *Pool) checkAlike(rules *engine.Scheduling) error {
+	first := p.stated()
+	for _, scheduler := range p.schedulers[1:] {
+		other := statedBy(scheduler)
+		for _, setting := range rules.Settings {
+			if a, b := first[setting.Name], other[setting.Name]; a != b && setting.Knob != engine.Blocks {
+				return fmt.Errorf("no prediction: the servers differ in %s (%q and %q); give the files of those that are alike",
+					setting.Name, a, b)
+			}
+		}
+	}
+	return nil
+}
+
+func statedBy(scheduler *records.Scheduler) map[string]string {
 	stated := map[string]string{}
-	for pair := range strings.FieldsSeq(p.schedulers[0].Steps[0].EngineSettings) {
+	for pair := range strings.FieldsSeq(scheduler.Steps[0].EngineSettings) {
 		name, value, _ := strings.Cut(pair, "=")
 		stated[name] = value
 	}
@@ -92,6 +110,10 @@ func (m *Model) learnSettings(pool *Pool, requests []*records.Request, given Set
 	}
 	if stages := stated["pipeline-parallel-size"]; stages != "" && stages != "1" {
 		return errors.New("no prediction: the server runs a pipeline of stages, of which there is no model")
+	}
+
+	if err := pool.checkAlike(rules); err != nil {
+		return err
 	}
 
 	pool.Sources = map[engine.Knob]Source{}

@@ -1,10 +1,7 @@
 package predict
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
-	"time"
 
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/simulate"
@@ -12,16 +9,6 @@ import (
 	"github.com/servingtrace/servingtrace/internal/measure"
 	"github.com/servingtrace/servingtrace/internal/semconv"
 	"github.com/servingtrace/servingtrace/internal/steptime"
-)
-
-const (
-	// A step is a stall if it takes longer than usual by stallShare and by stallDeviations of the noise.
-	stallShare      = 0.5
-	stallDeviations = 6
-	// A gap between steps is a stall if it is longer than usual by a step and by leastGapStall.
-	leastGapStall = 0.02
-	// usualHostTime is assumed for the worker's preparation of a step, where it was not recorded.
-	usualHostTime = 0.002
 )
 
 // timing is how long a pool's work took, in seconds.
@@ -33,10 +20,8 @@ type timing struct {
 	between simulate.Timing
 	// stalledShare is the stalls' time over all other time in steps.
 	stalledShare float64
-	// hostTime is the part of a step that asynchronous scheduling hides.
-	hostTime        float64
-	hostTimeAssumed bool
-	hasContexts     bool
+	host         hostTime
+	hasContexts  bool
 	// largestGraph is nil where steps do not run as graphs.
 	largestGraph func(engine.Values) int
 }
@@ -50,9 +35,13 @@ type timedStep struct {
 	// Each is unknown where the recording does not show it. members is the size of the step that gave that result.
 	gap, launch records.Value
 	members     float64
+	// overlapped is whether it was handed over while the step before still ran.
+	overlapped bool
+	// keptWaiting is whether it only decodes, although a request could have been prefilled if there were room.
+	keptWaiting bool
 }
 
-func (m *Model) learnTiming(pool *Pool, origin int64, givenHostTime string) error {
+func (m *Model) learnTiming(pool *Pool, origin int64, givenHostTime string) (err error) {
 	t, all := &pool.timing, pool.steps()
 	t.hasContexts = 2*len(records.Gather(all, (*records.Step).ContextTokens)) > len(all)
 	if pool.stated()["enforce-eager"] != "true" {
@@ -62,15 +51,29 @@ func (m *Model) learnTiming(pool *Pool, origin int64, givenHostTime string) erro
 	if len(steps) < leastPoolSteps {
 		return fmt.Errorf("no prediction: the recording gives the tokens and the time of only %d steps of a kind", len(steps))
 	}
+	async := pool.Settings[engine.Async] != 0
+	if t.host, err = learnHostTime(all, steps, givenHostTime, async); err != nil {
+		return err
+	}
+	if async {
+		t.host.takeOut(steps)
+	}
+	t.curve = fitCurve(steps)
+	t.between.Stalls = make([][]simulate.Stall, pool.Replicas)
+	if m.Engine.Scheduling.Policy == engine.PrefillFirst && pool.Settings[engine.Chunking] == 0 && pool.Role == "" {
+		t.learnEmptyPass(steps)
+	}
+	t.learnGaps(steps)
+	t.learnNoise(steps)
+	return nil
+}
+
+func fitCurve(steps []timedStep) *steptime.Curve {
 	samples := make([]steptime.Sample, len(steps))
 	for i := range steps {
 		samples[i] = steps[i].Sample
 	}
-	t.curve = steptime.Fit(samples)
-	t.between.Stalls = make([][]simulate.Stall, pool.Replicas)
-	t.learnGaps(steps)
-	t.learnNoise(steps)
-	return t.learnHostTime(all, givenHostTime)
+	return steptime.Fit(samples)
 }
 
 // adapt makes a shape like those that were learned from.
@@ -92,6 +95,8 @@ func (p *Pool) timedSteps(origin int64) (timed []timedStep) {
 			step := timedStep{scheduler: index, start: seconds(s.Execute.Start - origin), gap: records.Unknown}
 			step.Shape, step.Time = p.timing.adapt(shapeOf(s), &p.Settings), seconds(s.Execute.End-s.Execute.Start)
 			step.launch = records.Value(seconds(s.Execute.Start - s.Start))
+			step.overlapped = s.Overlapped()
+			step.keptWaiting = s.PrefillTokens() == 0 && s.Get(measure.Waiting) > 0 && s.Get(measure.Swapped).Or(0) == 0
 			if i > 0 && followsAtOnce(scheduler.Steps[i-1], s, p.Role) {
 				step.setGap(scheduler.Steps[:i+1], p.Settings[engine.Async] != 0)
 			}
@@ -141,80 +146,4 @@ func (t *timedStep) setGap(steps []*records.Step, async bool) {
 	}
 	t.gap = records.Value(max(seconds(step.Start-awaited.Execute.End), 0))
 	t.members = float64(awaited.BatchSize().Or(1))
-}
-
-// learnGaps fits a line to the time between steps, by the number of members.
-func (t *timing) learnGaps(steps []timedStep) {
-	launch := records.Gather(steps, func(s timedStep) records.Value { return s.launch }).Median().Or(0)
-	between := func(s timedStep) records.Value { return s.gap + s.launch.Or(launch) - launch }
-	usual := float64(records.Gather(steps, between).Median())
-	var count, sumX, sumY, sumXX, sumXY float64
-	for _, s := range steps {
-		gap := float64(between(s))
-		if !s.gap.Known() {
-			continue
-		}
-		if gap-usual > max(leastGapStall, t.curve.Time(s.Shape)) {
-			t.addStall(s, gap-usual)
-			gap = usual
-		}
-		count++
-		sumX, sumXX = sumX+s.members, sumXX+s.members*s.members
-		sumY, sumXY = sumY+gap, sumXY+s.members*gap
-	}
-	t.between.Launch = float64(launch)
-	if count == 0 {
-		return
-	}
-	// Adding 1 to the variance keeps a batch that hardly varies from giving a wild slope.
-	meanX, meanY := sumX/count, max(sumY/count, 0)
-	slope := (sumXY/count - meanX*meanY) / (sumXX/count - meanX*meanX + 1)
-	t.between.GapPerRequest = min(max(slope, 0), meanY/meanX)
-	t.between.Gap = meanY - t.between.GapPerRequest*meanX
-}
-
-func (t *timing) addStall(s timedStep, length float64) {
-	t.between.Stalls[s.scheduler] = append(t.between.Stalls[s.scheduler], simulate.Stall{At: s.start, Length: length})
-}
-
-// learnNoise splits what the curve leaves into stalls, which keep their times, and factors, which are drawn at random.
-func (t *timing) learnNoise(steps []timedStep) {
-	var took, expected, sum float64
-	for _, s := range steps {
-		usual := t.curve.Time(s.Shape)
-		if s.Time > usual*(1+max(stallShare, stallDeviations*t.curve.Noise())) {
-			t.addStall(s, s.Time-usual)
-			continue
-		}
-		t.factors = append(t.factors, s.Time/usual)
-		took, expected, sum = took+s.Time, expected+usual, sum+s.Time/usual
-	}
-	// The steps of a replay must add up to the recorded time.
-	for i := range t.factors {
-		t.factors[i] *= took / expected * float64(len(t.factors)) / sum
-	}
-	for _, stalls := range t.between.Stalls {
-		slices.SortFunc(stalls, func(a, b simulate.Stall) int { return cmp.Compare(a.At, b.At) })
-		for _, stall := range stalls {
-			t.stalledShare += stall.Length / took
-		}
-	}
-}
-
-func (t *timing) learnHostTime(steps []*records.Step, given string) error {
-	shortest := float64(records.Gather(steps, (*records.Step).Duration).Percentile(5)) / 1000
-	if given != "" {
-		duration, err := time.ParseDuration(given)
-		if err != nil || duration < 0 {
-			return fmt.Errorf("--recorded: %s must be a duration, such as 2ms, not %q", hostTimeName, given)
-		}
-		t.hostTime = duration.Seconds()
-		return nil
-	}
-	if recorded := records.GatherMeasurement(steps, measure.HostTime); 2*len(recorded) > len(steps) {
-		t.hostTime = float64(recorded.Median()) / 1000
-		return nil
-	}
-	t.hostTime, t.hostTimeAssumed = min(usualHostTime, shortest/4), true
-	return nil
 }

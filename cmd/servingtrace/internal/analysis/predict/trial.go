@@ -17,7 +17,7 @@ type Trial struct {
 	Seed uint64
 	// Slowness makes every step longer by so many standard errors of what is known of it.
 	Slowness float64
-	// SpreadStalls shares the recorded stalls out over all steps, for a load that is not on the recorded clock.
+	// SpreadStalls shares the recorded stalls and slow spells out over all steps, for a load that is not on the recorded clock.
 	SpreadStalls bool
 }
 
@@ -37,7 +37,9 @@ func (m *Model) Run(load simulate.Load, change Change, trial Trial) (simulate.Re
 	for _, pool := range m.Pools {
 		changed := simulate.Pool{Replicas: change.replicasOf(pool), Settings: pool.Settings}
 		for knob, value := range change.Settings {
-			changed.Settings[knob] = value
+			if change.Role == "" || change.Role == pool.Role {
+				changed.Settings[knob] = value
+			}
 		}
 		changed.Timing = pool.timingFor(changed.Settings, trial, random, &reach)
 		if changed.Replicas != pool.Replicas && m.routing == simulate.AsRecorded {
@@ -53,33 +55,35 @@ func (p *Pool) timingFor(settings engine.Values, trial Trial, random *rand.Rand,
 	t := &p.timing
 	timing, stretch := t.between, 1.0
 	if trial.SpreadStalls {
-		timing.Stalls, stretch = nil, 1+t.stalledShare
+		timing.Stalls, timing.Spells, stretch = nil, nil, 1+t.stalledShare
 	}
 
 	// switched is 1 where asynchronous scheduling is switched on, and -1 where it is switched off.
 	switched := float64(settings[engine.Async] - p.Settings[engine.Async])
-	hostTime := t.hostTime
-	if t.hostTimeAssumed {
-		hostTime *= max(1-switched*trial.Slowness/rangeSlowness, 0)
-	}
-	if switched > 0 {
+	host := t.host
+	host.fixed = max(host.fixed-switched*trial.Slowness*host.doubt, 0)
+	if settings[engine.Async] != 0 {
 		// With no step before it, a step's preparation is not hidden.
-		timing.Launch += hostTime
+		timing.Launch += host.of(1)
 	}
 
 	timing.Step = func(shape steptime.Shape) float64 {
 		shape = t.adapt(shape, &settings)
 		took := t.usual(shape, trial.Slowness) * stretch * t.factors[random.IntN(len(t.factors))]
-		took -= switched * hostTime
+		members := membersOf(shape)
+		took -= switched * host.of(members)
 		if switched > 0 {
 			// The host must still do its part of every step.
-			members := float64(shape.DecodeTokens + shape.PrefillRequests)
-			took = max(took, timing.Launch+timing.Gap+timing.GapPerRequest*members)
+			took = max(took, t.between.Launch+host.of(members)+timing.Gap+timing.GapPerRequest*members)
 		}
 		reach.add(shape, took, t.curve.Seen().Covers(shape))
 		return took
 	}
 	return timing
+}
+
+func membersOf(shape steptime.Shape) float64 {
+	return float64(shape.DecodeTokens + shape.PrefillRequests)
 }
 
 func (t *timing) usual(shape steptime.Shape, slowness float64) float64 {

@@ -28,10 +28,20 @@ type Request struct {
 	Replica int
 	// Cut is whether it was aborted or not recorded in full. It loads the server, but its latencies do not count.
 	Cut bool
+	// Interrupted is whether the front end ended it during a step. That step gave it a further token, which nobody got.
+	Interrupted bool
 
 	// These are spent outside the scheduler: before it can see the request, after the first and the last
 	// token, and between a prefill instance and a decode instance.
 	Ingress, FirstTokenDelay, Egress, Handover float64
+}
+
+// computedOutput returns how many tokens the server computes for it.
+func (r *Request) computedOutput() int {
+	if r.Interrupted {
+		return r.Output + 1
+	}
+	return r.Output
 }
 
 // Segment says that a request's tokens up to End are those of a sequence. Two requests have the same

@@ -12,7 +12,7 @@ import (
 const (
 	// decodeReserve is the share of the KV cache below which no prefill begins.
 	decodeReserve = 0.05
-	// queueDelay is how long a request waits for others to join its prefill, while there is decoding to do.
+	// queueDelay is how long a request waits for others to join its prefill, even on an idle server.
 	queueDelay = 0.005
 	// firstTokenPatience is how long a request waits for blocks before a running one is preempted for it.
 	firstTokenPatience = 2.5
@@ -21,6 +21,8 @@ const (
 // prefillFirst is MindIE's scheduler without chunked prefill.
 type prefillFirst struct {
 	*replica
+	// delay is queueDelay, or 0 on an instance that only prefills.
+	delay float64
 	// resumed were preempted, and wait behind all new requests.
 	resumed list.List
 	// resting are running requests that wait for their turn, since more run than fit a step.
@@ -37,6 +39,7 @@ func (p *prefillFirst) choose(now float64) {
 	starved := false
 	if p.mayPrefill(now) {
 		starved = p.choosePrefill(now)
+		p.triedInVain = len(p.chunks) == 0
 	}
 	if len(p.chunks) == 0 {
 		p.chooseDecode(starved)
@@ -55,8 +58,11 @@ func (p *prefillFirst) mayPrefill(now float64) bool {
 	if p.next() == nil || len(p.swapped) > 0 {
 		return false
 	}
-	due := p.resumed.Len() > 0 || now-p.next().queued >= queueDelay
-	return p.admitted == 0 || (due && p.cache.free >= int(decodeReserve*float64(p.cache.total)))
+	if due := p.next().queued + p.delay; now < due && p.resumed.Len() == 0 {
+		p.retryAt = due
+		return false
+	}
+	return p.admitted == 0 || p.cache.free >= int(decodeReserve*float64(p.cache.total))
 }
 
 // choosePrefill reports whether a new request has waited too long for blocks.

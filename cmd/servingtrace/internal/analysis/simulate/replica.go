@@ -29,6 +29,7 @@ type replica struct {
 	settings engine.Values
 	timing   Timing
 	stalls   []Stall
+	spells   []Spell
 	policy   policy
 
 	cache   cache
@@ -46,6 +47,10 @@ type replica struct {
 	decodes bool
 	// preempted is whether this pass has preempted.
 	preempted bool
+	// triedInVain is whether a pass that found no room for a prefill came before this one.
+	triedInVain bool
+	// retryAt is when a pass that has held a request back will take it.
+	retryAt float64
 
 	idle     bool
 	nextPass float64
@@ -76,14 +81,19 @@ func (r *run) newReplicas(index int) []*replica {
 		if stalls := pool.Timing.Stalls; len(stalls) > 0 {
 			s.stalls = stalls[i%len(stalls)]
 		}
+		if spells := pool.Timing.Spells; len(spells) > 0 {
+			s.spells = spells[i%len(spells)]
+		}
 		switch {
 		case rules.Policy == engine.RunningFirst:
 			s.policy = &runningFirst{replica: s}
 		case v[engine.Chunking] != 0 || isDecodePool:
 			s.settings[engine.Chunking] = 1
 			s.policy = &runningFirst{replica: s, splitFuse: true}
-		default:
+		case len(r.server.Pools) > 1:
 			s.policy = &prefillFirst{replica: s}
+		default:
+			s.policy = &prefillFirst{replica: s, delay: queueDelay}
 		}
 		replicas[i] = s
 	}
@@ -100,7 +110,7 @@ func (s *replica) take(j *job) {
 // pass schedules a step, and works out at once what comes of it.
 func (s *replica) pass() {
 	now, admitted := s.nextPass, s.admitted
-	s.chunks, s.decodes, s.preempted = s.chunks[:0], false, false
+	s.chunks, s.decodes, s.preempted, s.triedInVain = s.chunks[:0], false, false, false
 	s.policy.choose(now)
 	shape := s.shape()
 	members := int(shape.DecodeTokens + shape.PrefillRequests)
@@ -110,16 +120,21 @@ func (s *replica) pass() {
 	changed := s.releaseLeaving() || s.admitted < admitted
 	if members == 0 {
 		// Nothing more can happen before the last result, or else before an arrival.
-		s.nextPass, s.idle = max(now, s.resultAt), !changed && s.resultAt <= now
+		s.nextPass = max(now, s.resultAt, s.retryAt)
+		s.idle = !changed && s.nextPass == now
 		return
 	}
 
+	if s.triedInVain {
+		now += s.timing.EmptyPass
+	}
 	start := max(now+s.timing.Launch, s.busyUntil)
-	end := s.withStalls(start, start+s.timing.Step(shape))
+	factor := s.spellAt(start)
+	end := s.withStalls(start, start+factor*s.timing.Step(shape))
 	s.run.result.Steps++
 	s.yield(end)
 
-	resultAt := end + s.timing.Gap + s.timing.GapPerRequest*float64(members)
+	resultAt := end + factor*(s.timing.Gap+s.timing.GapPerRequest*float64(members))
 	s.nextPass = resultAt
 	if s.settings[engine.Async] != 0 {
 		// The next step is scheduled while this one runs, once the one before has given its result.
@@ -146,6 +161,16 @@ func (s *replica) shape() (shape steptime.Shape) {
 		shape.PrefillPairs += tokens * (context - tokens/2)
 	}
 	return shape
+}
+
+func (s *replica) spellAt(now float64) (factor float64) {
+	for len(s.spells) > 0 && s.spells[0].Until < now {
+		s.spells = s.spells[1:]
+	}
+	if len(s.spells) == 0 {
+		return 1
+	}
+	return s.spells[0].Factor
 }
 
 func (s *replica) withStalls(start, end float64) float64 {

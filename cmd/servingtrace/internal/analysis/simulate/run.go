@@ -57,7 +57,7 @@ func (s Server) check(load Load) error {
 	}
 	var longest int
 	for i := range load.Requests {
-		longest = max(longest, load.Requests[i].Prompt+load.Requests[i].Output-1)
+		longest = max(longest, load.Requests[i].Prompt+load.Requests[i].computedOutput()-1)
 	}
 	for _, pool := range s.Pools {
 		v := pool.Settings
@@ -106,7 +106,7 @@ func (r *run) nextReplica() (next *replica) {
 // send has a client send the next request of the load.
 func (r *run) send(at float64) {
 	request, j := &r.load.Requests[r.sent], &r.jobs[r.sent]
-	*j = job{Request: request, index: r.sent, output: request.Output, key: at + request.Ingress}
+	*j = job{Request: request, index: r.sent, output: request.computedOutput(), key: at + request.Ingress}
 	if len(r.pools) > 1 {
 		j.output = 1
 	}
@@ -164,7 +164,7 @@ func (r *run) finish(j *job, at float64) {
 
 // handOver sends a request on to the decode pool. The prefill pool still holds the job that it knows.
 func (r *run) handOver(prefilled *job, at float64) {
-	j := &job{Request: prefilled.Request, index: prefilled.index, output: prefilled.Output, pool: 1, pulled: true}
+	j := &job{Request: prefilled.Request, index: prefilled.index, output: prefilled.computedOutput(), pool: 1, pulled: true}
 	j.key = at + j.Handover
 	if !r.server.Engine.DiscardsPrefillToken {
 		j.generated, j.firstToken = 1, at

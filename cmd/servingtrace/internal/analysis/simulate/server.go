@@ -41,11 +41,18 @@ type Timing struct {
 	Step func(steptime.Shape) float64
 	// Gap, and GapPerRequest for each member of a step, pass from its result to the next scheduling pass.
 	Gap, GapPerRequest float64
+	// EmptyPass is lost before a decode step, by an engine that first tries a prefill in a pass of its own.
+	EmptyPass float64
 	// Launch passes from the start of a pass to the start of its step.
 	Launch float64
 	// Stalls holds those of each recorded scheduler, in order of time. The replicas take the lists in turn.
 	Stalls [][]Stall
+	// Spells is likewise.
+	Spells [][]Spell
 }
+
+// Spell is a time in which a scheduler's steps and gaps took Factor times as long as usual. It begins where the one before ends.
+type Spell struct{ Until, Factor float64 }
 
 // Stall is time that a scheduler lost, whatever its batch was.
 type Stall struct{ At, Length float64 }

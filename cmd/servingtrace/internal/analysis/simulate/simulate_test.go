@@ -120,6 +120,20 @@ func TestAPrefixIsHitUntilItsBlocksAreUsedAgain(t *testing.T) {
 	assert.Equal(t, 16, result.CachedTokens)
 }
 
+func TestMindIEWaitsForAPrefillAndPaysForTryingOneInVain(t *testing.T) {
+	server := serverOf(engine.MindIE, knobs{engine.BlockSize: 4, engine.Blocks: 3}, func(steptime.Shape) float64 { return 1 })
+	server.Pools[0].Timing.EmptyPass = 0.25
+	result, err := Run(atOnce(5, 3, 5, 1), server)
+	require.NoError(t, err)
+	assert.InDelta(t, 1+queueDelay, result.Outcomes[0].FirstToken, 1e-9)
+	assert.InDelta(t, 2.5, result.Outcomes[0].Decode, 1e-9)
+}
+
+func TestAnInterruptedRequestRunsAFurtherStep(t *testing.T) {
+	got, _ := steps(t, engine.VLLM, nil, Load{Requests: []Request{{Prompt: 5, Output: 2, Interrupted: true}}})
+	assert.Equal(t, []string{"0+5", "1+0", "1+0"}, got)
+}
+
 func TestAUserSendsWhenTheLastAnswerHasEnded(t *testing.T) {
 	load := atOnce(5, 2, 5, 3)
 	load.Users, load.Think = 1, 0.5
@@ -169,7 +183,7 @@ func TestEveryRequestIsServedUnderAnySettings(t *testing.T) {
 		result, err := Run(load, server)
 		require.NoError(t, err, "seed %d", seed)
 		for i, outcome := range result.Outcomes {
-			require.GreaterOrEqual(t, outcome.End-outcome.Arrival, float64(load.Requests[i].Output), "seed %d", seed)
+			require.GreaterOrEqual(t, outcome.End-outcome.Arrival+1e-9, float64(load.Requests[i].Output), "seed %d", seed)
 		}
 	}
 }
