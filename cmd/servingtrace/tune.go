@@ -68,6 +68,8 @@ func (o *tuneOptions) tune(ctx context.Context, paths []string, stdout io.Writer
 		return err
 	}
 	goal := tune.Goal{SLO: o.slo, Share: float64(o.met.share), Fixed: fixed, Load: o.load}
+	// A launch command takes flags, which cannot move an instance to the other side.
+	goal.KeepsRatio = o.launch.command != nil
 	search, err := tune.NewSearch(model, goal)
 	if err != nil {
 		return err

@@ -132,11 +132,11 @@ func (b bench) meets(change predict.Change, factor float64) bool {
 }
 
 // capacity returns the most load that meets the goal, or 0, and the rate of requests at that load.
-func (b bench) capacity(settings predict.Settings, guess float64) (load, rate float64) {
+func (b bench) capacity(change predict.Change, guess float64) (load, rate float64) {
 	tooMuch := math.Inf(1)
 	// Until the capacity is bracketed, each stride is the square of the last.
 	for next, stride := b.whole(guess), 1.2; next > load && next < tooMuch && tooMuch > load*(1+precision); stride *= stride {
-		r, err := b.try(predict.Change{Settings: settings}, next)
+		r, err := b.try(change, next)
 		switch {
 		case err != nil:
 			return 0, 0
@@ -162,38 +162,3 @@ func (b bench) capacity(settings predict.Settings, guess float64) (load, rate fl
 	}
 	return load, rate
 }
-
-// replicasFor returns the fewest schedulers that serve a multiple of the load within the goal, or 0.
-// A disaggregated server is counted by its decode instances, and keeps its ratio.
-func (b bench) replicasFor(c Candidate, factor float64) int {
-	if c.Load == 0 {
-		return 0
-	}
-	pools := b.model.Pools
-	recorded := pools[len(pools)-1].Replicas
-	enough := func(count int) bool {
-		change := predict.Change{Settings: c.Changes, Replicas: count}
-		if len(pools) > 1 {
-			change.Replicas, change.DecodeInstances = 0, count
-			change.PrefillInstances = (count*pools[0].Replicas + recorded - 1) / recorded
-		}
-		return b.meets(change, factor)
-	}
-	inProportion := int(math.Ceil(factor / float64(c.Load) * float64(recorded)))
-	if inProportion > mostTried {
-		return inProportion
-	}
-	count := inProportion
-	for ; !enough(count); count++ {
-		if count > 2*inProportion+2 {
-			return 0
-		}
-	}
-	for count <= inProportion && count > 1 && enough(count-1) {
-		count--
-	}
-	return count
-}
-
-// Up to mostTried replicas are tried. More are worked out in proportion.
-const mostTried = 32

@@ -27,7 +27,7 @@ func (s *Search) Curve(c Candidate, result Result) []Point {
 		if len(points) > 0 && records.Value(load) == points[len(points)-1].Load {
 			continue
 		}
-		if r, err := s.bench.try(predict.Change{Settings: c.Changes}, load); err == nil {
+		if r, err := s.bench.try(c.Ratio.with(c.Changes), load); err == nil {
 			points = append(points, Point{records.Value(load), records.Value(r.met), r.figures()})
 		}
 	}

@@ -11,7 +11,25 @@ import (
 
 // Name returns the candidate's options on one line.
 func (c Candidate) Name() string {
-	return cmp.Or(strings.Join(c.Options, " "), "the recorded settings")
+	options := strings.Join(c.Options, " ")
+	switch {
+	case c.Ratio == Ratio{}:
+		return cmp.Or(options, "the recorded settings")
+	case options == "":
+		return c.Ratio.String()
+	}
+	return options + " on " + c.Ratio.String()
+}
+
+// String returns the numbers in words.
+func (r Ratio) String() string {
+	switch {
+	case r.Decode == 0:
+		return "no number"
+	case r.Prefill == 0:
+		return fmt.Sprint(r.Decode)
+	}
+	return fmt.Sprintf("%d prefill and %d decode instances", r.Prefill, r.Decode)
 }
 
 // Capacity returns the candidate's load in words.
@@ -38,22 +56,17 @@ func (r Result) Summary(goal Goal) []string {
 		lines = append(lines, fmt.Sprintf("Headroom: none. The load would have to fall by %s.", (-headroom).Percent()))
 	}
 	switch {
-	case len(r.Best.Options) == 0:
+	case r.Best.IsRecorded():
 		lines = append(lines, "No other settings that were tried do clearly better.")
 	case r.Gain.Known():
 		lines = append(lines, "Set: "+r.Best.Name(), fmt.Sprintf("That meets it at %s: a gain of %+.0f%%.", r.Best.Capacity(), 100*r.Gain))
 	default:
 		lines = append(lines, "Set: "+r.Best.Name(), fmt.Sprintf("That meets it at %s.", r.Best.Capacity()))
 	}
-	count := func(replicas int) string {
-		if replicas == 0 {
-			return "no number"
-		}
-		return fmt.Sprint(replicas)
-	}
-	replicas := fmt.Sprintf("Replicas for %v × the recorded load: %s with the recorded settings", r.Replicas.Load, count(r.Replicas.Current))
+	current, best := Ratio{r.Replicas.CurrentPrefill, r.Replicas.Current}, Ratio{r.Replicas.BestPrefill, r.Replicas.Best}
+	replicas := fmt.Sprintf("Replicas for %v × the recorded load: %s with the recorded settings", r.Replicas.Load, current)
 	if len(r.Best.Options) > 0 {
-		replicas += ", " + count(r.Replicas.Best) + " with those"
+		replicas += ", " + best.String() + " with those"
 	}
 	return append(lines, replicas+".")
 }

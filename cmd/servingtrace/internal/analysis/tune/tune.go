@@ -32,6 +32,8 @@ type Goal struct {
 	Fixed predict.Settings
 	// Load is the multiple of the recorded load for which to count replicas.
 	Load float64
+	// KeepsRatio leaves a disaggregated server its numbers of prefill and decode instances.
+	KeepsRatio bool
 }
 
 // Candidate is one choice of settings.
@@ -41,6 +43,8 @@ type Candidate struct {
 	Changes  predict.Settings `json:"-"`
 	Settings map[string]any   `json:"settings"`
 	Options  []string         `json:"options"`
+	// Ratio is zero unless a disaggregated server's instances are shared out anew.
+	Ratio Ratio `json:"instances,omitzero"`
 	// Load is the most that meets the goal, as a multiple of the recorded load, or 0 if none does.
 	// For a closed loop it is Users over the recorded users.
 	Load  records.Value `json:"load"`
@@ -53,8 +57,13 @@ type Candidate struct {
 
 // Change returns the candidate at its Load.
 func (c *Candidate) Change() predict.Change {
-	return predict.Change{Settings: c.Changes, Load: float64(c.Load)}
+	change := c.Ratio.with(c.Changes)
+	change.Load = float64(c.Load)
+	return change
 }
+
+// IsRecorded reports whether it changes nothing.
+func (c *Candidate) IsRecorded() bool { return len(c.Changes) == 0 && c.Ratio == Ratio{} }
 
 // Result is what a search found.
 type Result struct {
@@ -69,10 +78,13 @@ type Result struct {
 }
 
 // Replicas is how many schedulers serve a load within the goal. A count is 0 if no number of them does.
+// Those of a disaggregated server are its decode instances, and the others are counted apart.
 type Replicas struct {
-	Load    float64 `json:"load"`
-	Current int     `json:"current"`
-	Best    int     `json:"best"`
+	Load           float64 `json:"load"`
+	Current        int     `json:"current"`
+	Best           int     `json:"best"`
+	CurrentPrefill int     `json:"current_prefill,omitempty"`
+	BestPrefill    int     `json:"best_prefill,omitempty"`
 }
 
 // Search holds the state of one search.
@@ -95,9 +107,10 @@ func NewSearch(model *predict.Model, goal Goal) (*Search, error) {
 
 // Run searches. It fails if no settings meet the goal at any load.
 func (s *Search) Run(ctx context.Context) (Result, error) {
-	current := s.candidate(predict.Settings{}, 1)
-	best := s.candidate(s.goal.Fixed, float64(current.Load))
+	current := s.candidate(predict.Settings{}, Ratio{}, 1)
+	best := s.candidate(s.goal.Fixed, Ratio{}, float64(current.Load))
 	for range rounds {
+		best = s.improveRatio(best)
 		for _, knob := range s.knobs() {
 			if ctx.Err() != nil {
 				return Result{}, context.Cause(ctx)
@@ -117,7 +130,8 @@ func (s *Search) Run(ctx context.Context) (Result, error) {
 	}
 	result.Best = result.Candidates[0]
 	result.Gain = (best.RequestRate/current.RequestRate - 1).Or(records.Unknown)
-	result.Replicas = Replicas{s.goal.Load, s.bench.replicasFor(current, s.goal.Load), s.bench.replicasFor(best, s.goal.Load)}
+	now, then := s.bench.replicasFor(current, s.goal.Load), s.bench.replicasFor(best, s.goal.Load)
+	result.Replicas = Replicas{s.goal.Load, now.Decode, then.Decode, now.Prefill, then.Prefill}
 	return result, s.predict(&result.Current)
 }
 
@@ -169,10 +183,10 @@ func (s *Search) improve(from Candidate, knob engine.Knob) Candidate {
 			delete(changes, knob)
 		}
 		// One run at a little below the load to beat rules most of them out.
-		if !s.wasTried(changes) && from.Load > 0 && !s.bench.meets(predict.Change{Settings: changes}, 0.8*float64(from.Load)) {
+		if s.find(changes, from.Ratio) < 0 && from.Load > 0 && !s.bench.meets(from.Ratio.with(changes), 0.8*float64(from.Load)) {
 			continue
 		}
-		c := s.candidate(changes, float64(from.Load))
+		c := s.candidate(changes, from.Ratio, float64(from.Load))
 		if c.RequestRate > from.RequestRate*(1+leastGain) {
 			better, top = append(better, c), max(top, c.RequestRate)
 		}
@@ -198,19 +212,17 @@ func (s *Search) isRecorded(knob engine.Knob, value int) bool {
 	return !slices.ContainsFunc(s.model.Pools, func(p *predict.Pool) bool { return p.Settings[knob] != value })
 }
 
-func (s *Search) find(changes predict.Settings) int {
-	return slices.IndexFunc(s.tried, func(c Candidate) bool { return maps.Equal(c.Changes, changes) })
+func (s *Search) find(changes predict.Settings, ratio Ratio) int {
+	return slices.IndexFunc(s.tried, func(c Candidate) bool { return c.Ratio == ratio && maps.Equal(c.Changes, changes) })
 }
 
-func (s *Search) wasTried(changes predict.Settings) bool { return s.find(changes) >= 0 }
-
 // candidate finds the capacity of some settings, beginning at a guess.
-func (s *Search) candidate(changes predict.Settings, guess float64) Candidate {
-	if i := s.find(changes); i >= 0 {
+func (s *Search) candidate(changes predict.Settings, ratio Ratio, guess float64) Candidate {
+	if i := s.find(changes, ratio); i >= 0 {
 		return s.tried[i]
 	}
-	c := Candidate{Changes: changes, Settings: s.model.ByName(changes), Options: s.model.Options(changes)}
-	load, rate := s.bench.capacity(changes, cmp.Or(guess, 1))
+	c := Candidate{Changes: changes, Ratio: ratio, Settings: s.model.ByName(changes), Options: s.model.Options(changes)}
+	load, rate := s.bench.capacity(ratio.with(changes), cmp.Or(guess, 1))
 	c.Load, c.RequestRate = records.Value(load), records.Value(rate)
 	if load > 0 {
 		c.Users = s.bench.users(load)

@@ -34,7 +34,7 @@ func WriteTuning(out io.Writer, content Tuning) error {
 		Points []tune.Point `json:"points"`
 	}
 	curves := []curve{{content.Result.Current.Name(), content.Current}}
-	if len(content.Result.Best.Options) > 0 {
+	if !content.Result.Best.IsRecorded() {
 		curves = append(curves, curve{content.Result.Best.Name(), content.Best})
 	}
 	charts := map[string]any{"curves": curves, "slo": content.Goal.SLO, "share": content.Goal.Share}
