@@ -129,41 +129,23 @@ func (p *Pacer) delivered(planned plan) {
 func cutIntoPieces(
 	traces ptrace.Traces, backlog map[pcommon.TraceID]bool, maxTraces float64,
 ) (pieces []ptrace.Traces, counts map[ptrace.Traces]int) {
-	counts = map[ptrace.Traces]int{}
-	piece, spans := ptrace.NewTraces(), 0
-	for _, rs := range traces.ResourceSpans().All() {
-		for _, scope := range rs.ScopeSpans().All() {
-			var target ptrace.SpanSlice
-			for i, span := range scope.Spans().All() {
-				beginsTrace := backlog[span.TraceID()]
-				if beginsTrace && (float64(counts[piece]) >= maxTraces || spans >= maxPieceSpans) {
-					pieces = append(pieces, piece)
-					piece, spans = ptrace.NewTraces(), 0
-				}
-				if i == 0 || spans == 0 {
-					target = appendScope(piece, rs, scope)
-				}
-				span.CopyTo(target.AppendEmpty())
-				spans++
-				if beginsTrace {
-					counts[piece]++
-					delete(backlog, span.TraceID())
-				}
-			}
+	inPieces := []int{0}
+	pieces = cut(traces, func(span ptrace.Span, spans int) (begins bool) {
+		if !backlog[span.TraceID()] {
+			return false
 		}
+		delete(backlog, span.TraceID())
+		if begins = float64(inPieces[len(inPieces)-1]) >= maxTraces || spans >= maxPieceSpans; begins {
+			inPieces = append(inPieces, 0)
+		}
+		inPieces[len(inPieces)-1]++
+		return begins
+	})
+	counts = map[ptrace.Traces]int{}
+	for i, piece := range pieces {
+		counts[piece] = inPieces[i]
 	}
-	return append(pieces, piece), counts
-}
-
-// appendScope adds a copy of a resource and a scope, without their spans.
-func appendScope(to ptrace.Traces, rs ptrace.ResourceSpans, scope ptrace.ScopeSpans) ptrace.SpanSlice {
-	rsCopy := to.ResourceSpans().AppendEmpty()
-	rs.Resource().CopyTo(rsCopy.Resource())
-	rsCopy.SetSchemaUrl(rs.SchemaUrl())
-	scopeCopy := rsCopy.ScopeSpans().AppendEmpty()
-	scope.Scope().CopyTo(scopeCopy.Scope())
-	scopeCopy.SetSchemaUrl(scope.SchemaUrl())
-	return scopeCopy.Spans()
+	return pieces, counts
 }
 
 func sleep(ctx context.Context, duration time.Duration) error {

@@ -111,10 +111,13 @@ func (d *delivery) advance(ctx context.Context) error {
 			return err
 		}
 	}
+	if d.MaxSpans > 0 && part.SpanCount() > d.MaxSpans && divisible(part) {
+		d.divideFirst((part.SpanCount() + d.MaxSpans - 1) / d.MaxSpans)
+		return nil
+	}
 	size := new(ptrace.ProtoMarshaler).TracesSize(part)
-	tooLarge := size > d.size.bytes() || d.MaxSpans > 0 && part.SpanCount() > d.MaxSpans
-	if tooLarge && divisible(part) {
-		d.halveFirst()
+	if limit := d.size.bytes(); size > limit && divisible(part) {
+		d.divideFirst(size/limit + 1)
 		return nil
 	}
 
@@ -131,7 +134,7 @@ func (d *delivery) advance(ctx context.Context) error {
 		d.unsent = d.unsent[1:]
 		return d.resendRejected(ctx)
 	case rejectsData(err) && divisible(part):
-		d.halveFirst()
+		d.divideFirst(2)
 		return nil
 	case rejectsData(err) && !holdsEvents(part):
 		d.rejected = append(d.rejected, part)
@@ -142,8 +145,8 @@ func (d *delivery) advance(ctx context.Context) error {
 	}
 }
 
-func (d *delivery) halveFirst() {
-	d.unsent = slices.Concat(halve(d.unsent[0]), d.unsent[1:])
+func (d *delivery) divideFirst(count int) {
+	d.unsent = slices.Concat(divide(d.unsent[0], count), d.unsent[1:])
 }
 
 // resendRejected tries each rejected span once more, and drops those that are rejected again.
