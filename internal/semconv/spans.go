@@ -55,3 +55,9 @@ func Flag(attrs pcommon.Map, key string) bool {
 func Seconds(span ptrace.Span) float64 {
 	return float64(int64(span.EndTimestamp())-int64(span.StartTimestamp())) / 1e9
 }
+
+// Forward names the stage that is the model's forward pass.
+const Forward = "forward"
+
+// IsSampling reports whether a stage of this name chooses the tokens.
+func IsSampling(stage string) bool { return stage == Sample || stage == "sample_token" }

@@ -60,7 +60,7 @@ func commonTime(a, b *records.Scheduler) (from, to int64) {
 }
 
 func tokensOf(steps []*records.Step) value {
-	return records.Gather(steps, (*records.Step).Tokens).Sum()
+	return records.Sum(steps, (*records.Step).Tokens)
 }
 
 func (a analysis) requestsDuring(from, to int64) (count int) {

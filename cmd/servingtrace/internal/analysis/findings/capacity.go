@@ -29,7 +29,7 @@ func (a analysis) heldFor(causes ...string) []*records.Request {
 }
 
 func queueTime(requests []*records.Request) value {
-	return records.Gather(requests, timeIn(semconv.Queue)).Sum().Or(0)
+	return records.Sum(requests, timeIn(semconv.Queue))
 }
 
 func queueLimit(requests []*records.Request) value {

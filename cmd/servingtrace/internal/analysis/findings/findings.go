@@ -90,7 +90,7 @@ func totalTime(rec *records.Recording) value {
 	if total := rec.RequestTime(); total > 0 {
 		return total
 	}
-	return records.Gather(rec.Steps, func(s *records.Step) value { return requestTime(s, s.Duration()) }).Sum()
+	return records.Sum(rec.Steps, func(s *records.Step) value { return requestTime(s, s.Duration()) })
 }
 
 // bySchedulers splits a recording. A disaggregated request goes with its decode half, but for its wait in the queue.

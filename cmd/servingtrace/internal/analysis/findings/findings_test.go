@@ -36,7 +36,7 @@ func recordingOf(engines ...simulated) *records.Recording {
 		for i := range cmp.Or(e.steps, 100) {
 			at := e.start + 1e9 + int64(i)*(10+e.gapMs)*1e6
 			step := &records.Step{
-				Scheduler: id, Phase: semconv.Decode, Start: at, Sampling: records.Unknown,
+				Origin: &records.Origin{Scheduler: id}, Phase: semconv.Decode, Start: at, Sampling: records.Unknown,
 				Schedule: records.Interval{Start: at - 1e5, End: at}, Execute: records.Interval{Start: at, End: at + 10e6},
 			}
 			step.Set(measure.BatchRequests, value(1+i%8))

@@ -53,7 +53,7 @@ func (a analysis) splitSlow() (sampling, others []*records.Step) {
 // ofSlowSteps returns nil if the steps are too few or cost too little.
 func (a analysis) ofSlowSteps(steps []*records.Step) *Finding {
 	overrun := func(s *records.Step) value { return requestTime(s, max(s.Duration()-s.Expected(), 0)) }
-	share := records.Gather(steps, overrun).Sum() / a.total
+	share := records.Sum(steps, overrun) / a.total
 	if len(steps) < leastSlowSteps || share.Or(0) < leastSlowShare {
 		return nil
 	}
@@ -130,7 +130,7 @@ func (a analysis) slowSamplingStage() *Finding {
 		return nil
 	}
 	return &Finding{
-		Share: records.Gather(steps, func(s *records.Step) value { return requestTime(s, s.Sampling) }).Sum() / a.total,
+		Share: records.Sum(steps, func(s *records.Step) value { return requestTime(s, s.Sampling) }) / a.total,
 		Evidence: []string{
 			fmt.Sprintf("Sampling takes %s of the median decode step's %s.", usual.Duration(), execution.Duration()),
 			fmt.Sprintf("It grows with the batch: from %s at size %s to %s at size %s.",
@@ -151,7 +151,7 @@ func (a analysis) slowSamplingKernels() *Finding {
 		return nil
 	}
 	return &Finding{
-		Share: records.Gather(steps, func(s *records.Step) value { return requestTime(s, sampling(s)) }).Sum() / a.total,
+		Share: records.Sum(steps, func(s *records.Step) value { return requestTime(s, sampling(s)) }) / a.total,
 		Evidence: []string{
 			fmt.Sprintf("Sampling kernels take %s of the median decode step's %s.", usual.Duration(), execution.Duration()),
 		},

@@ -36,7 +36,7 @@ func (c speedChange) length() int64 {
 
 // lost returns the request time that it cost. That is negative if the steps became faster.
 func (c speedChange) lost() value {
-	return records.Gather(c.steps, func(s *records.Step) value { return requestTime(s, s.Duration()) }).Sum() * (1 - 1/c.factor)
+	return records.Sum(c.steps, func(s *records.Step) value { return requestTime(s, s.Duration()) }) * (1 - 1/c.factor)
 }
 
 func (a analysis) speedChange() *Finding {

@@ -24,7 +24,7 @@ const (
 
 // isMaterial is given a cause's time, and the part of it before first tokens that the recording gives.
 func (a analysis) isMaterial(lost, beforeFirstToken value) bool {
-	firstTokens := records.Gather(a.Requests, (*records.Request).FirstToken).Sum()
+	firstTokens := records.Sum(a.Requests, (*records.Request).FirstToken)
 	return lost/a.total >= leastTransportShare || beforeFirstToken/firstTokens >= leastFirstTokenShare
 }
 

@@ -84,7 +84,7 @@ func (t *Tally) Add(r *records.Request, verdict slo.Verdict) {
 	g.costToOthers += r.Get(measure.CostToOthers).Or(0)
 	g.verdicts.Add(r, verdict)
 
-	running := records.Gather(inBatch, r.TimeIn).Sum()
+	running := records.Sum(inBatch, r.TimeIn)
 	g.slotTime += running
 	// The output grows evenly, so on average half of it is held.
 	g.cacheTime += running * (r.InputTokens() + r.OutputTokens().Or(0)/2).Or(0)

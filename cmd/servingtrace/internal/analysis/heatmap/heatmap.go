@@ -83,6 +83,9 @@ func Of(rec *records.Recording) (found []Map, isSweep bool) {
 	return binned(rec), false
 }
 
+// IsSweep is the second result of Of.
+func IsSweep(rec *records.Recording) bool { return detectGrid(rec) != nil }
+
 var stepMetrics = append([]records.Metric[*records.Step]{records.ExecuteMetric}, records.DeviceMetrics...)
 
 func completeWithSteps(m Map) Map {

@@ -180,4 +180,4 @@ func (s stretch) lost() value {
 	return lostIn(s.of(waiting)) + max(lostIn(s.of(pausing)), lostIn(s.of(pacing)))
 }
 
-func lostIn(samples []sample) value { return records.Gather(samples, sample.lost).Sum() }
+func lostIn(samples []sample) value { return records.Sum(samples, sample.lost) }

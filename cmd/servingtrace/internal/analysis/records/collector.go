@@ -50,7 +50,7 @@ func (c *Collector) Finish() *Recording {
 	slices.SortStableFunc(rec.Requests, byStartAndID)
 	slices.SortStableFunc(rec.Steps, func(a, b *Step) int { return cmp.Compare(a.Execute.Start, b.Execute.Start) })
 	for _, step := range rec.Steps {
-		scheduler := schedulers[step.Scheduler]
+		scheduler := schedulers[step.Origin]
 		scheduler.Steps = append(scheduler.Steps, step)
 	}
 	rec.nameSuspects()
@@ -59,29 +59,47 @@ func (c *Collector) Finish() *Recording {
 
 // findSchedulers sets rec.Schedulers, without their steps. A rank can come from a worker's rows,
 // so some steps may lack it. In a process with only one rank, they get that one.
-func (rec *Recording) findSchedulers() map[SchedulerID]*Scheduler {
-	ranks := ranksByProcess(rec.Steps)
+func (rec *Recording) findSchedulers() map[*Origin]*Scheduler {
+	read := originsOf(rec.Steps)
+	ranks := ranksByProcess(read)
 	roles := rolesByHost(rec.Requests)
-	schedulers := map[SchedulerID]*Scheduler{}
-	for _, step := range rec.Steps {
-		id := &step.Scheduler
+	byID, schedulers := map[SchedulerID]*Scheduler{}, map[*Origin]*Scheduler{}
+	ranked, distinct := map[*Origin]*Origin{}, origins{}
+	for _, origin := range read {
+		id := origin.Scheduler
 		known := ranks[id.Process]
 		if len(known) == 1 {
 			id.Rank = known[0]
 		}
-		if schedulers[*id] == nil {
-			scheduler := &Scheduler{SchedulerID: *id, Role: roles[id.Host], MixesRanks: id.Rank == "" && len(known) > 1}
-			schedulers[*id] = scheduler
-			rec.Schedulers = append(rec.Schedulers, scheduler)
+		if byID[id] == nil {
+			byID[id] = &Scheduler{SchedulerID: id, Role: roles[id.Host], MixesRanks: id.Rank == "" && len(known) > 1}
+			rec.Schedulers = append(rec.Schedulers, byID[id])
 		}
+		ranked[origin] = distinct.shared(Origin{id, origin.EngineVersion, origin.EngineSettings})
+		schedulers[ranked[origin]] = byID[id]
+	}
+	for _, step := range rec.Steps {
+		step.Origin = ranked[step.Origin]
 	}
 	return schedulers
 }
 
-func ranksByProcess(steps []*Step) map[Process][]string {
-	ranks := map[Process][]string{}
+// originsOf returns each origin once, in order.
+func originsOf(steps []*Step) (found []*Origin) {
+	seen := map[*Origin]bool{}
 	for _, step := range steps {
-		id := step.Scheduler
+		if !seen[step.Origin] {
+			seen[step.Origin] = true
+			found = append(found, step.Origin)
+		}
+	}
+	return found
+}
+
+func ranksByProcess(read []*Origin) map[Process][]string {
+	ranks := map[Process][]string{}
+	for _, origin := range read {
+		id := origin.Scheduler
 		if id.Rank != "" && !slices.Contains(ranks[id.Process], id.Rank) {
 			ranks[id.Process] = append(ranks[id.Process], id.Rank)
 		}

@@ -1,6 +1,11 @@
 package records
 
 import (
+	"math"
+	"slices"
+	"strings"
+	"unique"
+
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
 	"github.com/servingtrace/servingtrace/internal/measure"
@@ -24,29 +29,40 @@ func byAttribute(rows []*measure.Measurement) map[string]*measure.Measurement {
 
 // Measurements holds a step's or a request's values for the rows of package measure.
 // Durations are in milliseconds. In the zero value all are unknown.
-type Measurements struct{ known measure.Values }
+type Measurements struct {
+	// ids has a byte for each of values. Most records have the same ids, and share them.
+	ids    string
+	values []Value
+}
 
 // Get returns a measurement, or Unknown.
 func (m *Measurements) Get(id measure.ID) Value {
-	if number, ok := m.known.Get(id); ok {
-		return Value(number)
+	if at := strings.IndexByte(m.ids, byte(id)); at >= 0 {
+		return m.values[at]
 	}
 	return Unknown
 }
 
 // Set records a measurement, which may be Unknown.
-func (m *Measurements) Set(id measure.ID, value Value) { m.known.Set(id, float64(value)) }
+func (m *Measurements) Set(id measure.ID, value Value) {
+	if at := strings.IndexByte(m.ids, byte(id)); at >= 0 {
+		m.values[at] = value
+	} else if !math.IsNaN(float64(value)) {
+		m.ids += string([]byte{byte(id)})
+		m.values = append(m.values, value)
+	}
+}
 
 func readMeasurements(attrs pcommon.Map, rows map[string]*measure.Measurement) Measurements {
 	// They are gathered on the stack, so that a record takes one allocation of the right size.
-	found := make(measure.Values, 0, 32)
+	ids, values := make([]byte, 0, 32), make([]Value, 0, 32)
 	for key, attribute := range attrs.All() {
-		var number float64
+		var number Value
 		switch attribute.Type() {
 		case pcommon.ValueTypeInt:
-			number = float64(attribute.Int())
+			number = Value(attribute.Int())
 		case pcommon.ValueTypeDouble:
-			number = attribute.Double()
+			number = Value(attribute.Double())
 		default:
 			continue
 		}
@@ -57,9 +73,10 @@ func readMeasurements(attrs pcommon.Map, rows map[string]*measure.Measurement) M
 		if row.Unit == measure.Seconds {
 			number *= 1000
 		}
-		found = append(found, measure.Value{ID: row.ID, Number: number})
+		ids, values = append(ids, byte(row.ID)), append(values, number)
 	}
-	known := make(measure.Values, len(found))
-	copy(known, found)
-	return Measurements{known}
+	return Measurements{ids: unique.Make(string(ids)).Value(), values: exactCopy(values)}
 }
+
+// exactCopy copies a list that was gathered on the stack. It returns nil for an empty one.
+func exactCopy[T any](list []T) []T { return slices.Concat(list) }

@@ -37,7 +37,7 @@ var (
 	DeviceMetrics = Metrics[*Step](DeviceIDs...)
 
 	// ExecuteMetric is the length of execute_model.
-	ExecuteMetric = stepDuration(semconv.ExecuteModel, (*Step).Duration)
+	ExecuteMetric = DurationMetric(semconv.ExecuteModel, (*Step).Duration)
 
 	operatorIDs = slices.Sorted(maps.Values(measure.OperatorTime))
 )
@@ -87,6 +87,7 @@ func GatherMeasurement[T Measured](records []T, id measure.ID) Sample {
 // OperatorLabel names the time in one of semconv.OperatorKinds.
 func OperatorLabel(kind string) string { return kind + " operators" }
 
-func stepDuration(name string, of func(*Step) Value) Metric[*Step] {
-	return Metric[*Step]{Key: name, Label: name, Unit: measure.Seconds, Of: of}
+// DurationMetric returns the metric of a span's length.
+func DurationMetric[T any](name string, of func(T) Value) Metric[T] {
+	return Metric[T]{Key: name, Label: name, Unit: measure.Seconds, Of: of}
 }

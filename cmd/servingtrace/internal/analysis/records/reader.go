@@ -35,12 +35,13 @@ type Reader struct {
 	consumers []Consumer
 	details   bool
 	halves    waitingHalves
+	origins   origins
 }
 
 // NewReader returns a Reader that calls the consumers in their order.
 func NewReader(consumers ...Consumer) *Reader {
 	details := slices.ContainsFunc(consumers, func(c Consumer) bool { return c.NeedsDetails })
-	return &Reader{consumers: consumers, details: details, halves: waitingHalves{}}
+	return &Reader{consumers: consumers, details: details, halves: waitingHalves{}, origins: origins{}}
 }
 
 // Add reads the derived spans among traces. Each tree of spans must be whole.
@@ -54,7 +55,8 @@ func (r *Reader) Add(traces ptrace.Traces) {
 				r.sendRequest(request)
 			}
 		case semconv.Step:
-			r.sendStep(readStep(tree, r.details))
+			origin := r.origins.shared(Origin{tree.scheduler(), tree.EngineVersion, tree.EngineSettings})
+			r.sendStep(readStep(tree, origin, r.details))
 		case semconv.Dispatch:
 			r.sendDispatch(intervalOf(tree.Root))
 		}

@@ -2,6 +2,7 @@ package records
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/servingtrace/servingtrace/internal/semconv"
 )
@@ -166,7 +167,8 @@ func (rec *Recording) Totals() Totals {
 
 // TimeIn returns the sum of one part of all requests' budgets.
 func (rec *Recording) TimeIn(part string) Value {
-	return Gather(rec.Requests, func(r *Request) Value { return r.TimeIn(part) }).Sum()
+	at := slices.Index(semconv.BudgetParts, part)
+	return Sum(rec.Requests, func(r *Request) Value { return r.Budget[at] })
 }
 
 // RequestTime returns the sum of all requests' budgets.

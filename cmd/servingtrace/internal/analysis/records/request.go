@@ -22,6 +22,17 @@ var zeroIfAbsent = []string{
 	semconv.Interference, semconv.SharedSteps, semconv.SlowSteps, semconv.Preempted, semconv.Recompute, semconv.BetweenSteps,
 }
 
+// blankBudgets holds the budget of a request that names no part, by whether it was recorded in full.
+var blankBudgets = map[bool][]Value{false: blankBudget(), true: blankBudget(zeroIfAbsent...)}
+
+func blankBudget(zero ...string) []Value {
+	budget := slices.Repeat([]Value{Unknown}, len(semconv.BudgetParts))
+	for _, part := range zero {
+		budget[slices.Index(semconv.BudgetParts, part)] = 0
+	}
+	return budget
+}
+
 // Request is a request, or both halves of a disaggregated one.
 type Request struct {
 	Measurements
@@ -90,7 +101,10 @@ func (r *Request) Bottleneck() (name string) {
 }
 
 func byStartAndID(a, b *Request) int {
-	return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(a.ID, b.ID))
+	if a.Start != b.Start {
+		return cmp.Compare(a.Start, b.Start)
+	}
+	return cmp.Compare(a.ID, b.ID)
 }
 
 func readRequest(tree Tree, details bool) *Request {
@@ -99,8 +113,8 @@ func readRequest(tree Tree, details bool) *Request {
 		Measurements: readMeasurements(attrs, requestRowsByAttribute),
 		Trace:        tree.Root.TraceID(),
 		ID:           semconv.Text(attrs, semconv.RequestID),
-		Host:         semconv.Text(tree.Resource, semconv.HostName),
-		Engine:       semconv.Text(tree.Resource, semconv.Engine),
+		Host:         tree.Host,
+		Engine:       tree.Engine,
 		ResponseID:   semconv.Text(attrs, semconv.ResponseID),
 		Model:        semconv.Text(attrs, semconv.RequestModel),
 		Tenant:       semconv.Text(attrs, semconv.Tenant),
@@ -123,12 +137,7 @@ func readRequest(tree Tree, details bool) *Request {
 
 func (r *Request) readBudget(attrs pcommon.Map) {
 	recordedInFull := !r.Partial && r.Get(measure.Steps).Known()
-	r.Budget = make([]Value, len(semconv.BudgetParts))
-	for i, part := range semconv.BudgetParts {
-		if !recordedInFull || !slices.Contains(zeroIfAbsent, part) {
-			r.Budget[i] = Unknown
-		}
-	}
+	r.Budget = slices.Clone(blankBudgets[recordedInFull])
 	for key, seconds := range attrs.All() {
 		part, isPart := strings.CutPrefix(key, semconv.BudgetPrefix)
 		if !isPart {
@@ -141,22 +150,22 @@ func (r *Request) readBudget(attrs pcommon.Map) {
 }
 
 func (r *Request) readPhases(spans []ptrace.Span) {
+	phases, delays := make([]Interval, 0, 8), make([]Interval, 0, 8)
 	for _, span := range spans {
 		interval := intervalOf(span)
 		switch span.Name() {
 		case semconv.PrefillStep:
 		case semconv.Preempted:
-			r.Delays = append(r.Delays, interval)
+			delays = append(delays, interval)
 		case semconv.Stall:
 			interval.Name = semconv.SlowSteps
 			if semconv.Text(span.Attributes(), semconv.StallCause) == semconv.Prefill {
 				interval.Name = semconv.Interference
 			}
-			r.Delays = append(r.Delays, interval)
+			delays = append(delays, interval)
 		default:
-			r.Phases = append(r.Phases, interval)
+			phases = append(phases, interval)
 		}
 	}
-	// A report keeps every request, and append has left up to half of each list unused.
-	r.Phases, r.Delays = slices.Clone(r.Phases), slices.Clone(r.Delays)
+	r.Phases, r.Delays = exactCopy(phases), exactCopy(delays)
 }

@@ -1,7 +1,5 @@
 package records
 
-import "slices"
-
 // Series is a Sample of durations in half the memory, for what grows with a recording that is not kept.
 type Series []float32
 
@@ -20,12 +18,11 @@ type Percentiles struct {
 	P99   Value `json:"p99"`
 }
 
-// Percentiles sorts the series. They are unknown for no values.
+// Percentiles changes the order of the series. They are unknown for no values.
 func (s Series) Percentiles() Percentiles {
 	if len(s) == 0 {
 		return Percentiles{P50: Unknown, P90: Unknown, P99: Unknown}
 	}
-	slices.Sort(s)
-	at := func(percent float64) Value { return Value(NearestRank(s, percent)) }
+	at := func(percent float64) Value { return Value(selectPercentile(s, percent)) }
 	return Percentiles{Count: len(s), P50: at(50), P90: at(90), P99: at(99)}
 }

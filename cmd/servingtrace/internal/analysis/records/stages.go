@@ -7,13 +7,8 @@ import (
 	"github.com/servingtrace/servingtrace/internal/semconv"
 )
 
-const (
-	forwardStage = "forward"
-	// restStage names the part of execute_model that lies in no stage.
-	restStage = "rest of execute_model"
-)
-
-var samplingStages = []string{semconv.Sample, "sample_token"}
+// restStage names the part of execute_model that lies in no stage.
+const restStage = "rest of execute_model"
 
 // Stage is the time that a step spent in spans of one name.
 type Stage struct {
@@ -44,7 +39,7 @@ func (s *Step) readStages(tree Tree) {
 		}
 		stage := workerSpan{intervalOf(span), tree.ProcessOf(span)}
 		spans = append(spans, stage)
-		if stage.Name == forwardStage {
+		if stage.Name == semconv.Forward {
 			s.Forwards = append(s.Forwards, Forward{Step: s, Worker: stage.worker, Start: stage.Start, End: stage.End})
 		}
 	}
@@ -59,13 +54,13 @@ func (s *Step) readStages(tree Tree) {
 func spansOfOneWorker(spans []workerSpan) []workerSpan {
 	chosen := spans[0]
 	for _, span := range spans {
-		if span.Name == forwardStage && (chosen.Name != forwardStage || span.worker.PID < chosen.worker.PID) {
+		if span.Name == semconv.Forward && (chosen.Name != semconv.Forward || span.worker.PID < chosen.worker.PID) {
 			chosen = span
 		}
 	}
 	spans = slices.DeleteFunc(spans, func(span workerSpan) bool {
 		encloses := span.Start <= chosen.Start && span.End >= chosen.End
-		wrapsForward := encloses && chosen.Name == forwardStage && span.Name != forwardStage
+		wrapsForward := encloses && chosen.Name == semconv.Forward && span.Name != semconv.Forward
 		return wrapsForward || span.worker != chosen.worker
 	})
 	slices.SortStableFunc(spans, func(a, b workerSpan) int {
@@ -79,7 +74,7 @@ func (s *Step) sumStages(spans []workerSpan) {
 	var coveredUntil int64
 	s.Stages = make([]Stage, 0, 5)
 	for _, span := range spans {
-		if slices.Contains(samplingStages, span.Name) {
+		if semconv.IsSampling(span.Name) {
 			s.Sampling = max(s.Sampling.Or(0), span.Duration())
 		}
 		if span.End <= coveredUntil {
@@ -102,11 +97,20 @@ func (s *Step) addStage(name string, duration Value) {
 	}
 }
 
-func (s *Step) timeInStage(name string) Value {
+// Staged is a Step, or what is kept of one.
+type Staged interface {
+	StageTimes() (schedule Value, stages []Stage)
+}
+
+// StageTimes implements Staged.
+func (s *Step) StageTimes() (schedule Value, stages []Stage) { return s.Schedule.Duration(), s.Stages }
+
+func timeInStage(step Staged, name string) Value {
+	schedule, stages := step.StageTimes()
 	if name == semconv.Schedule {
-		return s.Schedule.Duration()
+		return schedule
 	}
-	for _, stage := range s.Stages {
+	for _, stage := range stages {
 		if stage.Name == name {
 			return stage.Duration
 		}
@@ -115,10 +119,13 @@ func (s *Step) timeInStage(name string) Value {
 }
 
 // StageMetrics returns the stages that any of the steps has, in about the order in which they run.
-func StageMetrics(steps []*Step) (metrics []Metric[*Step]) {
+func StageMetrics[T Staged](steps []T) (metrics []Metric[T]) {
 	var names []string
+	scheduled := false
 	for _, step := range steps {
-		for _, stage := range step.Stages {
+		schedule, stages := step.StageTimes()
+		scheduled = scheduled || schedule.Known()
+		for _, stage := range stages {
 			if stage.Name != restStage && !slices.Contains(names, stage.Name) {
 				names = append(names, stage.Name)
 			}
@@ -127,11 +134,11 @@ func StageMetrics(steps []*Step) (metrics []Metric[*Step]) {
 	if len(names) > 0 {
 		names = append(names, restStage)
 	}
-	if slices.ContainsFunc(steps, func(s *Step) bool { return s.Schedule.End != 0 }) {
+	if scheduled {
 		names = slices.Insert(names, 0, semconv.Schedule)
 	}
 	for _, name := range names {
-		metrics = append(metrics, stepDuration(name, func(s *Step) Value { return s.timeInStage(name) }))
+		metrics = append(metrics, DurationMetric(name, func(step T) Value { return timeInStage(step, name) }))
 	}
 	return metrics
 }

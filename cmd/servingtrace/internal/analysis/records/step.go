@@ -25,25 +25,41 @@ type SchedulerID struct {
 	Rank string
 }
 
+// Origin is what the steps of a scheduler have in common. They share one, so it must not be changed.
+type Origin struct {
+	Scheduler SchedulerID
+	// EngineVersion and EngineSettings are those of the resource, or empty.
+	EngineVersion, EngineSettings string
+}
+
+// origins gives equal origins one address.
+type origins map[Origin]*Origin
+
+func (o origins) shared(origin Origin) *Origin {
+	known := o[origin]
+	if known == nil {
+		known = new(origin)
+		o[origin] = known
+	}
+	return known
+}
+
 // Step is one pass of the model over a batch.
 type Step struct {
 	Measurements
+	*Origin
 	Trace             pcommon.TraceID
-	Scheduler         SchedulerID
 	Start, End        int64
 	Schedule, Execute Interval
 	Phase             string
 
-	// EngineVersion and EngineSettings are those of the resource, or empty.
-	EngineVersion, EngineSettings string
-
 	// Uncertain is whether the recording cannot pin down the length of Execute.
-	Uncertain          bool
-	Slow               bool
-	SlowStage, Suspect string
-
+	Uncertain bool
 	// Unended is whether nothing shows its result. Execute is then only the moment at which it began.
 	Unended bool
+
+	Slow               bool
+	SlowStage, Suspect string
 
 	// Stages is a detail: one worker's outermost stages, and what they leave of execute_model.
 	Stages []Stage
@@ -85,12 +101,12 @@ func (s *Step) Expected() Value { return s.Get(measure.ExpectedDuration) }
 // Overlapped reports whether the step was handed to the model before the last one had ended.
 func (s *Step) Overlapped() bool { return s.Get(measure.InFlightTime).Known() }
 
-func readStep(tree Tree, details bool) *Step {
+func readStep(tree Tree, origin *Origin, details bool) *Step {
 	attrs := tree.Root.Attributes()
 	step := &Step{
 		Measurements: readMeasurements(attrs, stepRowsByAttribute),
 		Trace:        tree.Root.TraceID(),
-		Scheduler:    tree.scheduler(),
+		Origin:       origin,
 		Start:        int64(tree.Root.StartTimestamp()),
 		End:          int64(tree.Root.EndTimestamp()),
 		Phase:        cmp.Or(semconv.Text(attrs, semconv.StepPhase), UnknownPhase),
@@ -102,8 +118,6 @@ func readStep(tree Tree, details bool) *Step {
 	}
 	step.Set(measure.BatchPrefillRequests, step.PrefillRequests().Or(step.prefillsByPhase()))
 	step.zeroAbsentOperators()
-	step.EngineVersion = semconv.Text(tree.Resource, semconv.EngineVersion)
-	step.EngineSettings = semconv.Text(tree.Resource, semconv.EngineSettings)
 	for _, span := range tree.Descendants {
 		switch span.Name() {
 		case semconv.Schedule:

@@ -12,9 +12,24 @@ import (
 
 // Tree is a request, step or dispatch span with its descendants.
 type Tree struct {
-	Resource    pcommon.Map
+	*Resource
 	Root        ptrace.Span
 	Descendants []ptrace.Span
+}
+
+// Resource is what the resource of some spans says.
+type Resource struct {
+	Host, Engine                  string
+	EngineVersion, EngineSettings string
+}
+
+func readResource(attrs pcommon.Map) *Resource {
+	return &Resource{
+		Host:           semconv.Text(attrs, semconv.HostName),
+		Engine:         semconv.Text(attrs, semconv.Engine),
+		EngineVersion:  semconv.Text(attrs, semconv.EngineVersion),
+		EngineSettings: semconv.Text(attrs, semconv.EngineSettings),
+	}
 }
 
 // Trees calls visit for each tree among the derived spans. It relies on the
@@ -22,6 +37,7 @@ type Tree struct {
 // valid during the call only.
 func Trees(traces ptrace.Traces, visit func(Tree)) {
 	var tree Tree
+	var lastResource pcommon.Map
 	open := false
 	for resource, span := range semconv.Derived(traces) {
 		switch span.Name() {
@@ -29,7 +45,10 @@ func Trees(traces ptrace.Traces, visit func(Tree)) {
 			if open {
 				visit(tree)
 			}
-			tree = Tree{Resource: resource, Root: span, Descendants: tree.Descendants[:0]}
+			if resource != lastResource {
+				tree.Resource, lastResource = readResource(resource), resource
+			}
+			tree.Root, tree.Descendants = span, tree.Descendants[:0]
 			open = true
 		case semconv.RequestLink, semconv.ExpertLoad, semconv.ExpertPlacement, semconv.RankWork:
 		default:
@@ -64,14 +83,14 @@ func (t Tree) ProcessOf(span ptrace.Span) Process {
 	if !ok {
 		pid, _ = semconv.Number(t.Root.Attributes(), semconv.ProcessID)
 	}
-	host := cmp.Or(semconv.Text(span.Attributes(), semconv.HostName), semconv.Text(t.Resource, semconv.HostName))
+	host := cmp.Or(semconv.Text(span.Attributes(), semconv.HostName), t.Host)
 	return Process{Host: host, PID: int64(pid)}
 }
 
 func (t Tree) scheduler() SchedulerID {
 	return SchedulerID{
 		Process: t.ProcessOf(t.Root),
-		Engine:  semconv.Text(t.Resource, semconv.Engine),
+		Engine:  t.Engine,
 		Rank:    semconv.Text(t.Root.Attributes(), semconv.DataParallelRank),
 	}
 }

@@ -2,6 +2,8 @@ package records
 
 import (
 	"encoding/json"
+	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -27,4 +29,22 @@ func TestValuesForPeople(t *testing.T) {
 		assert.Equal(t, want, v.Duration())
 	}
 	assert.Equal(t, "under 1%", Value(0.004).Percent())
+}
+
+func TestPercentilesAreThoseOfTheSortedValues(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 500 {
+		var sample Sample
+		distinct := 1 + random.IntN(200)
+		for range 1 + random.IntN(200) {
+			sample.Add(Value(random.IntN(distinct)))
+		}
+		before, sorted := slices.Clone(sample), slices.Sorted(slices.Values(sample))
+		percent := float64(random.IntN(101))
+		assert.Equal(t, NearestRank(sorted, percent), sample.Percentile(percent))
+		statistics := sample.Statistics()
+		assert.Equal(t, []Value{sorted[0], NearestRank(sorted, 50), NearestRank(sorted, 90), NearestRank(sorted, 99)},
+			[]Value{statistics.Min, statistics.P50, statistics.P90, statistics.P99})
+		assert.Equal(t, before, sample)
+	}
 }

@@ -61,8 +61,7 @@ func (f *Findings) finishStretch() {
 	f.stretches++
 	requestTime := rec.RequestTime()
 	f.requestTime += requestTime
-	_, isSweep := heatmap.Of(rec)
-	for _, finding := range findings.Of(rec, isSweep) {
+	for _, finding := range findings.Of(rec, heatmap.IsSweep(rec)) {
 		at := slices.IndexFunc(f.found, func(r *recurring) bool {
 			return r.Title == finding.Title && r.Scheduler == finding.Scheduler
 		})

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/go-faster/jx"
 	"go.opentelemetry.io/collector/pdata/pcommon"
@@ -20,7 +21,9 @@ import (
 // Writer shows each process with its steps, and each host's requests beside them.
 type Writer struct {
 	out     io.Writer
-	encoder jx.Encoder
+	encoder jx.Writer
+	// names holds what each process is called.
+	names   map[records.Process]string
 	groups  map[string]int
 	tracks  map[trackKey]*track
 	threads int
@@ -45,11 +48,14 @@ type lane struct {
 	// open holds the ends of the slices that enclose the latest one, outermost first.
 	open        []int64
 	latestStart int64
+	// end is that of the outermost of them.
+	end int64
 }
 
 // NewWriter returns a Writer that has written nothing yet. Its file stays within about maxBytes; zero lifts the limit.
 func NewWriter(out io.Writer, maxBytes int) *Writer {
 	w := &Writer{out: out, groups: map[string]int{}, tracks: map[trackKey]*track{}, limit: limit{maxBytes: maxBytes}}
+	w.names = map[records.Process]string{}
 	w.encoder.RawStr(`{"traceEvents":[`)
 	return w
 }
@@ -61,7 +67,7 @@ func (w *Writer) Add(traces ptrace.Traces) error {
 			const day = int64(24 * time.Hour)
 			w.origin = (int64(tree.Root.StartTimestamp())/day - 1) * day
 		}
-		if !w.limit.admits(tree.Root, len(w.encoder.Bytes())) {
+		if !w.limit.admits(tree.Root, len(w.encoder.Buf)) {
 			return
 		}
 		if tree.Root.Name() == semconv.Step {
@@ -90,7 +96,7 @@ func (w *Writer) Close() error {
 }
 
 func (w *Writer) flush() error {
-	count, err := w.out.Write(w.encoder.Bytes())
+	count, err := w.out.Write(w.encoder.Buf)
 	w.limit.flushed += count
 	w.encoder.Reset()
 	return err
@@ -98,7 +104,7 @@ func (w *Writer) flush() error {
 
 func (w *Writer) addStep(tree records.Tree) {
 	for _, span := range inOrder(tree.Descendants) {
-		group := tree.ProcessOf(span).String()
+		group := w.nameOf(tree.ProcessOf(span))
 		switch span.Name() {
 		case semconv.Schedule:
 			w.slice(w.lane(trackKey{group, semconv.Schedule}, span, false), span.Name(), span, nil)
@@ -111,8 +117,17 @@ func (w *Writer) addStep(tree records.Tree) {
 	}
 }
 
+func (w *Writer) nameOf(process records.Process) string {
+	name, known := w.names[process]
+	if !known {
+		name = process.String()
+		w.names[process] = name
+	}
+	return name
+}
+
 func (w *Writer) addRequest(tree records.Tree) {
-	key := trackKey{semconv.Text(tree.Resource, semconv.HostName) + " requests", tree.Root.Name()}
+	key := trackKey{tree.Host + " requests", tree.Root.Name()}
 	l := w.lane(key, tree.Root, false)
 	w.slice(l, semconv.Text(tree.Root.Attributes(), semconv.RequestID), tree.Root, &tree.Root)
 	for _, span := range inOrder(tree.Descendants) {
@@ -128,7 +143,10 @@ func (w *Writer) addRequest(tree records.Tree) {
 // inOrder sorts spans so that each comes before those that it encloses.
 func inOrder(spans []ptrace.Span) []ptrace.Span {
 	slices.SortStableFunc(spans, func(a, b ptrace.Span) int {
-		return cmp.Or(cmp.Compare(a.StartTimestamp(), b.StartTimestamp()), cmp.Compare(b.EndTimestamp(), a.EndTimestamp()))
+		if order := cmp.Compare(a.StartTimestamp(), b.StartTimestamp()); order != 0 {
+			return order
+		}
+		return cmp.Compare(b.EndTimestamp(), a.EndTimestamp())
 	})
 	return spans
 }
@@ -145,8 +163,10 @@ func (w *Writer) lane(key trackKey, span ptrace.Span, nest bool) *lane {
 		t = &track{pid: w.groups[key.group], name: key.name}
 		w.tracks[key] = t
 	}
+	start := int64(span.StartTimestamp())
 	for _, l := range t.lanes {
-		if l.tryAdd(span, nest) {
+		// There is a lane for each request in flight, and nearly all are taken.
+		if taken := !nest && start < l.end; !taken && l.tryAdd(span, nest) {
 			return l
 		}
 	}
@@ -172,52 +192,57 @@ func (l *lane) tryAdd(span ptrace.Span, nest bool) bool {
 		return false
 	}
 	l.open = append(l.open[:depth], end)
-	l.latestStart = start
+	l.latestStart, l.end = start, l.open[0]
 	return true
 }
 
-func (w *Writer) event(kind, name string, l *lane, fields func(*jx.Encoder)) {
+// begin writes an event up to its last common field.
+func (w *Writer) begin(kind, name string, l *lane) *jx.Writer {
+	e := &w.encoder
 	if w.written {
-		w.encoder.RawStr(",")
+		e.Comma()
 	}
 	w.written = true
-	w.encoder.RawStr("\n")
-	w.encoder.Obj(func(e *jx.Encoder) {
-		e.Field("ph", func(e *jx.Encoder) { e.Str(kind) })
-		e.Field("name", func(e *jx.Encoder) { e.Str(strings.ToValidUTF8(name, "\uFFFD")) })
-		e.Field("pid", func(e *jx.Encoder) { e.Int(l.pid) })
-		e.Field("tid", func(e *jx.Encoder) { e.Int(l.tid) })
-		fields(e)
-	})
+	e.RawStr("\n" + `{"ph":`)
+	e.Str(kind)
+	e.RawStr(`,"name":`)
+	writeText(e, name)
+	e.RawStr(`,"pid":`)
+	e.Int(l.pid)
+	e.RawStr(`,"tid":`)
+	e.Int(l.tid)
+	return e
 }
 
 func (w *Writer) label(what string, l *lane, name string) {
-	w.event("M", what, l, func(e *jx.Encoder) {
-		e.FieldStart("args")
-		e.Obj(func(e *jx.Encoder) { writeValue(e, "name", pcommon.NewValueStr(name)) })
-	})
+	e := w.begin("M", what, l)
+	e.RawStr(`,"args":{"name":`)
+	writeText(e, name)
+	e.RawStr("}}")
 }
 
 // slice writes a span, with the attributes of details if that is not nil.
 func (w *Writer) slice(l *lane, name string, span ptrace.Span, details *ptrace.Span) {
-	w.event("X", name, l, func(e *jx.Encoder) {
-		start, end := int64(span.StartTimestamp()), int64(span.EndTimestamp())
-		e.Field("ts", func(e *jx.Encoder) { e.Float64(float64(start-w.origin) / 1e3) })
-		e.Field("dur", func(e *jx.Encoder) { e.Float64(float64(end-start) / 1e3) })
-		if details == nil || details.Attributes().Len() == 0 {
-			return
+	e := w.begin("X", name, l)
+	start, end := int64(span.StartTimestamp()), int64(span.EndTimestamp())
+	e.RawStr(`,"ts":`)
+	e.Float64(float64(start-w.origin) / 1e3)
+	e.RawStr(`,"dur":`)
+	e.Float64(float64(end-start) / 1e3)
+	if details != nil && details.Attributes().Len() > 0 {
+		separator := `,"args":{`
+		for key, value := range details.Attributes().All() {
+			e.RawStr(separator)
+			e.FieldStart(key)
+			writeValue(e, value)
+			separator = ","
 		}
-		e.FieldStart("args")
-		e.Obj(func(e *jx.Encoder) {
-			for key, value := range details.Attributes().All() {
-				writeValue(e, key, value)
-			}
-		})
-	})
+		e.ObjEnd()
+	}
+	e.ObjEnd()
 }
 
-func writeValue(e *jx.Encoder, key string, value pcommon.Value) {
-	e.FieldStart(key)
+func writeValue(e *jx.Writer, value pcommon.Value) {
 	switch value.Type() {
 	case pcommon.ValueTypeInt:
 		e.Int64(value.Int())
@@ -226,6 +251,13 @@ func writeValue(e *jx.Encoder, key string, value pcommon.Value) {
 	case pcommon.ValueTypeBool:
 		e.Bool(value.Bool())
 	default:
-		e.Str(strings.ToValidUTF8(value.AsString(), "\uFFFD"))
+		writeText(e, value.AsString())
 	}
+}
+
+func writeText(e *jx.Writer, text string) {
+	if !utf8.ValidString(text) {
+		text = strings.ToValidUTF8(text, "\uFFFD")
+	}
+	e.Str(text)
 }

@@ -33,7 +33,7 @@ func Experts(out io.Writer, rec *records.Recording) error {
 	var rows []expertRow
 	for _, model := range rec.Experts {
 		for _, layer := range model.ByLayer() {
-			sum := records.Gather(layer, func(e *experts.Expert) value { return value(e.Tokens) }).Sum()
+			sum := records.Sum(layer, func(e *experts.Expert) value { return value(e.Tokens) })
 			for _, e := range layer {
 				rows = append(rows, expertRow{Expert: e, instance: model.Name, layerTokens: sum})
 			}
