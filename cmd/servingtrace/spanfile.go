@@ -34,7 +34,10 @@ func (f *spanFile) write(_ context.Context, traces ptrace.Traces) error {
 	if err != nil {
 		return err
 	}
-	if _, err := f.out.Write(append(line, '\n')); err != nil {
+	if _, err = f.out.Write(line); err == nil {
+		_, err = io.WriteString(f.out, "\n") // Appending it would copy megabytes.
+	}
+	if err != nil {
 		return fmt.Errorf("writing %s: %w", f.name, err)
 	}
 	f.spans += traces.SpanCount()

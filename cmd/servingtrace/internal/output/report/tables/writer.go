@@ -3,6 +3,7 @@
 package tables
 
 import (
+	"bufio"
 	"encoding/csv"
 	"io"
 	"iter"
@@ -24,7 +25,7 @@ type column[Row any] struct {
 }
 
 func write[Row any](out io.Writer, columns []column[Row], rows iter.Seq[Row]) error {
-	w := csv.NewWriter(out)
+	w := csv.NewWriter(bufio.NewWriterSize(out, 64<<10)) // It takes over the buffer.
 	cells := make([]string, len(columns))
 	for i, c := range columns {
 		cells[i] = c.name
@@ -45,7 +46,7 @@ func write[Row any](out io.Writer, columns []column[Row], rows iter.Seq[Row]) er
 }
 
 func number[Row any](name string, of func(Row) records.Value) column[Row] {
-	return column[Row]{name: name, cell: func(row Row) string { return of(row).String() }}
+	return word(name, remembering(of, records.Value.String))
 }
 
 // measured is a measurement's column, under the name that the table of measurements gives.
@@ -76,7 +77,19 @@ func withOtherMeasurements[Row records.Measured](columns []column[Row], of measu
 
 // text is a column of a client's or a recording's text.
 func text[Row any](name string, of func(Row) string) column[Row] {
-	return column[Row]{name: name, cell: func(row Row) string { return escapeCell(of(row)) }}
+	return word(name, remembering(of, escapeCell))
+}
+
+// remembering formats a value only if it differs from the one in the row before. Most cells repeat that.
+func remembering[Row any, T comparable](of func(Row) T, format func(T) string) func(Row) string {
+	var last T
+	cell := format(last)
+	return func(row Row) string {
+		if next := of(row); next != last {
+			last, cell = next, format(next)
+		}
+		return cell
+	}
 }
 
 // word is text of our own making, which needs no escaping.
@@ -93,28 +106,33 @@ func absent[Row any](name string) column[Row] {
 func epoch[Row any](name string, of func(Row) int64) column[Row] {
 	return column[Row]{name: name, cell: func(row Row) string {
 		microseconds := of(row) / 1000
-		return strconv.FormatInt(microseconds/1000, 10) + "." + strconv.FormatInt(1000+microseconds%1000, 10)[1:]
+		return strconv.FormatInt(microseconds/1000, 10) + "." + lastDigits(microseconds, 1e3)
 	}}
 }
 
 // datetime is local time in msServiceProfiler's layout, with a colon before the microseconds.
 func datetime[Row any](name string, of func(Row) int64) column[Row] {
-	var second int64
-	var prefix string
-	return column[Row]{name: name, cell: func(row Row) string {
-		at := of(row)
-		// Hundreds of rows share a second, and formatting it is slow.
-		if prefix == "" || at/1e9 != second {
-			second, prefix = at/1e9, time.Unix(0, at).Format("2006-01-02 15:04:05:")
-		}
-		return prefix + strconv.FormatInt(1e6+at%1e9/1000, 10)[1:]
-	}}
+	return clockTime(name, of, time.Local, "2006-01-02 15:04:05:", "")
 }
 
 // isoTime is UTC in RFC 3339. Its width is fixed, since pandas takes the layout of a column from its first cell.
 func isoTime[Row any](name string, of func(Row) int64) column[Row] {
-	return word(name, func(row Row) string { return time.Unix(0, of(row)).UTC().Format("2006-01-02T15:04:05.000000Z") })
+	return clockTime(name, of, time.UTC, "2006-01-02T15:04:05.", "Z")
 }
+
+// clockTime is a time in a layout for its second, then six digits of microseconds and a suffix.
+func clockTime[Row any](name string, of func(Row) int64, zone *time.Location, layout, suffix string) column[Row] {
+	second := remembering(
+		func(at int64) int64 { return at / 1e9 },
+		func(second int64) string { return time.Unix(second, 0).In(zone).Format(layout) })
+	return word(name, func(row Row) string {
+		at := of(row)
+		return second(at) + lastDigits(at/1000, 1e6) + suffix
+	})
+}
+
+// lastDigits returns the remainder of a division by a power of ten, with its leading zeros.
+func lastDigits(number, power int64) string { return strconv.FormatInt(power+number%power, 10)[1:] }
 
 // escapeCell keeps a client's text on one line, and a spreadsheet from running it.
 // Spreadsheets of some locales split at semicolons, so a cell can begin after one.
