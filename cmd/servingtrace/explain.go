@@ -53,7 +53,7 @@ func (o *explainOptions) explain(ctx context.Context, paths []string, id string,
 		return errors.New("the id is empty")
 	}
 	s := search{id: id, query: explain.NewQuery(id)}
-	o.input.narrow = s.narrow
+	o.input.narrow, o.input.omit = s.narrow, forFindings
 	reader := records.NewReader(records.Consumer{Request: s.add, NeedsDetails: true})
 	reading, err := o.input.read(ctx, paths, console, func(_ context.Context, traces ptrace.Traces) error {
 		reader.Add(traces)

@@ -88,6 +88,9 @@ func (o *exportOptions) send(
 	ctx context.Context, paths []string, destinations []destination, stdout io.Writer, console *console,
 ) error {
 	steps := stepfilter.Steps(o.steps)
+	if len(destinations) == 0 {
+		o.input.omit, steps = forFindings, stepfilter.All
+	}
 	table := summary.New(o.input.breakdown)
 	var found rolling.Findings
 	hasRanks := false

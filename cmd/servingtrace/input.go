@@ -16,6 +16,7 @@ import (
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/summary"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/pipeline"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/window"
+	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver"
 )
 
@@ -31,6 +32,8 @@ type input struct {
 	expertsSuffice bool
 	// maxStalls, unless it is nil, replaces the processor's default.
 	maxStalls *int
+	// omit is what the command has no use for.
+	omit      servingtraceprocessor.Omit
 	selection window.Selection
 	breakdown summary.Breakdown
 	// narrow, unless it is nil, may choose another part to read than the one selected.
@@ -38,6 +41,13 @@ type input struct {
 	// keep, unless it is nil, selects the spans that count.
 	keep func(ptrace.Traces) ptrace.Traces
 }
+
+// What a command can omit, by where its spans go.
+var (
+	forTimeline = servingtraceprocessor.Omit{Links: true}
+	forRecords  = servingtraceprocessor.Omit{Links: true, Notes: true}
+	forFindings = servingtraceprocessor.Omit{Links: true, Notes: true, MinorStages: true}
+)
 
 func (in *input) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&in.serviceName, "service-name", os.Getenv("OTEL_SERVICE_NAME"), "service.name of the spans (default: the engine)")
@@ -72,6 +82,7 @@ func (in *input) newJob(paths []string, console *console) (pipeline.Job, error) 
 		}
 		job.Receiver.ClockOffsets[host] = offset
 	}
+	job.Processor.Omit = in.omit
 	if in.maxStalls != nil {
 		job.Processor.MaxStalls = *in.maxStalls
 	}

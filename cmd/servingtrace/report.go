@@ -65,7 +65,10 @@ func (o *reportOptions) report(ctx context.Context, paths []string, stdout io.Wr
 
 	r := loadedRecording{Recording: &records.Recording{}}
 	if len(recordings) > 0 {
-		o.input.expertsSuffice = true
+		o.input.expertsSuffice, o.input.omit = true, forTimeline
+		if o.noPerfetto {
+			o.input.omit = forRecords
+		}
 		r, err = o.input.collect(ctx, recordings, console, b.writer.Add)
 		if err != nil && (len(profiles) == 0 || !errors.Is(err, servingtracereceiver.ErrNoRecording)) {
 			return err

@@ -20,7 +20,7 @@ import (
 )
 
 func newTopCommand() *cobra.Command {
-	var in input
+	in := input{omit: forFindings}
 	command := &cobra.Command{
 		Use:   "top PATH...",
 		Short: "Watch a running server",

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"go.opentelemetry.io/collector/component"
+
+	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/render"
 )
 
 // Config configures the processor. docs/configuration.md describes each setting.
@@ -21,9 +23,14 @@ type Config struct {
 	SenderWait time.Duration `mapstructure:"sender_wait"`
 	// ShutdownTimeout bounds the last delivery.
 	ShutdownTimeout time.Duration `mapstructure:"shutdown_timeout"`
+	// Omit is for a program that reads the spans itself, and is no setting of a collector.
+	Omit Omit `mapstructure:"-"`
 
 	_ struct{} // Prevents unkeyed literals.
 }
+
+// Omit says what to leave out of the spans.
+type Omit = render.Omit
 
 // Validate implements confmap.Validator.
 func (c *Config) Validate() error {

@@ -116,6 +116,7 @@ func (p *traceProcessor) environment() instance.Environment {
 		RequestTimeout:  p.config.RequestTimeout,
 		MaxOpenRequests: p.config.MaxOpenRequests,
 		MaxStalls:       p.config.MaxStalls,
+		Omit:            p.config.Omit,
 		SenderWait:      p.config.SenderWait,
 		Tally:           &p.reporter.tally,
 		Totals:          &p.reporter.totals,

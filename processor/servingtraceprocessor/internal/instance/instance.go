@@ -24,6 +24,7 @@ type Environment struct {
 	MaxOpenRequests int
 	MaxStalls       int
 	SenderWait      time.Duration
+	Omit            render.Omit
 	Tally           *Tally
 	// Totals may be nil.
 	Totals      *Totals
@@ -142,6 +143,7 @@ func (in *Instance) Abandon() { clear(in.senders.byName) }
 // when out has grown large, so that memory stays bounded, and then reports that it must be called again.
 func (in *Instance) Work(out ptrace.Traces) (more bool) {
 	in.output = render.NewOutput(out, in.resources.of)
+	in.output.Omit = in.env.Omit
 	defer func() { in.output = nil }()
 	defer in.pending.detach()
 	if in.cutOff.stepping && !in.restartClock() {

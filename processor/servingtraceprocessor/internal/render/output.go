@@ -12,6 +12,8 @@ import (
 
 // Output collects spans, under one resource for each host.
 type Output struct {
+	Omit Omit
+
 	traces ptrace.Traces
 	// resource returns the attributes that a host's spans inherit.
 	resource func(host string) pcommon.Map
@@ -99,9 +101,25 @@ func Link(span ptrace.Span, to ids.Ref) ptrace.SpanLink {
 	return l
 }
 
+// addNoted adds a child whose attributes are notes, and reports whether to put them.
+func (t *tree) addNoted(parent ptrace.Span, name string, start, end int64, attributes int) (ptrace.Span, bool) {
+	if t.output.Omit.Notes {
+		return t.addChild(parent, name, start, end, 0), false
+	}
+	return t.addChild(parent, name, start, end, attributes), true
+}
+
+func (t *tree) link(span ptrace.Span, to ids.Ref) {
+	if !t.output.Omit.Links {
+		Link(span, to)
+	}
+}
+
 // linkStep marks the link, so that it can be stripped along with the steps.
-func linkStep(span ptrace.Span, to ids.Ref) {
-	Link(span, to).Attributes().PutStr(semconv.LinkTarget, semconv.Step)
+func (t *tree) linkStep(span ptrace.Span, to ids.Ref) {
+	if !t.output.Omit.Links {
+		Link(span, to).Attributes().PutStr(semconv.LinkTarget, semconv.Step)
+	}
 }
 
 // putText leaves out an empty text.

@@ -64,7 +64,8 @@ func addPhases(t *tree, root ptrace.Span, r *requests.Request, phases []requests
 		if phase.Name == semconv.Queue {
 			putWait(attrs, r.WaitIn(phase))
 		}
-		if phase.Name == semconv.Decode && r.StepsCounted() && !r.HasStreamedInput() && r.TokenGaps.Longest > 0 {
+		hasGaps := phase.Name == semconv.Decode && r.StepsCounted() && !r.HasStreamedInput() && r.TokenGaps.Longest > 0
+		if hasGaps && !t.output.Omit.Notes {
 			putSeconds(attrs, semconv.MedianTokenGap, r.TokenGaps.Median())
 			putSeconds(attrs, semconv.LongestTokenGap, r.TokenGaps.Longest)
 		}
@@ -95,22 +96,28 @@ func addSubspan(t *tree, parent ptrace.Span, s *requests.Subspan) {
 	start := min(max(s.Start, int64(parent.StartTimestamp())), end)
 	switch s.Kind {
 	case requests.PrefillStep:
+		if t.output.Omit.Notes {
+			return
+		}
 		span := t.addChild(parent, semconv.PrefillStep, start, end, 1)
 		if s.Tokens != event.Unknown {
 			span.Attributes().PutInt(semconv.ChunkTokens, s.Tokens)
 		}
-		linkStep(span, s.Step)
+		t.linkStep(span, s.Step)
 	case requests.Preemption:
 		t.addChild(parent, semconv.Preempted, start, end, 0)
 	case requests.Stall:
-		span := t.addChild(parent, semconv.Stall, start, end, 4)
+		span, noted := t.addNoted(parent, semconv.Stall, start, end, 4)
 		span.Attributes().PutStr(semconv.StallCause, s.Cause)
+		if !noted {
+			return
+		}
 		span.Attributes().PutInt(semconv.StallSteps, s.Steps)
 		putSeconds(span.Attributes(), semconv.StallDelay, s.Delay)
-		linkStep(span, s.Step)
+		t.linkStep(span, s.Step)
 		if s.Culprit.Serial != 0 {
 			span.Attributes().PutStr(semconv.BlamedID, s.Culprit.ID)
-			Link(span, s.Culprit.Ref)
+			t.link(span, s.Culprit.Ref)
 		}
 	}
 }

@@ -41,6 +41,9 @@ func addStages(t *tree, step *steps.Step, host string, parents stageParents, not
 	for i := range step.Stages {
 		stages = append(stages, &step.Stages[i])
 	}
+	if t.output.Omit.MinorStages && slices.ContainsFunc(stages, isForward) {
+		stages = slices.DeleteFunc(stages, func(s *steps.Stage) bool { return !isForward(s) && !semconv.IsSampling(s.Name) })
+	}
 	slices.SortFunc(stages, func(a, b *steps.Stage) int {
 		if a.Worker.PID != b.Worker.PID {
 			return cmp.Compare(a.Worker.PID, b.Worker.PID)
@@ -62,17 +65,23 @@ func addStages(t *tree, step *steps.Step, host string, parents stageParents, not
 			enclosing = enclosing[:len(enclosing)-1]
 		}
 		parent := parents.choose(step, *stage, enclosing)
-		span := t.addChild(parent, stageName(stage.Name), stage.Start, stage.End, 2)
+		span, noted := t.addNoted(parent, stageName(stage.Name), stage.Start, stage.End, 2)
 		attrs := span.Attributes()
-		event.PutAttributes(attrs, stage.Attributes)
+		if noted {
+			event.PutAttributes(attrs, stage.Attributes)
+		}
 		attrs.PutInt(semconv.ProcessID, stage.Worker.PID)
-		attrs.PutBool(semconv.StepNotable, notable)
+		if noted {
+			attrs.PutBool(semconv.StepNotable, notable)
+		}
 		if stage.Worker.Host != host {
 			attrs.PutStr(semconv.HostName, stage.Worker.Host)
 		}
 		enclosing = append(enclosing, span)
 	}
 }
+
+func isForward(stage *steps.Stage) bool { return stage.Name == semconv.Forward }
 
 // stageName keeps a user's span from being counted as one of ours.
 func stageName(name string) string {

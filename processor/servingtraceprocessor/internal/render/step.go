@@ -22,15 +22,20 @@ func (o *Output) Step(step *steps.Step, scheduler *event.Process) {
 		}
 	}
 	parents := stageParents{root: t.addRoot(semconv.Step, min(step.Began(), step.Start), end, 14)}
+	var noted bool
 	if step.ScheduleEnd != 0 {
-		parents.schedule = t.addChild(parents.root, semconv.Schedule, step.ScheduleStart, step.ScheduleEnd, 1)
-		parents.schedule.Attributes().PutBool(semconv.StepNotable, notable)
+		parents.schedule, noted = t.addNoted(parents.root, semconv.Schedule, step.ScheduleStart, step.ScheduleEnd, 1)
+		if noted {
+			parents.schedule.Attributes().PutBool(semconv.StepNotable, notable)
+		}
 	}
-	parents.execute = t.addChild(parents.root, semconv.ExecuteModel, step.Start, step.End, 8)
+	parents.execute, noted = t.addNoted(parents.root, semconv.ExecuteModel, step.Start, step.End, 8)
 
 	values := o.emptyValues()
 	setExecution(values, step)
-	putExecution(parents.execute.Attributes(), step, *values, notable)
+	if noted {
+		putExecution(parents.execute.Attributes(), step, *values, notable)
+	}
 
 	// The root also says what only the scheduler knows.
 	attrs := parents.root.Attributes()
@@ -49,7 +54,7 @@ func (o *Output) Step(step *steps.Step, scheduler *event.Process) {
 	putScheduler(attrs, scheduler.PID, step.Rank)
 	putNonZero(attrs, semconv.OmittedSpans, int64(step.OmittedStages))
 	for _, request := range step.Linked {
-		Link(parents.root, request)
+		t.link(parents.root, request)
 	}
 	addStages(t, step, scheduler.Host, parents, notable)
 }
