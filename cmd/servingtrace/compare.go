@@ -73,13 +73,19 @@ func newCompareCommand() *cobra.Command {
 }
 
 func (o *compareOptions) compare(ctx context.Context, paths []string, stdout io.Writer, console *console) error {
-	var sides [2]loadedRecording
+	var sides [2]loaded
+	var runs [2]compare.Run
 	var warnings []string
 	for i, side := range sideNames {
 		var err error
-		if sides[i], err = o.input.collect(ctx, paths[i:i+1], console, nil); err != nil {
+		sides[i], err = o.input.load(ctx, paths[i:i+1], console, runs[i].Consumer(), nil)
+		if err == nil && runs[i].Empty() {
+			err = o.input.emptyError(paths[i : i+1])
+		}
+		if err != nil {
 			return fmt.Errorf("%s: %w", side, err)
 		}
+		runs[i].Window = sides[i].window
 		for _, warning := range sides[i].warnings {
 			warnings = append(warnings, side+": "+warning)
 		}
@@ -90,7 +96,7 @@ func (o *compareOptions) compare(ctx context.Context, paths []string, stdout io.
 		SLO    both[slo.Result]   `json:"slo,omitzero"`
 		Groups both[groups.Table] `json:"groups,omitzero"`
 	}{
-		Comparison: compare.Recordings(sides[0].Recording, sides[1].Recording),
+		Comparison: compare.Runs(&runs[0], &runs[1]),
 		SLO:        both[slo.Result]{sides[0].table.SLO(), sides[1].table.SLO()},
 		Groups:     both[groups.Table]{sides[0].table.Groups(), sides[1].table.Groups()},
 	}

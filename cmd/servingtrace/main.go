@@ -13,6 +13,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/heap"
 )
 
 const (
@@ -23,6 +25,7 @@ const (
 )
 
 func main() {
+	heap.Pace()
 	// No signal may kill the process outright, which would leave its temporary files behind.
 	signal.Ignore(syscall.SIGPIPE)
 	ctx, stop := signal.NotifyContext(context.Background(), endingSignals()...)

@@ -2,38 +2,57 @@ package main
 
 import (
 	"context"
-	"os"
-	"runtime/debug"
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/summary"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/heap"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver"
 )
 
-// loadedRecording is what report and compare keep of their input.
-type loadedRecording struct {
-	*records.Recording
+// loaded is what a command that keeps a recording learns besides.
+type loaded struct {
 	table *summary.Summary
 	runs  []servingtracereceiver.Run
+	// window is as in records.Recording.
+	window records.Interval
 	// warnings is what the reader of a result must know. They have been printed.
 	warnings []string
 	// incomplete is the error to end with, once the result is out.
 	incomplete error
 }
 
+// loadedRecording has all of the records too.
+type loadedRecording struct {
+	*records.Recording
+	loaded
+}
+
 // collect reads the recordings under paths. If also is not nil, it gets the spans too.
 func (in *input) collect(
 	ctx context.Context, paths []string, console *console, also func(ptrace.Traces) error,
-) (loadedRecording, error) {
-	if os.Getenv("GOGC") == "" {
-		// Nearly all of the heap is records that stay, and by default Go would take as much again.
-		debug.SetGCPercent(40)
-	}
+) (r loadedRecording, err error) {
 	var collector records.Collector
+	r.loaded, err = in.load(ctx, paths, console, collector.Consumer(), also)
+	r.Recording = collector.Finish()
+	r.Window = r.window
+	if err == nil && r.Empty() && (!in.expertsSuffice || len(r.Experts) == 0) {
+		err = in.emptyError(paths)
+	}
+	return r, err
+}
+
+// load is collect for any keeper of the records.
+func (in *input) load(
+	ctx context.Context, paths []string, console *console, keeper records.Consumer, also func(ptrace.Traces) error,
+) (loaded, error) {
+	heap.Keep()
+	if also == nil {
+		in.omit = forRecords
+	}
 	table := summary.New(in.breakdown)
-	reader := records.NewReader(table.Consumer(), collector.Consumer())
+	reader := records.NewReader(table.Consumer(), keeper)
 	reading, err := in.read(ctx, paths, console, func(_ context.Context, traces ptrace.Traces) error {
 		reader.Add(traces)
 		if also == nil {
@@ -44,11 +63,10 @@ func (in *input) collect(
 	reader.Close()
 	table.SetInput(reading.Account)
 	table.SetWindow(reading.window)
-	r := loadedRecording{
-		Recording: collector.Finish(), table: table, runs: reading.Runs,
+	r := loaded{
+		table: table, runs: reading.Runs, window: reading.window,
 		warnings: table.Warnings(), incomplete: incomplete(reading),
 	}
-	r.Window = reading.window
 	for _, warning := range r.warnings {
 		console.warn(warning)
 	}
@@ -58,9 +76,6 @@ func (in *input) collect(
 	}
 	if r.incomplete != nil {
 		r.warnings = append(r.warnings, r.incomplete.Error())
-	}
-	if err == nil && r.Empty() && (!in.expertsSuffice || len(r.Experts) == 0) {
-		err = in.emptyError(paths)
 	}
 	return r, err
 }

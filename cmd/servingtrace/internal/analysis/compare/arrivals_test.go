@@ -91,7 +91,7 @@ func gateResults(t *testing.T, candidate server, rate float64, count int) (resul
 	results = map[string]int{}
 	for i, before := range baselines {
 		for _, after := range slices.Concat(candidates[:i], candidates[i+1:]) {
-			results[Recordings(before, after).Gate(0.1).Result]++
+			results[compareRecordings(before, after).Gate(0.1).Result]++
 			pairs++
 		}
 	}

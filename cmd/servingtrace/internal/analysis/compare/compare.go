@@ -83,15 +83,17 @@ type Comparison struct {
 	stepsLost bool
 }
 
-// Recordings compares a candidate with a baseline.
-func Recordings(baseline, candidate *records.Recording) Comparison {
+// Runs compares a candidate with a baseline.
+func Runs(baseline, candidate *Run) Comparison {
+	baseline.sort()
+	candidate.sort()
 	c := Comparison{
 		Warnings:  loadWarnings(baseline, candidate),
-		stepsLost: anyBatchKnown(baseline.Steps) && !anyBatchKnown(candidate.Steps),
+		stepsLost: anyBatchKnown(baseline.steps) && !anyBatchKnown(candidate.steps),
 	}
 	c.addRequests(baseline, candidate)
 	for _, phase := range records.Phases {
-		c.addSteps(phase, records.StepsIn(baseline.Steps, phase), records.StepsIn(candidate.Steps, phase))
+		c.addSteps(phase, baseline.stepsIn(phase), candidate.stepsIn(phase))
 	}
 	return c
 }

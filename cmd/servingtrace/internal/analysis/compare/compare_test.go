@@ -13,6 +13,20 @@ import (
 	"github.com/servingtrace/servingtrace/internal/semconv"
 )
 
+func compareRecordings(baseline, candidate *records.Recording) Comparison {
+	runOf := func(rec *records.Recording) *Run {
+		var run Run
+		for _, r := range rec.Requests {
+			run.Consumer().Request(r)
+		}
+		for _, s := range rec.Steps {
+			run.Consumer().Step(s)
+		}
+		return &run
+	}
+	return Runs(runOf(baseline), runOf(candidate))
+}
+
 func decodeStep(batch int, start int64, ms float64) *records.Step {
 	step := &records.Step{Phase: semconv.Decode, Execute: records.Interval{Start: start, End: start + int64(ms*1e6)}}
 	step.Set(measure.BatchRequests, value(batch))
@@ -40,7 +54,7 @@ func TestLargerBatchesAreNoRegression(t *testing.T) {
 			return usual, float64(10 + usual)
 		})
 	}
-	c := Recordings(mostly(1, 32), mostly(32, 1))
+	c := compareRecordings(mostly(1, 32), mostly(32, 1))
 	assert.Equal(t, []Match{{Phase: semconv.Decode, Pairs: 40, Baseline: 200, Candidate: 200}}, c.Matches)
 	require.Len(t, c.Rows, 1)
 	assert.Zero(t, c.Rows[0].Change)
@@ -53,7 +67,7 @@ func TestStepsOfUncertainLengthAreNotCompared(t *testing.T) {
 		step.Execute.End += 200e6
 		step.Uncertain = true
 	}
-	c := Recordings(steady(), candidate)
+	c := compareRecordings(steady(), candidate)
 	assert.Equal(t, 80, c.Matches[0].Pairs)
 	assert.Zero(t, c.Rows[0].Change)
 }
@@ -71,10 +85,10 @@ func TestNoiseIsRarelyCalledAChangeAndARealOneIsFound(t *testing.T) {
 	const trials = 200
 	alarms, found := 0, 0
 	for range trials {
-		if Recordings(drifting(1), drifting(1)).Rows[0].Verdict != WithinNoise {
+		if compareRecordings(drifting(1), drifting(1)).Rows[0].Verdict != WithinNoise {
 			alarms++
 		}
-		if Recordings(drifting(1), drifting(1.2)).Rows[0].Verdict == Worse {
+		if compareRecordings(drifting(1), drifting(1.2)).Rows[0].Verdict == Worse {
 			found++
 		}
 	}
@@ -106,7 +120,7 @@ func TestAQueueThatBuildsUpInBothRunsIsNotNoise(t *testing.T) {
 		}
 		return rec
 	}
-	assert.Contains(t, Recordings(burst(10), burst(12)).Gate(0.1).Failures, "requests: time to first token p50 +20.0%")
+	assert.Contains(t, compareRecordings(burst(10), burst(12)).Gate(0.1).Failures, "requests: time to first token p50 +20.0%")
 }
 
 // rowsFor compares recordings in which one measurement goes from 100 to 200, and returns its rows.
@@ -124,7 +138,7 @@ func rowsFor(row *measure.Measurement) []Row {
 		}
 		return rec
 	}
-	return slices.DeleteFunc(Recordings(with(100), with(200)).Rows, func(r Row) bool {
+	return slices.DeleteFunc(compareRecordings(with(100), with(200)).Rows, func(r Row) bool {
 		return r.Name != records.Label(row.ID) && r.Name != records.Label(row.ID)+" p50"
 	})
 }

@@ -16,19 +16,19 @@ const confirmingNoises = 1.5
 
 // crowded is a request, with the number of others that were open on its host when it arrived.
 type crowded struct {
-	*records.Request
+	*request
 	others int
 }
 
-func withCrowds(rec *records.Recording) (all []crowded) {
+func withCrowds(run *Run) (all []crowded) {
 	ends := map[string][]int64{}
-	for _, r := range rec.Requests {
-		open := ends[r.Host]
-		ended, _ := slices.BinarySearch(open, r.Start+1)
+	for _, r := range run.requests {
+		open := ends[r.host]
+		ended, _ := slices.BinarySearch(open, r.start+1)
 		open = open[ended:]
 		all = append(all, crowded{r, len(open)})
-		at, _ := slices.BinarySearch(open, r.End)
-		ends[r.Host] = slices.Insert(open, at, r.End)
+		at, _ := slices.BinarySearch(open, r.end)
+		ends[r.host] = slices.Insert(open, at, r.end)
 	}
 	return all
 }
@@ -36,14 +36,14 @@ func withCrowds(rec *records.Recording) (all []crowded) {
 // likeRequests holds pairs of requests that met equal crowds, in the baseline's order.
 type likeRequests []pairOf[crowded]
 
-func pairByCrowd(baseline, candidate *records.Recording) likeRequests {
+func pairByCrowd(baseline, candidate *Run) likeRequests {
 	return pairAlike(withCrowds(baseline), withCrowds(candidate), func(r crowded) int { return r.others })
 }
 
 // series returns a figure of the pairs in which both requests have it.
-func (pairs likeRequests) series(of func(*records.Request) value) (s series) {
+func (pairs likeRequests) series(of func(*request) value) (s series) {
 	for _, p := range pairs {
-		if before, after := of(p.baseline.Request), of(p.candidate.Request); (before + after).Known() {
+		if before, after := of(p.baseline.request), of(p.candidate.request); (before + after).Known() {
 			s.before.Add(before)
 			s.after.Add(after)
 		}
@@ -70,7 +70,7 @@ func pairAlike[T any, Class comparable](baseline, candidate []T, classOf func(T)
 		}
 		return groups
 	}
-	candidates, partners := group(candidate), map[int]int{}
+	candidates, partners := group(candidate), slices.Repeat([]int{-1}, len(baseline))
 	for class, before := range group(baseline) {
 		after := candidates[class]
 		count := min(len(before), len(after))
@@ -80,7 +80,7 @@ func pairAlike[T any, Class comparable](baseline, candidate []T, classOf func(T)
 		}
 	}
 	for i, item := range baseline {
-		if partner, ok := partners[i]; ok {
+		if partner := partners[i]; partner >= 0 {
 			pairs = append(pairs, pairOf[T]{item, candidate[partner]})
 		}
 	}

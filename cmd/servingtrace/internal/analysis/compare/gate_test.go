@@ -56,7 +56,7 @@ func TestASlowdownOfAPartOfTheRunIsNotItsOwnNoise(t *testing.T) {
 		"over half":        slowed(steady, 290, 510, 5),
 		"a growing one":    func(i int) float64 { return 10 + max(float64(i-550), 0)/3 },
 	} {
-		c := Recordings(served(steady), served(ms))
+		c := compareRecordings(served(steady), served(ms))
 		assert.Equal(t, Failed, c.Gate(0.1).Result, name)
 		for _, row := range c.Rows {
 			if row.Name == semconv.ExecuteModel || row.Name == "output throughput" {
@@ -69,7 +69,7 @@ func TestASlowdownOfAPartOfTheRunIsNotItsOwnNoise(t *testing.T) {
 func TestAShortBurstIsNoiseWhereverItFalls(t *testing.T) {
 	for from := 0; from < servedSteps; from += 7 {
 		for _, count := range []int{8, 40, 80} {
-			assert.Empty(t, Recordings(served(steady), served(slowed(steady, from, count, 10))).Gate(0.1).Failures, "%d steps from %d", count, from)
+			assert.Empty(t, compareRecordings(served(steady), served(slowed(steady, from, count, 10))).Gate(0.1).Failures, "%d steps from %d", count, from)
 		}
 	}
 }
@@ -92,10 +92,10 @@ func TestTheGateOnAMachineWithNoise(t *testing.T) {
 	alarms, found := 0, 0
 	for range trials {
 		baseline := served(noisy())
-		if Recordings(baseline, served(noisy())).Gate(0.1).Result == Failed {
+		if compareRecordings(baseline, served(noisy())).Gate(0.1).Result == Failed {
 			alarms++
 		}
-		if Recordings(baseline, served(slowed(noisy(), random.IntN(600), 200, 5))).Gate(0.1).Result == Failed {
+		if compareRecordings(baseline, served(slowed(noisy(), random.IntN(600), 200, 5))).Gate(0.1).Result == Failed {
 			found++
 		}
 	}
@@ -111,10 +111,10 @@ func TestWhatTheCandidateLacksFailsTheGate(t *testing.T) {
 	}
 	noSteps.Steps = nil
 	for missing, rec := range map[string]*records.Recording{"requests: time to first token p50": noFrontEnd, "steps: execute_model": noSteps} {
-		gate := Recordings(whole, rec).Gate(0.1)
+		gate := compareRecordings(whole, rec).Gate(0.1)
 		assert.Equal(t, Failed, gate.Result)
 		assert.Contains(t, gate.Missing, missing)
-		assert.True(t, Recordings(rec, whole).Gate(0.1).Passed, "the candidate may have more")
+		assert.True(t, compareRecordings(rec, whole).Gate(0.1).Passed, "the candidate may have more")
 	}
 }
 
@@ -124,7 +124,7 @@ func TestRequestsThatFailFailTheGate(t *testing.T) {
 		for _, r := range rec.Requests[:first] {
 			r.Outcome = outcome
 		}
-		return Recordings(served(steady), rec).Gate(0.1).Failures
+		return compareRecordings(served(steady), rec).Gate(0.1).Failures
 	}
 	assert.Equal(t, []string{"requests: answered -100.0%"}, failures(160, semconv.Aborted))
 	assert.Equal(t, []string{"requests: answered -25.0%"}, failures(40, semconv.Unfinished))
@@ -137,16 +137,16 @@ func TestRequestsThatTheRecordingCutOffAreNoFailures(t *testing.T) {
 	for _, r := range candidate.Requests[140:] {
 		r.Outcome = semconv.Unfinished
 	}
-	c := Recordings(served(steady), candidate)
+	c := compareRecordings(served(steady), candidate)
 	assert.True(t, c.Gate(0.1).Passed)
 	assert.Len(t, c.Warnings, 1, "fewer have completed")
 }
 
 func TestTheGateNamesStepsThatItCouldNotPair(t *testing.T) {
 	candidate := served(steady)
-	assert.Empty(t, Recordings(served(steady), candidate).Gate(0.1).Unpaired)
+	assert.Empty(t, compareRecordings(served(steady), candidate).Gate(0.1).Unpaired)
 	for _, step := range records.StepsIn(candidate.Steps, semconv.Decode) {
 		step.Set(measure.BatchRequests, 5)
 	}
-	assert.Equal(t, []string{"decode steps: no shape is in both runs"}, Recordings(served(steady), candidate).Gate(0.1).Unpaired)
+	assert.Equal(t, []string{"decode steps: no shape is in both runs"}, compareRecordings(served(steady), candidate).Gate(0.1).Unpaired)
 }

@@ -18,34 +18,38 @@ var percentiles = []struct {
 	perStretch int
 }{{50, 2}, {90, 5}, {99, 50}}
 
-func (c *Comparison) addRequests(baseline, candidate *records.Recording) {
+func (c *Comparison) addRequests(baseline, candidate *Run) {
 	// One hiccup delays all requests in flight, which in a short run are a large part of it.
 	long := min(sequentialRequests(baseline), sequentialRequests(candidate)) >= sliceCount
 	like := pairByCrowd(baseline, candidate)
 
 	c.addThroughput(baseline, candidate, like, long)
 	c.addAnswered(baseline, candidate)
-	for _, metric := range comparedMetrics[*records.Request](measure.OfRequest, records.LatencyIDs) {
-		s := series{records.Gather(baseline.Requests, metric.Of), records.Gather(candidate.Requests, metric.Of)}
+	for _, metric := range comparedMetrics[*request](measure.OfRequest, records.LatencyIDs) {
+		s := series{records.Gather(baseline.requests, metric.Of), records.Gather(candidate.requests, metric.Of)}
+		var ofLike series
+		if metric.Headline {
+			ofLike = like.series(metric.Of)
+		}
 		for _, p := range percentiles {
 			percentile := func(s records.Sample) value { return s.Percentile(p.percent) }
 			row := newRow(requestGroup, metric)
 			row.Name += fmt.Sprintf(" p%.0f", p.percent)
 			row.Baseline, row.Candidate = percentile(s.before), percentile(s.after)
-			row.unconfirmed = row.Gated && !like.series(metric.Of).clearlyGrew(percentile, p.perStretch, long)
+			row.unconfirmed = row.Gated && !ofLike.clearlyGrew(percentile, p.perStretch, long)
 			c.add(row, s.margin(percentile, p.perStretch, long))
 		}
 	}
 }
 
-func (c *Comparison) addThroughput(baseline, candidate *records.Recording, like likeRequests, long bool) {
+func (c *Comparison) addThroughput(baseline, candidate *Run, like likeRequests, long bool) {
 	row := Row{
 		Group: requestGroup, Name: "output throughput", Unit: "tokens/s", Gated: true, higherIsBetter: true,
-		Baseline: baseline.Totals().OutputTokenRate, Candidate: candidate.Totals().OutputTokenRate,
+		Baseline: baseline.outputTokenRate(), Candidate: candidate.outputTokenRate(),
 	}
 	// A server that keeps up puts out what it is asked for. One that has slowed also holds each request longer.
-	row.unconfirmed = !like.series((*records.Request).Duration).clearlyGrew(records.Sample.Mean, 2, long)
-	parts := min(len(baseline.Requests), len(candidate.Requests), mostParts)
+	row.unconfirmed = !like.series((*request).duration).clearlyGrew(records.Sample.Mean, 2, long)
+	parts := min(len(baseline.requests), len(candidate.requests), mostParts)
 	times := series{timesOfParts(baseline, parts), timesOfParts(candidate, parts)}
 	c.add(row, times.margin(records.Sample.Mean, 2, long))
 }
@@ -71,19 +75,19 @@ func (s series) margin(statistic func(records.Sample) value, perStretch int, lon
 }
 
 // sequentialRequests counts requests that followed each other without overlap.
-func sequentialRequests(rec *records.Recording) (count int) {
+func sequentialRequests(run *Run) (count int) {
 	var end int64
-	for _, r := range rec.Requests {
-		if r.Start >= end {
-			count, end = count+1, r.End
+	for _, r := range run.requests {
+		if r.start >= end {
+			count, end = count+1, r.end
 		}
-		end = min(end, r.End)
+		end = min(end, r.end)
 	}
 	return count
 }
 
 // addAnswered keeps a run whose requests fail, and so end early, from looking fast.
-func (c *Comparison) addAnswered(baseline, candidate *records.Recording) {
+func (c *Comparison) addAnswered(baseline, candidate *Run) {
 	before, after := answers(baseline), answers(candidate)
 	margin := records.Unknown
 	if stretchCount(min(len(before), len(after)), 2) > 0 {
@@ -99,19 +103,19 @@ func (c *Comparison) addAnswered(baseline, candidate *records.Recording) {
 }
 
 // answers holds a one for each request that was answered, and a zero for each that was not.
-func answers(rec *records.Recording) records.Sample {
-	answered := func(r *records.Request) bool { return r.Outcome == semconv.Completed || r.Outcome == semconv.Stopped }
+func answers(run *Run) records.Sample {
+	answered := func(r *request) bool { return r.outcome == semconv.Completed || r.outcome == semconv.Stopped }
 	var lastAnswered int64
-	for _, r := range rec.Requests {
+	for _, r := range run.requests {
 		if answered(r) {
-			lastAnswered = max(lastAnswered, r.Start)
+			lastAnswered = max(lastAnswered, r.start)
 		}
 	}
-	return records.Gather(rec.Requests, func(r *records.Request) value {
+	return records.Gather(run.requests, func(r *request) value {
 		switch {
 		case answered(r):
 			return 1
-		case r.Outcome == "", r.Outcome == semconv.Unfinished && r.End >= lastAnswered:
+		case r.outcome == "", r.outcome == semconv.Unfinished && r.end >= lastAnswered:
 			// The recording may have ended before the request did.
 			return records.Unknown
 		}
@@ -119,16 +123,16 @@ func answers(rec *records.Recording) records.Sample {
 	})
 }
 
-func loadWarnings(baseline, candidate *records.Recording) (warnings []string) {
-	mean := func(of func(*records.Request) value) func(*records.Recording) value {
-		return func(rec *records.Recording) value { return records.Gather(rec.Requests, of).Mean() }
+func loadWarnings(baseline, candidate *Run) (warnings []string) {
+	mean := func(of func(*request) value) func(*Run) value {
+		return func(run *Run) value { return records.Gather(run.requests, of).Mean() }
 	}
-	completed := func(rec *records.Recording) value { return value(rec.Totals().Outcomes[semconv.Completed]) }
-	for _, metric := range []records.Metric[*records.Recording]{
-		{Label: "requests", Of: func(rec *records.Recording) value { return value(len(rec.Requests)) }},
+	completed := func(run *Run) value { return value(run.tally.Outcomes[semconv.Completed]) }
+	for _, metric := range []records.Metric[*Run]{
+		{Label: "requests", Of: func(run *Run) value { return value(len(run.requests)) }},
 		{Label: "completed requests", Of: completed},
-		{Label: "mean prompt tokens", Of: mean((*records.Request).InputTokens)},
-		{Label: "mean output tokens", Of: mean((*records.Request).OutputTokens)},
+		{Label: "mean prompt tokens", Of: mean((*request).inputTokens)},
+		{Label: "mean output tokens", Of: mean((*request).outputTokens)},
 	} {
 		before, after := metric.Of(baseline), metric.Of(candidate)
 		if abs(after-before) > loadTolerance*before {

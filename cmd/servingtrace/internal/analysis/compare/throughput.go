@@ -13,15 +13,15 @@ const mostParts = 2 * sliceCount
 // timesOfParts cuts a run's output tokens into equal parts, and returns how long each took.
 // A request's tokens are spread evenly over its life. Parts of equal time would give
 // a slow period more weight than its share of the load.
-func timesOfParts(rec *records.Recording, parts int) (times records.Sample) {
+func timesOfParts(run *Run, parts int) (times records.Sample) {
 	type change struct{ at, rate value }
 	var changes []change
 	var total value
-	for _, r := range rec.Requests {
-		if rate := r.OutputTokens() / r.Duration(); rate.Or(0) > 0 {
-			start := records.Milliseconds(r.Start - rec.Requests[0].Start)
-			changes = append(changes, change{start, rate}, change{start + r.Duration(), -rate})
-			total += r.OutputTokens()
+	for _, r := range run.requests {
+		if rate := r.outputTokens() / r.duration(); rate.Or(0) > 0 {
+			start := records.Milliseconds(r.start - run.requests[0].start)
+			changes = append(changes, change{start, rate}, change{start + r.duration(), -rate})
+			total += r.outputTokens()
 		}
 	}
 	if len(changes) == 0 || parts == 0 {
