@@ -2,7 +2,7 @@
 RECORDER_PYTHON := cd recorder && PYTHONDONTWRITEBYTECODE=1 python3
 RECORDER_E2E := go test -tags e2e -count 1 -v -timeout 30m ./test/recorder
 
-.PHONY: check-recorder lint-recorder test-recorder test-recorder-live test-recorder-vllm bench-recorder
+.PHONY: check-recorder lint-recorder test-recorder test-recorder-live test-recorder-vllm test-recorder-sglang bench-recorder
 
 check-recorder: lint-recorder test-recorder test-recorder-live
 
@@ -15,12 +15,17 @@ test-recorder:
 
 # A stand-in for vLLM overruns a small disk budget while the built collector follows.
 test-recorder-live: build
-	$(RECORDER_E2E) -skip RealVLLM
+	$(RECORDER_E2E) -skip Real
 
 # VLLM_MODEL is needed. VLLM_RUN, VLLM_TRUTH, VLLM_RECENT (true or false), SCENARIOS (a pattern) and KEEP (a folder) are optional.
 test-recorder-vllm: build
 	$(RECORDER_E2E) -run 'RealVLLM/($(SCENARIOS))' -vllm-run '$(VLLM_RUN)' -vllm-model '$(VLLM_MODEL)' \
 		-vllm-truth '$(VLLM_TRUTH)' -vllm-recent=$(or $(VLLM_RECENT),false) -keep '$(KEEP)'
+
+# The variables are as above, with SGLANG_STAND_INS (true or false).
+test-recorder-sglang: build
+	$(RECORDER_E2E) -run 'RealSGLang/^($(or $(SCENARIOS),.*))$$' -sglang-run '$(SGLANG_RUN)' -sglang-model '$(SGLANG_MODEL)' \
+		-sglang-truth '$(SGLANG_TRUTH)' -sglang-stand-ins=$(or $(SGLANG_STAND_INS),false) -keep '$(KEEP)'
 
 # It compares with the recorder of 0.1, from the history. With VLLM_MODEL it also runs on a real scheduler.
 bench-recorder:

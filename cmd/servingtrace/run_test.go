@@ -51,9 +51,10 @@ func TestRunPassesAllThroughAndEndsWithTheSummary(t *testing.T) {
 func TestRunAddsToTheCommandsVariables(t *testing.T) {
 	t.Setenv("PYTHONPATH", "/mine")
 	t.Setenv("VLLM_PLUGINS", "ascend")
-	got := runProcess(t, t.TempDir(), "--", "sh", "-c", `ls "${PYTHONPATH%:/mine}"; echo "${PYTHONPATH#*:} $VLLM_PLUGINS"`)
+	t.Setenv("SGLANG_PLUGINS", "own")
+	got := runProcess(t, t.TempDir(), "--", "sh", "-c", `ls "${PYTHONPATH%:/mine}"; echo "${PYTHONPATH#*:} $SGLANG_PLUGINS $VLLM_PLUGINS"`)
 	assert.Contains(t, got.requireSuccess(t).stdout, "servingtrace_recorder\n")
-	assert.Contains(t, got.stdout, "/mine ascend,servingtrace\n")
+	assert.Contains(t, got.stdout, "/mine own,servingtrace ascend,servingtrace\n")
 }
 
 func TestRunSendsKeepsAndReports(t *testing.T) {

@@ -20,6 +20,9 @@ type Engine struct {
 	// DiscardsPrefillToken is whether the client of a disaggregated request gets its first token from
 	// the decode instance. Otherwise it gets the one that the prefill instance made.
 	DiscardsPrefillToken bool
+	// HalvesRunTogether is whether both instances get a disaggregated request at once. The decode
+	// instance then waits for the prefill, and sends the first token when it takes the request into its batch.
+	HalvesRunTogether bool
 	// Advice names the engine's own settings. A topic that it lacks gets no advice.
 	Advice map[Topic]string
 	// Scheduling is nil for an engine whose scheduler has no model.

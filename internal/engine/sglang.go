@@ -8,6 +8,8 @@ var SGLang = &Engine{
 	RequestSpan:          "Req",
 	PrefillIncludesQueue: true,
 	SendsSpanOnAnyEnd:    true,
+	DiscardsPrefillToken: true,
+	HalvesRunTogether:    true,
 	Advice: map[Topic]string{
 		BatchSizeSetting:  "--max-running-requests",
 		StepTokensSetting: "--chunked-prefill-size",

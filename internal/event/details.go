@@ -10,6 +10,7 @@ import (
 // Details holds what only a few events carry.
 type Details struct {
 	// RequestID is set on Queued by a source whose front end can know the request by another id.
+	// On Arrived, CallID is shared by the arrivals that belong in one trace.
 	engine.RequestID
 	// ResponseID is the id that the client saw.
 	ResponseID string

@@ -24,8 +24,8 @@ class Batches:
     """Follows the batches of one scheduler."""
 
     def __init__(self) -> None:
-        # The steps so far.
-        self.count = 0
+        # The steps so far, and those of them that were not apart.
+        self.steps = self._count = 0
         # The members of the last step that have not left since, and where they stood before it.
         self._ids: list[str] = []
         self._computed: list[int] = []
@@ -34,14 +34,14 @@ class Batches:
         self.context = 0
         # The sum of where those that have not left stand after it.
         self._positions = 0
-        # For a member, count less the steps that have listed it. For any other request, those steps.
+        # For a member, _count less the steps that have listed it. For any other request, those steps.
         self._origins: dict[str, int] = {}
         self._turns: dict[str, int] = {}
 
     def turns(self, request_id: str) -> int:
         """Returns how many steps have listed a request."""
         origin = self._origins.get(request_id)
-        return self._turns.get(request_id, 0) if origin is None else self.count - origin
+        return self._turns.get(request_id, 0) if origin is None else self._count - origin
 
     def forget(self, request_id: str) -> None:
         """For a request that has ended. It leaves the batch."""
@@ -49,6 +49,16 @@ class Batches:
             self._remove(request_id)
         else:
             self._turns.pop(request_id, None)
+
+    def set_apart(self, batch: Batch) -> bool:
+        """Takes a step as one that all members sit out, so that they stay members. That fails if it lists one."""
+        if not self._origins.keys().isdisjoint(batch.ids):
+            return False
+        for request_id in batch.ids:
+            self._turns[request_id] = self._turns.get(request_id, 0) + 1
+        self.context = sum(batch.computed)
+        self.steps += 1
+        return True
 
     def advance(self, batch: Batch) -> tuple[list[str], int] | None:
         """Returns who has left, other than by ending, and how many stay. The rest of the batch has joined.
@@ -60,7 +70,7 @@ class Batches:
         if not in_order:
             left = list(self._origins.keys() - batch.tokens.keys())
             for request_id in left:
-                self._turns[request_id] = self.count - self._origins.pop(request_id)
+                self._turns[request_id] = self._count - self._origins.pop(request_id)
             if len(left) <= MAX_DEPARTURES:
                 for request_id in left:
                     self._remove(request_id)
@@ -69,14 +79,15 @@ class Batches:
         staying = len(self._ids)
         for request_id in ids[staying:] if in_order else ids:
             if request_id not in self._origins:
-                self._origins[request_id] = self.count - self._turns.pop(request_id, 0)
+                self._origins[request_id] = self._count - self._turns.pop(request_id, 0)
 
         # A member can fall back, as when drafts are rejected, but never skips ahead. So equal sums prove enough.
         self.context = sum(batch.computed)
         steady = in_order and self.context - sum(batch.computed[staying:]) == self._positions
         self._ids, self._computed, self._tokens = ids, batch.computed, batch.tokens
         self._positions = self.context + batch.total_tokens
-        self.count += 1
+        self._count += 1
+        self.steps += 1
         return (left, staying) if steady else None
 
     def _remove(self, request_id: str) -> None:

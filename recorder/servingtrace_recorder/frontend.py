@@ -30,20 +30,24 @@ class FrontEndLines:
         # The requests that have had no output yet.
         self.awaiting_output: set[str] = set()
 
-    def arrived(self, call_id: str, arrival: int, choices: int, traceparent: str | None) -> None:
-        """The front end took a call, which by the engine's own word arrived at a time."""
+    def arrived(self, name: str, arrival: int, choices: int, traceparent: str | None, call: str | None = None) -> None:
+        """The front end took a call, which by the engine's own word arrived at a time.
+
+        Where it arrives once for each of several requests, or on two servers, `call` is what those have in common.
+        """
         exchange, came, tenant = asgi.current.get(), None, None
         if exchange is not None:
             exchange.release()  # The call goes on with another request, so the one before is done.
             came, tenant, traceparent = exchange.came, exchange.tenant, exchange.traceparent or traceparent
-        fields = {"id": call_id, "start": arrival, "http": came, "n": choices}
+        fields = {"id": name, "start": arrival, "http": came, "n": choices, "call": call}
         self._stream.write(time_ns(), "arrived", **fields, traceparent=traceparent, tenant=tenant)
 
-    def opened(self, request_id: str) -> None:
+    def opened(self, request_id: str, gets_each_output: bool = True) -> None:
         """The front end made a request of the call that it is serving: one for each choice."""
         exchange = asgi.current.get()
         request = self._open[request_id] = _Request(exchange)
-        self.awaiting_output.add(request_id)
+        if gets_each_output:
+            self.awaiting_output.add(request_id)
         if exchange is not None:
             exchange.open += 1
             request.lag_began = exchange.lag.begin()
@@ -69,6 +73,8 @@ class FrontEndLines:
 
         if exchange is not None:
             exchange.open -= 1
+            if output:
+                exchange.came = None
         if exchange is None or exchange.open > 0 or exchange.over or reason == "abort":
             write(now)
         else:

@@ -137,5 +137,5 @@ class Watcher:
         self._on_failure()
         if self._failures in (1, MAX_FAILURES):
             result = "lost a line" if self._failures == 1 else "has stopped"
-            name = type(self._target).__name__
+            name = getattr(self._target, "__name__", type(self._target).__name__)
             log.warning("The servingtrace recorder %s: it does not understand this %s: %r", result, name, error)

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import random
+import struct
+from array import array
 from collections import OrderedDict
 from collections.abc import Sequence
+from itertools import accumulate
 
 # The hashes that are remembered: 8 million tokens with SHA-256 and blocks of 16, more than most caches hold.
 MAX_BYTES = 16 << 20
@@ -70,3 +73,11 @@ def _shared_length(known: bytearray, hashes: bytes, width: int) -> int:
         else:
             high = middle - 1
     return low * width
+
+
+def hash_blocks(tokens: Sequence[int], block_size: int, cache_key: str) -> list[bytes]:
+    """Returns the hashes that Prefixes needs, for an engine that has none. Different keys share nothing."""
+    data, blocks = array("q", tokens).tobytes(), len(tokens) // block_size
+    pieces = struct.unpack_from(f"{8 * block_size}s" * blocks, data)
+    hashes = array("q", accumulate(pieces, lambda before, piece: hash((before, piece)), initial=hash(cache_key)))
+    return list(struct.unpack_from("8s" * blocks, hashes, 8))

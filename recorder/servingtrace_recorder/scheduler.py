@@ -13,6 +13,8 @@ from .writer import encode
 
 # After this many steps the batch is written whole again, so that a damaged line costs no more than that.
 WHOLE_EVERY = 256
+# Far more steps than pipelining keeps in flight.
+MAX_IN_FLIGHT = 64
 
 
 class Load(NamedTuple):
@@ -41,6 +43,12 @@ def _integers(values: Iterable[int]) -> str:
     return ("%d," * len(numbers) % numbers)[:-1]
 
 
+def _scalar(value: str | int) -> str | int:
+    if isinstance(value, str):
+        return quote(value)
+    return "true" if value is True else int(value)
+
+
 class SchedulerLines:
     """An engine's hooks tell it what the scheduler does, through the stream's defer. Times are Unix nanoseconds."""
 
@@ -61,7 +69,7 @@ class SchedulerLines:
         if self._ready(now):
             fields = "".join(
                 [
-                    f',"{key}":{quote(value) if isinstance(value, str) else int(value)}'
+                    f',"{key}":{_scalar(value)}'
                     for key, value in details.items()
                     if value is not None
                 ]
@@ -88,16 +96,20 @@ class SchedulerLines:
     def fetched(self, now: int, request_id: str) -> None:
         self._write(now, "fetched", request_id, "")
 
-    def scheduled(self, start: int, now: int, batch: Batch, load: Load) -> None:
+    def scheduled(self, start: int, now: int, batch: Batch, load: Load, apart: bool = False) -> None:
+        """apart says that the running requests sit this step out, and are likely to be in a later one."""
         if not len(batch.ids) == len(batch.computed) == len(batch.tokens):
             raise ValueError("the batch's lists differ in length")
-        change = self._batches.advance(batch)  # Also for a lost line: the reader finds holes by the counts of steps.
+        # Also for a lost line: the reader finds holes by the counts of steps.
+        apart = apart and self._batches.set_apart(batch)
+        change = None if apart else self._batches.advance(batch)
         if not self._ready(now):
             return
-        step = self._batches.count
+        step = self._batches.steps
         if change is None or step >= self._whole_at:
-            self._whole_at = step + WHOLE_EVERY
-            members = self._members("refs", batch.ids, in_last_step=True)
+            if not apart:
+                self._whole_at = step + WHOLE_EVERY
+            members = self._members("apart" if apart else "refs", batch.ids, in_last_step=True)
             members += f',"computed":[{_integers(batch.computed)}]'
         else:
             left, staying = change

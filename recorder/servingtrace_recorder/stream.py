@@ -6,6 +6,7 @@ import functools
 import itertools
 import socket
 from collections.abc import Callable, Mapping
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from . import folder, hooks
@@ -25,6 +26,20 @@ class Origin(NamedTuple):
     rank: int | None = None
     # By the engine's own flags, without their dashes.
     settings: Mapping[str, str | int | float | bool] | None = None
+
+
+def setting(owner: Any, place: str) -> Any:
+    """Returns the attribute at a dotted path, or None."""
+    try:
+        return attrgetter(place)(owner)
+    except AttributeError:
+        return None  # Not in this version, or not in use.
+
+
+def settings_of(owner: Any, places: Mapping[str, str]) -> dict[str, str | int | float | bool]:
+    """Returns Origin.settings, given where the engine keeps the value of each flag."""
+    values = {flag: setting(owner, place) for flag, place in places.items()}
+    return {flag: value for flag, value in values.items() if isinstance(value, (str, int, float))}
 
 
 def _known(fields: dict[str, Any]) -> dict[str, Any]:

@@ -13,15 +13,18 @@ import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Any
 
-from . import folder
+from . import folder, hooks
 from .settings import MIB, Settings, log
 
 # Well within the receiver's lateness of one second.
 INTERVAL = 0.1
 MAX_PENDING = 16 * MIB
 EXIT_WAIT = 1.0
+# How long a process that is to be killed gets to write its last lines.
+KILL_DELAY = 3 * INTERVAL
 WARNING_INTERVAL = 600
 
 encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, allow_nan=False).encode
@@ -142,3 +145,16 @@ class Writer:
         if time.monotonic() >= self._next_warning:
             self._next_warning = time.monotonic() + WARNING_INTERVAL
             log.warning(message, *args)
+
+
+def delay_kill(module: ModuleType) -> None:
+    """Has a module's kill_process_tree first wait until the processes have written their lines."""
+    waited_until = 0.0
+
+    def wait(*_: object, **__: object) -> None:
+        nonlocal waited_until
+        if time.monotonic() > waited_until + KILL_DELAY:  # Once for all processes, which were signalled together.
+            time.sleep(KILL_DELAY)
+        waited_until = time.monotonic()
+
+    hooks.Watcher(module).watch(kill_process_tree=(wait, None))

@@ -170,12 +170,15 @@ def batches(folder: Path) -> list[list[tuple[str, int, int]]]:
             elif line["k"] == "finished":
                 members.pop(line.get("ref", 0), None)
             elif line["k"] == "scheduled":
-                staying = [] if "refs" in line else [ref for ref in members if ref not in line.get("left", ())]
+                sitting_out = members
+                staying = [] if "refs" in line or "apart" in line else [ref for ref in members if ref not in line.get("left", ())]
                 members = {ref: [sum(members[ref]), 1] for ref in staying}
-                for ref, computed in zip(line.get("refs") or line.get("joined", ()), line.get("computed", ())):
+                joined = line.get("refs") or line.get("apart") or line.get("joined", ())
+                for ref, computed in zip(joined, line.get("computed", ())):
                     members[ref] = [computed, 1]
                 for member, tokens in zip(reversed(members.values()), reversed(line.get("tokens", ()))):
                     member[1] = tokens
                 assert line["context"] == sum(computed for computed, _ in members.values())
                 steps.append([(ids[ref], computed, tokens) for ref, (computed, tokens) in members.items()])
+                members = sitting_out if "apart" in line else members
     return steps

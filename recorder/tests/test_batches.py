@@ -29,6 +29,9 @@ class BatchesTest(RecorderCase):
                 stream.defer(lines.queued, step, f"{step}-{i}", 100, {})
             sitting_out = chance.choice([0] * 8 + [0.05, 0.6])
             ids = [name for name in positions if chance.random() >= sitting_out] or list(positions)
+            apart = chance.random() < 0.15
+            if apart:
+                ids = list(positions)[-1:]
             if chance.random() < 0.03:
                 chance.shuffle(ids)
             if chance.random() < 0.05:
@@ -36,13 +39,14 @@ class BatchesTest(RecorderCase):
             tokens = {name: 1 if chance.random() < 0.97 else chance.randint(2, 50) for name in ids}
             steps.append([(name, positions[name], tokens[name]) for name in ids])
             batch = Batch(ids, [positions[name] for name in ids], tokens, sum(tokens.values()))
-            stream.defer(lines.scheduled, step, step, batch, Load(0, 0, 0))
+            stream.defer(lines.scheduled, step, step, batch, Load(0, 0, 0), apart)
             for name, count in tokens.items():
                 positions[name] += count
             for name in [name for name in positions if chance.random() < 0.025]:
                 stream.defer(lines.finished, step, name, "stop", positions.pop(name))
 
         self.assertGreater(self.column("scheduled", "refs").count(None), len(steps) / 2, "few steps gave only a change")
+        self.assertGreater(len(list(filter(None, self.column("scheduled", "apart")))), 50)
         self.assertGreater(len(self.column("header", "t")), 10)
         self.assertEqual(fake.batches(self.folder), steps)
         turns: Counter[str] = Counter()

@@ -77,34 +77,14 @@ func checkNoCredential(t *testing.T, prof string) {
 	}
 }
 
-// shows has, for a load, what one of its spans must show.
-var shows = map[string]func(*testkit.Span) bool{
-	"chunked":  func(s *testkit.Span) bool { return len(s.Children.Named("prefill_step")) > 1 },
-	"preempt":  func(s *testkit.Span) bool { return s.Name == "preempted" },
-	"async":    func(s *testkit.Span) bool { return s.Attrs["serving.step.in_flight_time"] != nil },
-	"parallel": func(s *testkit.Span) bool { return s.Attrs["serving.dp_rank"] == "1" },
-	"spec":     func(s *testkit.Span) bool { return s.Number("serving.request.draft_tokens") > 0 },
-	"crowd":    func(s *testkit.Span) bool { return s.Attrs["serving.request.event_loop_lag"] != nil },
-
-	"terminated":         func(s *testkit.Span) bool { return s.Attrs["serving.request.outcome"] == "aborted" },
-	"endpoints":          func(s *testkit.Span) bool { return s.Name == "preempted" },
-	"streamed-input":     func(s *testkit.Span) bool { return s.Number("serving.request.further_inputs") == 2 },
-	"disaggregated-spec": func(s *testkit.Span) bool { return s.Number("serving.request.accepted_tokens") > 0 },
-	"stalled":            func(s *testkit.Span) bool { return s.Number("serving.step.host_time") > 0 },
-	"disaggregated": func(s *testkit.Span) bool {
-		remote := s.Number("serving.request.remote_cached_tokens")
-		return s.Child("kv_transfer") != nil && remote > 0 && remote < s.Number("gen_ai.usage.cache_read.input_tokens")
-	},
-}
-
 // checkScenario requires that the load did what it is named for.
-func checkScenario(t *testing.T, scenario string, spans testkit.Spans) {
+func checkScenario(t *testing.T, scenario string, shows func(*testkit.Span) bool, spans testkit.Spans) {
 	t.Helper()
-	assert.True(t, shows[scenario] == nil || slices.ContainsFunc(spans, shows[scenario]), "nothing shows %s", scenario)
+	assert.True(t, shows == nil || slices.ContainsFunc(spans, shows), "nothing shows %s", scenario)
 	if scenario != "offline" && scenario != "streamed-input" {
 		assert.True(t, slices.ContainsFunc(spans.Named("request"), func(s *testkit.Span) bool {
 			inTrace := s.Trace == "0af7651916cd43dd8448eb211c80319c" && s.Parent == "b7ad6b7169203331"
-			return s.Attrs["gen_ai.response.id"] == "cmpl-traced" && inTrace
+			return inTrace && (s.Attrs["gen_ai.response.id"] == "cmpl-traced" || s.Attrs["serving.request.id"] == "traced")
 		}), "the request with a traceparent is not in its caller's trace")
 	}
 }

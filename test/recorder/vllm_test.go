@@ -1,20 +1,12 @@
 //go:build e2e
 
-// Package recorder tests the Python recorder live through the built collector.
 package recorder
 
 import (
 	"flag"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"strings"
 	"testing"
 
-	"github.com/stretchr/testify/require"
-
 	"github.com/servingtrace/servingtrace/internal/testkit"
-	"github.com/servingtrace/servingtrace/test/internal/rig"
 )
 
 var (
@@ -22,75 +14,31 @@ var (
 	vllmModel  = flag.String("vllm-model", "", "a small model's folder")
 	vllmTruth  = flag.String("vllm-truth", "", "the command that turns the log in $TRUTH_DIR into truth.jsonl and steps.jsonl")
 	vllmRecent = flag.Bool("vllm-recent", false, "also run the loads that need a vLLM of 2026")
-	keep       = flag.String("keep", "", "a folder in which to keep each scenario's files")
 )
 
-func command(t *testing.T, environment []string, words ...string) {
-	t.Helper()
-	c := exec.CommandContext(t.Context(), words[0], words[1:]...)
-	c.Env = append(os.Environ(), environment...)
-	output, err := c.CombinedOutput()
-	require.NoError(t, err, string(output))
-	require.NotContains(t, string(output), "the engine goes on without")
-	require.NotContains(t, string(output), "does not understand")
-}
+var vllmShows = map[string]func(*testkit.Span) bool{
+	"chunked":  func(s *testkit.Span) bool { return len(s.Children.Named("prefill_step")) > 1 },
+	"preempt":  func(s *testkit.Span) bool { return s.Name == "preempted" },
+	"async":    func(s *testkit.Span) bool { return s.Attrs["serving.step.in_flight_time"] != nil },
+	"parallel": func(s *testkit.Span) bool { return s.Attrs["serving.dp_rank"] == "1" },
+	"spec":     func(s *testkit.Span) bool { return s.Number("serving.request.draft_tokens") > 0 },
+	"crowd":    func(s *testkit.Span) bool { return s.Attrs["serving.request.event_loop_lag"] != nil },
 
-// follow returns what the collector sent of a folder while write was filling it.
-func follow(t *testing.T, prof string, write func()) testkit.Spans {
-	t.Helper()
-	var sink testkit.Sink
-	address := testkit.FreeAddress(t)
-	testkit.StartOTLP(t, "grpc", map[string]any{"endpoint": address}, &sink)
-	collector := rig.NewCollector(t, prof, address, "sidecar.yaml").Start(t)
-	collector.AwaitStatus(t, rig.OK)
-	write()
-	require.Eventually(t, func() bool { return sink.Count() > 0 }, rig.Patience, rig.Tick)
-	collector.Terminate(t)
-	spans := sink.Spans()
-	require.Len(t, spans.Names(), sink.Count(), "spans were sent twice")
-	return spans
+	"terminated":         func(s *testkit.Span) bool { return s.Attrs["serving.request.outcome"] == "aborted" },
+	"endpoints":          func(s *testkit.Span) bool { return s.Name == "preempted" },
+	"streamed-input":     func(s *testkit.Span) bool { return s.Number("serving.request.further_inputs") == 2 },
+	"disaggregated-spec": func(s *testkit.Span) bool { return s.Number("serving.request.accepted_tokens") > 0 },
+	"stalled":            func(s *testkit.Span) bool { return s.Number("serving.step.host_time") > 0 },
+	"disaggregated": func(s *testkit.Span) bool {
+		remote := s.Number("serving.request.remote_cached_tokens")
+		return s.Child("kv_transfer") != nil && remote > 0 && remote < s.Number("gen_ai.usage.cache_read.input_tokens")
+	},
 }
 
 func TestRealVLLM(t *testing.T) {
-	require.NotEmpty(t, *vllmModel, "set VLLM_MODEL")
-	inVLLM := func(words ...string) []string { return append(strings.Fields(*vllmRun), words...) }
-	// pip builds in the source folder, so it gets a copy.
-	source, site := t.TempDir(), t.TempDir()
-	require.NoError(t, os.CopyFS(source, os.DirFS(rig.InCheckout(t, "recorder"))))
-	command(t, nil, inVLLM("python3", "-m", "pip", "install", "--no-index", "--no-build-isolation", "--target", site, source)...)
-
 	scenarios := []string{"basic", "chunked", "preempt", "async", "spec", "parallel", "offline", "crowd"}
 	if *vllmRecent {
 		scenarios = append(scenarios, "terminated", "endpoints", "streamed-input", "disaggregated", "disaggregated-spec", "stalled")
 	}
-	for _, scenario := range scenarios {
-		t.Run(scenario, func(t *testing.T) {
-			dir := t.TempDir()
-			if *keep != "" {
-				dir = filepath.Join(*keep, scenario)
-				require.NoError(t, os.Mkdir(dir, 0o755))
-			}
-			prof, raw, answers := filepath.Join(dir, "prof"), filepath.Join(dir, "raw"), filepath.Join(dir, "answers.json")
-			require.NoError(t, os.Mkdir(prof, 0o755))
-			// The smallest budget, so that the files rotate.
-			environment := []string{
-				"PYTHONPATH=" + site + string(os.PathListSeparator) + source, "TRUTH_DIR=" + raw,
-				"SERVINGTRACE_RECORD_DIR=" + prof, "SERVINGTRACE_RECORD_MAX_MIB=1", "SERVINGTRACE_RECORD_TENANT_HEADER=X-Tenant",
-			}
-			spans := follow(t, prof, func() {
-				command(t, environment, inVLLM("python3", "-m", "tests.real.load", scenario, *vllmModel, answers)...)
-			})
-
-			testkit.CheckStructure(t, spans)
-			checkAnswers(t, scenario, answers, spans)
-			checkNoCredential(t, prof)
-			checkScenario(t, scenario, spans)
-			testkit.RequireSame(t, rig.Export(t, rig.InCheckout(t, "bin/servingtrace"), prof), spans)
-			if *vllmTruth != "" {
-				command(t, nil, append(strings.Fields(*vllmTruth), raw, dir)...)
-				command(t, nil, "python3", filepath.Join(source, "tests/real/expect.py"), scenario, dir)
-				testkit.CheckExpected(t, filepath.Join(dir, "expected.json"), spans)
-			}
-		})
-	}
+	engine{run: *vllmRun, truth: *vllmTruth, model: *vllmModel, load: "tests.real.load", shows: vllmShows}.test(t, scenarios)
 }

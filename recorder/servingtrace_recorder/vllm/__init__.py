@@ -4,15 +4,10 @@ from __future__ import annotations
 
 import functools
 import logging
-import time
-from types import ModuleType
 
 from .. import asgi, hooks, settings
-from ..writer import INTERVAL, Writer
+from ..writer import Writer, delay_kill
 from . import frontend, scheduler, worker
-
-# How long a process that was told to end gets to write its last lines.
-KILL_DELAY = 3 * INTERVAL
 
 
 @functools.cache
@@ -29,18 +24,6 @@ def register() -> None:
             "vllm.v1.engine.output_processor", lambda module: frontend.install(module.OutputProcessor, writer)
         )
         hooks.after_import("vllm.v1.worker.worker_base", lambda module: worker.install(module.WorkerBase, chosen))
-        hooks.after_import("vllm.v1.utils", _delay_kill)
+        # On SIGTERM the API server signals its engines, and by default kills them at once.
+        hooks.after_import("vllm.v1.utils", delay_kill)
         hooks.after_import("uvicorn.config", lambda module: asgi.install(module.Config, chosen))
-
-
-def _delay_kill(utils: ModuleType) -> None:
-    """On SIGTERM the API server signals its engines and by default kills them at once, with their unwritten lines."""
-    waited_until = 0.0
-
-    def wait(*_: object, **__: object) -> None:
-        nonlocal waited_until
-        if time.monotonic() > waited_until + KILL_DELAY:  # Once for all processes, which were signalled together.
-            time.sleep(KILL_DELAY)
-        waited_until = time.monotonic()
-
-    hooks.Watcher(utils).watch(kill_process_tree=(wait, None))

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import multiprocessing
 import sys
-from operator import attrgetter
 from typing import Any
 
 from .. import headers
-from ..stream import Origin
+from ..stream import Origin, setting, settings_of
 
 # Each setting's flag, and where the scheduler has it. Only these are recorded: others hold paths and credentials.
 _SETTINGS = {
@@ -47,16 +46,7 @@ def origin(config: Any = None) -> Origin:
     version = str(getattr(sys.modules.get("vllm"), "__version__", ""))
     if config is None:
         return Origin("vllm", version)
-    settings = {flag: _setting(config, place) for flag, place in _SETTINGS.items()}
-    known = {flag: value for flag, value in settings.items() if isinstance(value, (str, int, float))}
-    return Origin("vllm", version, _rank(config.parallel_config), known)
-
-
-def _setting(config: Any, place: str) -> Any:
-    try:
-        return attrgetter(place)(config)
-    except AttributeError:
-        return None  # Not in this version, or not in use.
+    return Origin("vllm", version, _rank(config.parallel_config), settings_of(config, _SETTINGS))
 
 
 def _rank(config: Any) -> int | None:
@@ -69,7 +59,7 @@ def _rank(config: Any) -> int | None:
 
 
 def side_of_server(config: Any) -> str | None:
-    return _SIDES_BY_ROLE.get(_setting(config, "kv_transfer_config.kv_role"))
+    return _SIDES_BY_ROLE.get(setting(config, "kv_transfer_config.kv_role"))
 
 
 def side(request: Any) -> str | None:

@@ -7,15 +7,12 @@ from typing import Any
 
 from .. import hooks
 from ..batches import Batch
-from ..scheduler import Load, SchedulerLines
+from ..scheduler import MAX_IN_FLIGHT, Load, SchedulerLines
 from ..stream import Stream
 from ..writer import INTERVAL, Writer
 from . import facts, worker
 from .sessions import Sessions
 from .transfers import Transfers
-
-# Far more steps than pipelining keeps in flight.
-MAX_IN_FLIGHT = 64
 
 
 def install(scheduler_class: Any, writer: Writer) -> None:

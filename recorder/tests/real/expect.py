@@ -1,4 +1,4 @@
-"""expect.py SCENARIO FOLDER: turns truth.jsonl and steps.jsonl, vLLM's own log of a run, into expected.json."""
+"""expect.py SCENARIO FOLDER: turns truth.jsonl and steps.jsonl, the engine's own log of a run, into expected.json."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ STEP_END_MS = {"basic": 2, "chunked": 2, "preempt": 6, "parallel": 6, "offline":
 
 def outcome(truth: dict[str, Any]) -> str:
     status = truth["engine"]["status"]
+    if truth["request_id"] == "hang-up":
+        return "aborted"  # SGLang's scheduler is not always told.
     if status == "FINISHED_ABORTED":
         return "stopped" if truth["finish_reason"] == "stop" else "aborted"
     return {"FINISHED_ERROR": "aborted", None: "unfinished"}.get(status, "completed")
@@ -78,7 +80,7 @@ def rows(items: list[dict[str, Any]]) -> str:
 if __name__ == "__main__":
     scenario, folder = sys.argv[1], Path(sys.argv[2])
     truths = read(folder / "truth.jsonl")
-    requests = [request(truth, scenario) for truth in truths]
+    requests = [request(truth, scenario) for truth in truths if not truth.get("internal")]
     prompts = {truth["request_id"]: truth["prompt_tokens"] for truth in truths}
     (folder / "expected.json").write_text(
         f'{{\n "limits": {json.dumps({"step_end_ms": STEP_END_MS.get(scenario, 9), **LIMITS})},\n "forward_spans": 0,\n'

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from . import recent
-from .server import Answer, prompt, serving, told
+from .server import Answer, crowd, prompt, serving, told
 
 SMALL_CACHE = ["--max-num-batched-tokens", "256", "--num-gpu-blocks-override", "36", "--block-size", "16"]
 SERVERS = {
@@ -52,18 +52,9 @@ def serve(scenario: str, model: str) -> list[Answer]:
     return [told(a) for a in answers if [choice["finish_reason"] for choice in a.get("choices", ())] == ["length"]]
 
 
-def crowd(model: str) -> list[Answer]:
-    """24 users, each of whom streams one answer after another."""
-
-    def user(number: int) -> list[Answer]:
-        return [
-            server.complete(f"user-{number}-{i}", prompt(4 * number + i, 64), max_tokens=12 + number % 5, stream=True)
-            for i in range(4)
-        ]
-
-    with serving(model) as server, ThreadPoolExecutor(24) as pool:
-        server.complete("traced", prompt(1000, 64), max_tokens=4)
-        return [told(answer) for answers in pool.map(user, range(24)) for answer in answers]
+def many_users(model: str) -> list[Answer]:
+    with serving(model) as server:
+        return [told(answer) for answer in crowd(server)]
 
 
 def generate(model: str) -> list[Answer]:
@@ -80,5 +71,5 @@ def generate(model: str) -> list[Answer]:
 
 if __name__ == "__main__":
     scenario, model, out = sys.argv[1:]
-    loads = {"offline": generate, "crowd": crowd, **recent.LOADS}
+    loads = {"offline": generate, "crowd": many_users, **recent.LOADS}
     Path(out).write_text(json.dumps(serve(scenario, model) if scenario in SERVERS else loads[scenario](model)))

@@ -1,4 +1,4 @@
-"""Starts a real vLLM on loopback, and calls it as a client would."""
+"""Starts a real engine on loopback, and calls it as a client would."""
 
 from __future__ import annotations
 
@@ -13,7 +13,8 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
 
 TRACEPARENT = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
 # Every call carries it, and no file may.
@@ -27,12 +28,11 @@ def prompt(seed: int, length: int) -> list[int]:
 
 
 class Server:
-    def __init__(self, model: str, options: list[str], environment: dict[str, str]) -> None:
+    def __init__(self, command: list[str], environment: dict[str, str]) -> None:
         with socket.create_server(("127.0.0.1", 0)) as free:
             self.port = free.getsockname()[1]
-        command = ["vllm", "serve", model, "--served-model-name", "test-model", "--host", "127.0.0.1"]
-        command += ["--port", str(self.port), "--load-format", "dummy", "--enforce-eager", "--dtype", "float32"]
-        self.process = subprocess.Popen([*command, "--max-model-len", "512", *options], env=os.environ | environment)
+        address = ["--host", "127.0.0.1", "--port", str(self.port)]
+        self.process = subprocess.Popen([*command, *address], env=os.environ | environment)
 
     def await_health(self) -> None:
         while self.process.poll() is None:
@@ -41,7 +41,7 @@ class Server:
                 if connection.getresponse().status == 200:
                     return
             time.sleep(0.5)
-        sys.exit("vLLM did not start")
+        sys.exit("the engine did not start")
 
     def _connect(self) -> contextlib.closing[http.client.HTTPConnection]:
         return contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port))
@@ -74,15 +74,38 @@ class Server:
         return self.post("/v1/completions", name, prompt=tokens, **{"ignore_eos": True, "temperature": 0, **options})
 
 
+AnyServer = TypeVar("AnyServer", bound=Server)
+
+
+def serving(model: str, *options: str, **environment: str) -> contextlib.AbstractContextManager[Server]:
+    """Starts vLLM."""
+    command = ["vllm", "serve", model, "--served-model-name", "test-model", "--load-format", "dummy"]
+    command += ["--enforce-eager", "--dtype", "float32", "--max-model-len", "512"]
+    return running(Server([*command, *options], environment))
+
+
 @contextlib.contextmanager
-def serving(model: str, *options: str, **environment: str) -> Iterator[Server]:
-    server = Server(model, list(options), environment)
+def running(server: AnyServer) -> Iterator[AnyServer]:
     with server.process:
         try:
             server.await_health()
             yield server
         finally:
             server.process.send_signal(signal.SIGTERM)
+
+
+def crowd(server: Server) -> list[Answer]:
+    """24 users, each of whom streams one answer after another."""
+
+    def user(number: int) -> list[Answer]:
+        return [
+            server.complete(f"user-{number}-{i}", prompt(4 * number + i, 64), max_tokens=12 + number % 5, stream=True)
+            for i in range(4)
+        ]
+
+    with ThreadPoolExecutor(24) as pool:
+        server.complete("traced", prompt(1000, 64), max_tokens=4)
+        return [answer for answers in pool.map(user, range(24)) for answer in answers]
 
 
 def told(answer: Answer, request_id: str = "") -> Answer:

@@ -78,6 +78,9 @@ func (s *Session) Environment() []string {
 	if allowed, isLimited := os.LookupEnv("VLLM_PLUGINS"); isLimited {
 		variables = append(variables, "VLLM_PLUGINS="+allowed+",servingtrace")
 	}
+	if allowed := os.Getenv("SGLANG_PLUGINS"); allowed != "" { // To SGLang, an empty list allows all.
+		variables = append(variables, "SGLANG_PLUGINS="+allowed+",servingtrace")
+	}
 	return variables
 }
 
@@ -105,7 +108,8 @@ func (s *Session) WhyEmpty(status int) error {
 			"for those, see servingtrace recorder install --help"
 	default:
 		why = "the engine loaded the recorder, but ran no request that it could see.\n" +
-			"If requests ran, look for the recorder's warning in the engine's log. vLLM's V0 engine is not recorded"
+			"If requests ran, look for the recorder's warning in the engine's log. " +
+			"vLLM's V0 engine and SGLang before 0.5.14 are not recorded"
 	}
 	return errors.New("nothing was recorded: " + why)
 }

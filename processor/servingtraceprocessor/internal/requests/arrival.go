@@ -58,6 +58,8 @@ type callFacts struct {
 	Choices []string
 	// Tentative is whether it is no request unless the engine queues it.
 	Tentative bool
+	// SharedID is set if the front end reports the requests of one call as several arrivals.
+	SharedID string
 }
 
 // trace returns the call's trace, and the caller's span in it or zero.
@@ -67,6 +69,9 @@ func (c *call) trace(source ids.Source) (pcommon.TraceID, uint64) {
 		if caller, ok := ids.ParseTraceParent(c.TraceParent); ok {
 			return caller.Trace, caller.Span
 		}
+	}
+	if c.SharedID != "" {
+		return source.GlobalTrace(c.SharedID), 0
 	}
 	if c.Side != "" || ids.IsGlobal(c.ID) {
 		return source.GlobalTrace(c.ID), 0
@@ -101,7 +106,11 @@ func (t *Tracker) Arrive(e *event.Event) {
 	c.Began = c.Arrival
 	c.note(e)
 	c.measured.Absorb(measure.OfRequest, e.Values)
-	if e.Details != nil && e.Details.Attributes != nil {
+	if e.Details == nil {
+		return
+	}
+	c.SharedID = e.Details.CallID
+	if e.Details.Attributes != nil {
 		c.attributes = e.Details.Attributes
 	}
 }

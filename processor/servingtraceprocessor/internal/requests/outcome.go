@@ -62,6 +62,9 @@ func (r *Request) showsUnseenWork() bool {
 	if r.Steps > 0 {
 		return false
 	}
+	if r.Ready != 0 && r.ReportedTokens == 1 {
+		return false // Its only token came with its KV cache.
+	}
 	answered := r.Responded != 0 && r.Side != semconv.Dispatch && r.Outcome == ""
 	// On a decode instance the first output only says that its KV cache has come.
 	return answered || r.ReportedTokens > 0 || r.progress.EarlyDeliveries > 1

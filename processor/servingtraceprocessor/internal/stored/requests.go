@@ -97,6 +97,7 @@ type CallFacts struct {
 	CallID      string   `cbor:"13,keyasint,omitzero"`
 	Choices     []string `cbor:"14,keyasint,omitzero"`
 	Tentative   bool     `cbor:"180,keyasint,omitzero"`
+	SharedID    string   `cbor:"190,keyasint,omitzero"`
 }
 
 // Request is an open requests.Request.

@@ -58,6 +58,13 @@ func (b *batch) apply(l *line, requests map[int64]*request) error {
 	return nil
 }
 
+// sitOut is told of a step that ran apart from the batch.
+func (b *batch) sitOut(step int64) {
+	if b.step > 0 && step > b.step {
+		b.step++
+	}
+}
+
 // advance takes the steps whose lines were bad to have changed nothing. The context shows whether that is so.
 func (b *batch) advance(steps int64) {
 	for i := range b.slots {

@@ -78,7 +78,7 @@ func parseHeader(text []byte, certain bool) (h header, err error) {
 		return h, fmt.Errorf("its header is damaged: %w", err)
 	case !h.isComplete() || timeOf(text) == 0:
 		return h, errors.New("its header is missing or incomplete")
-	case h.Engine != engine.VLLM.Name:
+	case engine.Named(h.Engine) == nil:
 		return h, fmt.Errorf("it was recorded by %q, which is %w", h.Engine, source.ErrUnsupported)
 	}
 	return h, nil

@@ -98,6 +98,9 @@ func (l *line) parseField(d *jx.Decoder, key []byte) (err error) {
 		l.promptLogprobs, err = parseOption(d, absent)
 	case "kv":
 		l.cacheUsage, err = d.Float64()
+	case "apart":
+		l.isApart = true
+		err = parseCounts(d, &l.refs)
 	case "refs":
 		err = parseCounts(d, &l.refs)
 	case "computed":

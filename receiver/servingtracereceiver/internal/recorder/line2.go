@@ -14,9 +14,11 @@ type addedFields struct {
 	// These are moments.
 	http, first int64
 	// priority can be negative, and is zero by default.
-	priority             int64
-	side, tenant, prefix string
-	waits                bool
+	priority                   int64
+	side, tenant, prefix, call string
+	waits, probe               bool
+	// isApart is whether refs lists a step that the batch sits out.
+	isApart bool
 
 	left, joined, yields, drafts []int64
 }
@@ -48,6 +50,10 @@ func (a *addedFields) parseField(d *jx.Decoder, key []byte) (err error) {
 		a.side, err = parseText(d)
 	case "tenant":
 		a.tenant, err = parseText(d)
+	case "call":
+		a.call, err = parseText(d)
+	case "probe":
+		a.probe, err = d.Bool()
 	case "prefix":
 		a.prefix, err = parsePrefix(d)
 	case "waits":

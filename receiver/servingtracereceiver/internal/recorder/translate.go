@@ -13,6 +13,7 @@ import (
 
 // translator turns the lines after a header into events. It must see them all, in order.
 type translator struct {
+	engine  *engine.Engine
 	stream  int64
 	version int
 	// requests and refs hold the unfinished requests that have a name.
@@ -25,7 +26,7 @@ type translator struct {
 	pulls pulls
 
 	// These are for version 2. lastStep is the number of the last step that was read, and missedSteps counts the holes.
-	batch                 batch
+	batch, apart          batch
 	lastStep, missedSteps int64
 
 	line    line
@@ -40,8 +41,8 @@ type request struct {
 
 func newTranslator(h header) *translator {
 	return &translator{
-		stream: h.Stream, version: h.Version, gap: h.Lost, requests: map[int64]*request{}, refs: map[string]int64{},
-		pulls: pulls{queued: map[string]int64{}},
+		engine: engine.NamedOrBlank(h.Engine), stream: h.Stream, version: h.Version, gap: h.Lost,
+		requests: map[int64]*request{}, refs: map[string]int64{}, pulls: pulls{queued: map[string]int64{}},
 	}
 }
 
@@ -122,14 +123,14 @@ var kinds1 = map[string]kind{
 func (t *translator) arrived(l *line) error {
 	e := t.add(event.Arrived)
 	e.Start, e.Name = l.start, l.id
-	e.Details = &event.Details{ResponseID: engine.VLLM.ResponseID(l.id), TraceParent: l.traceParent}
+	e.Details = &event.Details{ResponseID: t.engine.ResponseID(l.id), TraceParent: l.traceParent}
 	addOption(e.Details, semconv.RequestChoices, l.choices, event.Unknown)
 	return nil
 }
 
 func (t *translator) queued(l *line) error {
 	e := t.add(event.Queued)
-	e.Name, e.Details = l.id, &event.Details{RequestID: engine.VLLM.ParseID(l.id)}
+	e.Name, e.Details = l.id, &event.Details{RequestID: t.engine.ParseID(l.id)}
 	e.Details.TraceParent = l.traceParent
 	// So looks the message by which a decode instance's front end has a failed call's remote blocks freed.
 	e.Details.MayBeProbe = l.prompt == 1 && l.maxTokens == 1 && !e.Details.ViaFrontEnd

@@ -50,6 +50,7 @@ func (t *translator) arrived2(l *line) error {
 		l.start = min(l.start, l.http)
 	}
 	err := t.arrived(l)
+	t.last().Details.CallID = l.call
 	addText(t.last().Details, semconv.Tenant, l.tenant)
 	return err
 }
@@ -61,7 +62,10 @@ func (t *translator) queued2(l *line) error {
 	t.name(name{ref: l.ref, id: l.id, prompt: l.prompt})
 	err := t.queued(l)
 	e := t.last()
-	e.Details.MayBeProbe = false // The recorder leaves out the engine's own requests.
+	e.Details.MayBeProbe = l.probe
+	if l.call != "" {
+		e.Details.FrontEndIDs = []string{l.call} // Without an arrival, this names its trace.
+	}
 	if l.side == semconv.Prefill || l.side == semconv.Decode {
 		e.Details.Side = l.side
 	}
@@ -110,16 +114,21 @@ func (t *translator) scheduled2(l *line) error {
 	if t.skipped > 0 && l.step != t.lastStep+1 {
 		t.missedSteps++
 	}
-	if err := t.batch.apply(l, t.requests); err != nil {
+	members := &t.batch
+	if l.isApart {
+		t.batch.sitOut(l.step)
+		members, t.apart.step = &t.apart, 0
+	}
+	if err := members.apply(l, t.requests); err != nil {
 		return err
 	}
 	size := 0
 	t.builder.Begin()
-	for i := range t.batch.slots {
-		s := &t.batch.slots[i]
+	for i := range members.slots {
+		s := &members.slots[i]
 		// A short line can list one long id many times.
 		if size += len(s.id) + memberSize; size > source.MaxRecordSize {
-			t.batch = batch{}
+			*members = batch{}
 			return source.ErrOversize
 		}
 		member := event.Bare(s.id)

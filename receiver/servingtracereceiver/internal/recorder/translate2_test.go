@@ -55,6 +55,15 @@ func TestChangesGiveWholeBatches(t *testing.T) {
 	assert.Equal(t, "b", records[4].Events[0].Name)
 }
 
+func TestTheBatchSitsOutAStepThatRunsApart(t *testing.T) {
+	records := readLines(t, changes[0], changes[1], changes[5],
+		`{"t":47,"k":"scheduled","step":8,"took":1,"context":16,"apart":[3],"computed":[16],"tokens":[4]}`,
+		`{"t":48,"k":"scheduled","step":9,"took":1,"context":41,"joined":[3],"computed":[20]}`)
+	assert.Equal(t, []event.Member{member("c", 0, 20, 16, 4)}, members(records[3]))
+	want := []event.Member{member("b", 5, 9, 13, 1), member("a", 1, 8, 8, 1), member("c", 1, 20, 20, 1)}
+	assert.Equal(t, want, members(records[4]))
+}
+
 func TestADamagedLineNeverGivesAWrongBatch(t *testing.T) {
 	whole := readLines(t, changes...)
 	for damaged := range changes {
@@ -112,5 +121,6 @@ func FuzzLinesOfVersion2(f *testing.F) {
 	f.Add(strings.Join(changes, "\n") + "\n" + `{"t":75,"k":"executed","took":5,"refs":[3],"yields":[0]}`)
 	f.Add(changes[0] + "\n" + `{"t":16,"k":"fetching","ref":1,"local":0}` + "\n" + `{"t":17,"k":"extended","ref":1,"prompt":9,"input":9}`)
 	f.Add(`{"t":2,"k":"arrived","start":1,"http":1,"id":"a"}` + "\n" + `{"t":5,"k":"responded","id":"a","reason":"abort","first":3}`)
+	f.Add(changes[0] + "\n" + `{"t":20,"k":"scheduled","step":1,"took":1,"context":0,"apart":[1],"computed":[0],"tokens":[8]}`)
 	f.Fuzz(func(t *testing.T, text string) { checkTranslation(t, 2, text) })
 }

@@ -38,6 +38,11 @@ func (r *Request) firstTokenIsDecodeHalfs() bool {
 
 // join makes one request of a disaggregated pair. Its id, host and outcome are the decode half's.
 func join(prefill, decode *Request) *Request {
+	together := engine.NamedOrBlank(decode.Engine).HalvesRunTogether
+	firstToken := decode.waitForBatch()
+	if together {
+		prefill, decode = endToEnd(prefill, decode)
+	}
 	r := *decode
 	r.Role = ""
 	r.PrefillHost, r.PrefillID = prefill.Host, prefill.ID
@@ -58,6 +63,14 @@ func join(prefill, decode *Request) *Request {
 	r.Measurements = Measurements{}
 	for _, row := range requestRows {
 		r.Set(row.ID, joinValues(row, prefill.Get(row.ID), decode.Get(row.ID)))
+	}
+	if together {
+		// The decode half covers the whole call, on one clock.
+		r.Start, r.End = decode.Start, decode.End
+		r.Set(measure.EndToEnd, decode.Get(measure.EndToEnd))
+		r.Set(measure.TimeToFirstToken, firstToken)
+		r.Set(measure.FirstTokenDelay, Unknown)
+		return &r
 	}
 
 	// What spans both halves rests on both hosts' clocks. If decode begins before prefill ends, they disagree.

@@ -56,6 +56,9 @@ type Request struct {
 	// ClockLag is the least by which Host's clock must be behind PrefillHost's, or zero.
 	ClockLag time.Duration
 
+	// transferEnd is when a decode half had its KV cache, or zero.
+	transferEnd int64
+
 	// Budget is in the order of semconv.BudgetParts.
 	Budget   []Value
 	BlamedID string
@@ -129,6 +132,9 @@ func readRequest(tree Tree, details bool) *Request {
 		Scheduler:    tree.scheduler(),
 	}
 	r.readBudget(attrs)
+	if r.Role == semconv.Decode {
+		r.readTransferEnd(tree.Descendants)
+	}
 	if details {
 		r.readPhases(tree.Descendants)
 	}

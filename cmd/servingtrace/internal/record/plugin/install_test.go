@@ -54,6 +54,7 @@ for point in distribution("servingtrace-recorder").entry_points:
 	out, err := python.CombinedOutput()
 	require.NoError(t, err, string(out))
 	assert.Contains(t, string(out), "vllm.general_plugins servingtrace True")
+	assert.Contains(t, string(out), "sglang.srt.plugins servingtrace True")
 }
 
 func TestAnInstallReplacesAnEarlierOneAndKeepsOtherFiles(t *testing.T) {

@@ -1,0 +1,218 @@
+"""Hooks into SGLang's scheduler: its queue, its steps, and how requests end."""
+
+from __future__ import annotations
+
+from itertools import compress, count
+from operator import sub
+from time import time_ns
+from typing import Any
+
+from .. import hooks
+from ..batches import Batch
+from ..scheduler import MAX_IN_FLIGHT, Load, SchedulerLines, WorkerTimes
+from ..stream import Stream
+from ..writer import Writer
+from . import facts
+from .requests import PREFIX_BLOCK, Requests
+from .speculation import Speculation
+from .transfers import Transfers
+
+# The method that makes a scheduling pass, on each side of disaggregation and without it.
+_PASSES = {
+    None: "get_next_batch_to_run",
+    "prefill": "get_next_disagg_prefill_batch_to_run",
+    "decode": "get_next_disagg_decode_batch_to_run",
+}
+# The result processor calls one of these first when it has waited for the device.
+_AFTER_THE_WAIT = "_normalize_decode_outputs", "move_logprobs_to_cpu"
+
+
+def install(scheduler_class: Any, writer: Writer) -> None:
+    hooks.after_init(scheduler_class, lambda new: SchedulerHooks(new, writer) if facts.leads_its_ranks(new) else None)
+
+
+class _Step:
+    """A step, from its scheduling pass until its result has been processed."""
+
+    def __init__(self, scheduled: int, checks_drafts: bool) -> None:
+        self.scheduled, self.checks_drafts = scheduled, checks_drafts
+        # Requests that get no token if they are members: a prompt that is cut, and those retracted meanwhile.
+        self.without_token: list[Any] = []
+        self.launch: int | None = None
+        # When the scheduler had the result, and the members then. With drafts, also the lengths of their outputs.
+        self.came = 0
+        self.members: list[Any] = []
+        self.outputs: list[int] = []
+        # The requests that the result has ended. Their lines follow the step's.
+        self.ended: list[tuple[int, Any, str]] = []
+
+
+class SchedulerHooks:
+    def __init__(self, scheduler: Any, writer: Writer) -> None:
+        stream, side = Stream(writer, facts.origin(scheduler)), facts.side(scheduler)
+        self._scheduler, self._defer, self._lines = scheduler, stream.defer, SchedulerLines(stream, PREFIX_BLOCK)
+        self._requests = Requests(scheduler, stream, self._lines)
+        # Mixed steps put new members first. The lines are short if they come last.
+        self._reverses = scheduler.is_mixed_chunk
+        self._only_decodes = side == "decode"
+        self._speculation: Speculation | None = None
+        if not scheduler.spec_algorithm.is_none():
+            self._speculation = Speculation(int(scheduler.server_args.speculative_num_draft_tokens))
+        self._pass_start = 0
+        # The step that was scheduled and not yet launched, with its batch.
+        self._next: tuple[_Step, Any] | None = None
+        # By the engine's number for them. Under overlap, a result comes with a copy of its batch.
+        self._in_flight: dict[int, _Step] = {}
+        self._processing: _Step | None = None
+
+        watcher = hooks.Watcher(scheduler, stream.lose)
+        self._transfers: Transfers | None = None
+        if self._only_decodes:
+            queue = scheduler.disagg_decode_transfer_queue
+            self._transfers = Transfers(queue, self._requests, watcher, stream, self._lines)
+        self._watch_ends(watcher)
+        processor_class = type(scheduler.batch_result_processor)  # Its instances are frozen.
+        watcher.watch_on(processor_class, **dict.fromkeys(_AFTER_THE_WAIT, (self._result_came, None)))
+        watcher.watch(
+            _add_request_to_queue=(self._queueing, None),
+            run_batch=(None, self._launched),
+            process_batch_result=(self._taking_result, self._took_result),
+            **{_PASSES[side]: (self._scheduling, self._scheduled)},
+        )
+        writer.start()
+
+    def _watch_ends(self, watcher: hooks.Watcher) -> None:
+        """Requests end in many places, and each tells the front end in one of these ways."""
+        channels, rust_server = self._scheduler.ipc_channels, getattr(self._scheduler, "rust_server", None)
+        watcher.watch_on(channels.send_to_tokenizer, send_output=(self._sending_reply, None))
+        watcher.watch_on(channels.send_to_detokenizer, send_output=(self._sending_output, None))
+        if rust_server is not None:
+            watcher.watch_on(rust_server, push_generation=(self._sending_output, None))
+
+    def _queueing(self, req: Any, *_: Any, **__: Any) -> None:
+        if req not in self._requests.names:
+            self._requests.queue(time_ns(), req)
+            return
+        self._requests.retract(time_ns(), req)
+        for step in self._in_flight.values():
+            step.without_token.append(req)
+
+    def _scheduling(self, *_: Any, **__: Any) -> None:
+        self._pass_start = time_ns()
+
+    def _scheduled(self, plan: Any) -> None:
+        batch = getattr(plan, "batch_to_run", plan)  # Before 0.5.16 a pass returned the batch itself.
+        if batch is None or not batch.reqs:
+            return
+        now, requests, decodes = time_ns(), self._requests, batch.forward_mode.is_decode()
+        step = _Step(now, decodes and self._speculation is not None)
+        self._next = step, batch
+        names = list(map(requests.names.get, batch.reqs))
+        prefilling = 0 if decodes else len(names) - len(batch.decoding_reqs or ())
+        if requests.waiting:
+            requests.take(now, names if self._only_decodes else names[:prefilling])
+        if prefilling and batch.chunked_req is not None:
+            step.without_token.append(batch.chunked_req)
+        waiting = len(requests.waiting)
+        usage = self._scheduler.pool_stats_observer.get_pool_stats().get_max_pool_usage()
+        load = Load(waiting, len(requests.names) - waiting, usage)
+        self._defer(self._write_step, self._pass_start, now, load, names, prefilling, *self._sizes(batch, decodes))
+
+    def _sizes(self, batch: Any, decodes: bool) -> tuple[list[int], list[int] | None]:
+        """Returns how far the step takes each member, and its tokens in the step unless all have one."""
+        if decodes and self._speculation:
+            return self._speculation.ends(batch.reqs), [self._speculation.width] * len(batch.reqs)
+        ends = batch.seq_lens_cpu.tolist()
+        if self._speculation:
+            self._speculation.note_prefill(batch.reqs, ends)
+        return ends, None if decodes else batch.extend_lens.copy()
+
+    def _write_step(
+        self, start: int, now: int, load: Load, names: list[Any], prefilling: int, ends: list[int], counts: Any
+    ) -> None:
+        apart = prefilling == len(names)
+        if not all(names):  # The engine still runs a request that it has ended.
+            ends, counts = list(compress(ends, names)), counts and list(compress(counts, names))
+            names = list(filter(None, names))
+        if counts is None:
+            computed, tokens, total = [end - 1 for end in ends], dict.fromkeys(names, 1), len(names)
+        else:
+            computed, tokens, total = list(map(sub, ends, counts)), dict(zip(names, counts)), sum(counts)
+        if self._reverses:
+            names.reverse()
+            computed.reverse()
+        if names:
+            self._lines.scheduled(start, now, Batch(names, computed, tokens, total), load, apart)
+
+    def _launched(self, _: Any) -> None:
+        if self._next is None:
+            return  # An empty batch, which keeps data-parallel ranks in step.
+        (step, batch), self._next = self._next, None
+        step.launch = time_ns() - step.scheduled
+        self._in_flight[batch.forward_iter] = step
+        if len(self._in_flight) > MAX_IN_FLIGHT:
+            self._in_flight.clear()
+            raise LookupError("steps get no results")
+
+    def _taking_result(self, batch: Any, *_: Any, **__: Any) -> None:
+        step = self._processing = self._in_flight.pop(batch.forward_iter, None)
+        if step is not None:
+            step.members = batch.reqs
+            if step.checks_drafts:
+                step.outputs = [len(request.output_ids) for request in batch.reqs]
+
+    def _result_came(self, *_: Any, **__: Any) -> None:
+        if self._processing is not None and not self._processing.came:
+            self._processing.came = time_ns()
+
+    def _took_result(self, _: Any) -> None:
+        self._result_came()
+        step, self._processing = self._processing, None
+        if step is None:
+            return
+        try:
+            times = WorkerTimes(launch=step.launch)
+            self._defer(self._lines.executed, step.scheduled, step.came, times, *self._yields(step))
+        finally:
+            for end in step.ended:
+                self._finish(*end)
+
+    def _yields(self, step: _Step) -> tuple[dict[str, int], dict[str, int]]:
+        """Returns what SchedulerLines.executed needs."""
+        names, yields, drafts = self._requests.names, {}, {}
+        if self._speculation and step.checks_drafts:
+            for request, before in zip(step.members, step.outputs):
+                if request in names and request not in step.without_token:
+                    yields[names[request]] = facts.output_length(request) - before
+                    drafts[names[request]] = self._speculation.width - 1
+        if self._scheduler.is_generation:
+            # A request for no output gets a token all the same, which is dropped.
+            step.without_token += [request for _, request, _ in step.ended if request.finished_len == 0]
+        for request in step.without_token:
+            if request in names and request in step.members:
+                yields[names[request]] = 0
+        return yields, drafts
+
+    def _sending_reply(self, output: Any, recv_obj: Any = None) -> None:
+        if type(output).__name__ == "AbortReq":
+            self._end(recv_obj, output.finished_reason)
+
+    def _sending_output(self, output: Any, *_: Any, **__: Any) -> None:
+        reasons = getattr(output, "finished_reasons", ())
+        for at in compress(count(), reasons):
+            for request in self._requests.finished_with_id(output.rids[at]):
+                self._end(request, reasons[at])
+
+    def _end(self, request: Any, finish: dict[str, Any] | None) -> None:
+        if self._processing is None:
+            self._finish(time_ns(), request, facts.reason(finish))
+        else:
+            self._result_came()
+            self._processing.ended.append((time_ns(), request, facts.reason(finish)))
+
+    def _finish(self, now: int, request: Any, reason: str) -> None:
+        if self._transfers:
+            self._transfers.end_wait(now, request)
+        if self._speculation:
+            self._speculation.forget(request)
+        self._requests.end(now, request, reason)
