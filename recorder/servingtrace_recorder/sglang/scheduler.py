@@ -23,7 +23,7 @@ _PASSES = {
     "prefill": "get_next_disagg_prefill_batch_to_run",
     "decode": "get_next_disagg_decode_batch_to_run",
 }
-# The result processor calls one of these first when it has waited for the device.
+# When one of these returns, the result processor has waited for the device. Without overlap, the first holds that wait.
 _AFTER_THE_WAIT = "_normalize_decode_outputs", "move_logprobs_to_cpu"
 
 
@@ -72,7 +72,7 @@ class SchedulerHooks:
             self._transfers = Transfers(queue, self._requests, watcher, stream, self._lines)
         self._watch_ends(watcher)
         processor_class = type(scheduler.batch_result_processor)  # Its instances are frozen.
-        watcher.watch_on(processor_class, **dict.fromkeys(_AFTER_THE_WAIT, (self._result_came, None)))
+        watcher.watch_on(processor_class, **dict.fromkeys(_AFTER_THE_WAIT, (None, self._result_came)))
         watcher.watch(
             _add_request_to_queue=(self._queueing, None),
             run_batch=(None, self._launched),
@@ -161,7 +161,7 @@ class SchedulerHooks:
             if step.checks_drafts:
                 step.outputs = [len(request.output_ids) for request in batch.reqs]
 
-    def _result_came(self, *_: Any, **__: Any) -> None:
+    def _result_came(self, _: Any = None) -> None:
         if self._processing is not None and not self._processing.came:
             self._processing.came = time_ns()
 
