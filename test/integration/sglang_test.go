@@ -11,9 +11,12 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/collector/receiver/receivertest"
 
 	"github.com/servingtrace/servingtrace/internal/semconv"
 	"github.com/servingtrace/servingtrace/internal/testkit"
+	"github.com/servingtrace/servingtrace/internal/testkit/kineto"
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver"
 	"github.com/servingtrace/servingtrace/test/offline"
 )
 
@@ -95,6 +98,43 @@ func TestSGLangsOwnSpansGiveTheSameLiveAndShifted(t *testing.T) {
 			testkit.RequireSame(t, want.Named(name), c.sink.Spans().Named(name))
 		}
 		c.stop(t)
+	})
+}
+
+// traceOfSteps writes a torch trace of some of the steps that SGLang's own spans show.
+func traceOfSteps(t *testing.T, pid, from, to int) string {
+	trace := &kineto.Trace{PID: pid, World: 1}
+	for _, step := range readLines[struct {
+		Start int64 `json:"start_ns"`
+	}](t, testkit.Path(t, sglangSpans, "steps.jsonl"))[from:to] {
+		trace.Step("step[DECODE bs=4]", float64(step.Start-kineto.Base)/1000)
+	}
+	return trace.Write(t, t.TempDir(), "17.5-TP-0.trace.json")
+}
+
+func TestATorchTraceBesideSGLangsOwnSpansCountsNoStepTwice(t *testing.T) {
+	const scheduler = 26386
+	path := testkit.Path(t, sglangSpans, nativeFile)
+	steps := derive(t, path, traceOfSteps(t, scheduler, 40, 90)).Named("step")
+	require.Len(t, steps, 185)
+	slices.SortFunc(steps, func(a, b *testkit.Span) int { return int(a.Start - b.Start) })
+	for i, step := range steps {
+		assert.Equal(t, 40 <= i && i < 90, step.Attrs[semconv.StepHostTime] != nil, i)
+	}
+	assert.Len(t, derive(t, path, traceOfSteps(t, scheduler+1, 40, 90)).Named("step"), 185+50, "another engine's")
+
+	// A collector has sent the spans' steps by the time the trace is written.
+	synctest.Test(t, func(t *testing.T) {
+		c := newCollector()
+		processor := c.startProcessor(t)
+		sendNative(t, processor, path)
+		time.Sleep(10 * time.Second)
+		job := offline.NewJob(traceOfSteps(t, scheduler, 40, 90))
+		settings := receivertest.NewNopSettings(servingtracereceiver.NewFactory().Type())
+		_, err := servingtracereceiver.ReadOnce(t.Context(), settings, job.Receiver, job.Once, processor)
+		require.NoError(t, err)
+		c.stop(t)
+		assert.Len(t, c.sink.Spans().Named("step"), 185)
 	})
 }
 

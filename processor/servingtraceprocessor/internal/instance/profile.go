@@ -16,7 +16,8 @@ func (in *Instance) addProfile(e *event.Event) {
 	if s := in.schedulerOfWorker(e); s != nil && s.AddProfile(e) {
 		return
 	}
-	if slices.ContainsFunc(in.schedulers.all, func(s *scheduler) bool { return s.Idle(e) < recordingWithin }) {
+	recorded := slices.ContainsFunc(in.schedulers.all, func(s *scheduler) bool { return s.Idle(e) < recordingWithin })
+	if recorded || !in.env.ServerSpans.ClaimStep(e.Process.PID, e.End) {
 		in.env.Tally.UnmatchedProfiles++
 		return
 	}

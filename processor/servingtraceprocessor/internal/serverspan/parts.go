@@ -61,6 +61,8 @@ type collator struct {
 	servings   []*serving
 	byRoot     map[pcommon.SpanID]*serving
 	schedulers map[schedulerID]*scheduler
+	// profiled holds the steps that a profiler's trace has given.
+	profiled []launch
 }
 
 func newCollator() collator {
@@ -207,7 +209,7 @@ func (c *collator) settle(due Due, emit func(pcommon.Map, *render.ServerStep)) {
 		}
 	}
 	for id, s := range c.schedulers {
-		s.flush(id, horizon, due, emit)
+		c.flush(id, horizon, due, emit)
 		if len(s.steps) == 0 && dueAfter(orphanWait, s.last.came, s.last.at) {
 			delete(c.schedulers, id)
 		}

@@ -28,6 +28,8 @@ type scheduler struct {
 	last  step
 	// lastResult is the latest end of a step that has gone out.
 	lastResult int64
+	// firstSent and lastSent are the passes of the first and last steps that were given to emit.
+	firstSent, lastSent int64
 }
 
 type step struct {
@@ -110,14 +112,21 @@ func (s *scheduler) stepOf(pass engine.Pass) *step {
 	return found
 }
 
-// flush gives emit the steps that were scheduled before a time, and are due.
-func (s *scheduler) flush(id schedulerID, before int64, due Due, emit func(pcommon.Map, *render.ServerStep)) {
-	for _, next := range slices.SortedFunc(maps.Values(s.steps), byPass) {
+// flush gives emit a scheduler's steps that were scheduled before a time, and are due.
+func (c *collator) flush(id schedulerID, before int64, due Due, emit func(pcommon.Map, *render.ServerStep)) {
+	s := c.schedulers[id]
+	ordered := slices.SortedFunc(maps.Values(s.steps), byPass)
+	for i, next := range ordered {
 		if next.at >= before || !due(next.came, next.at) {
 			return
 		}
-		if next.resource != nil {
+		following := int64(event.EndOfTime)
+		if i+1 < len(ordered) {
+			following = ordered[i+1].at
+		}
+		if next.resource != nil && !c.takeProfiled(id.pid, next.at, following) {
 			emit(*next.resource, s.describe(id, next))
+			s.firstSent, s.lastSent = cmp.Or(s.firstSent, next.at), next.at
 		}
 		delete(s.steps, next.batch)
 		s.last, s.lastResult = *next, max(s.lastResult, next.end)
