@@ -21,7 +21,7 @@ func newRecorderCommand() *cobra.Command {
 	command.AddCommand(&cobra.Command{
 		Use:   "install DIR",
 		Short: "Write the recorder into a folder for PYTHONPATH",
-		Long: "Writes the recorder, and the metadata by which vLLM finds it, into DIR. It needs no pip and no network.\n" +
+		Long: "Writes the recorder, and the metadata by which vLLM and SGLang find it, into DIR. It needs no pip and no network.\n" +
 			"It replaces the files of an earlier install, and never any other.",
 		Example: "  servingtrace recorder install /opt/recorder\n" +
 			"  PYTHONPATH=/opt/recorder SERVINGTRACE_RECORD_DIR=/prof vllm serve MODEL",

@@ -32,7 +32,7 @@ func newRunCommand() *cobra.Command {
 	var options runOptions
 	command := &cobra.Command{
 		Use:   "run [flags] -- COMMAND...",
-		Short: "Record a vLLM script or server, and print a summary when it ends",
+		Short: "Record a vLLM or SGLang script or server, and print a summary when it ends",
 		Long: "Runs COMMAND with the recorder on its Python path, and installs nothing. The command keeps its input,\n" +
 			"output, signals and exit status. When it ends, the summary goes to standard error. Stop a server with Ctrl-C.",
 		Example: "  servingtrace run -- python offline.py\n" +

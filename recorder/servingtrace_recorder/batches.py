@@ -30,6 +30,10 @@ class Batches:
         self._ids: list[str] = []
         self._computed: list[int] = []
         self._tokens: Mapping[str, int] = {}
+        # The calls of go_on since the last of advance. A member then stands at _computed, _tokens and this together.
+        self._lag = 0
+        # With a lag, this is _tokens.
+        self._own_tokens: dict[str, int] = {}
         # The sum of where the last step's members stood before it.
         self.context = 0
         # The sum of where those that have not left stand after it.
@@ -84,16 +88,40 @@ class Batches:
         # A member can fall back, as when drafts are rejected, but never skips ahead. So equal sums prove enough.
         self.context = sum(batch.computed)
         steady = in_order and self.context - sum(batch.computed[staying:]) == self._positions
-        self._ids, self._computed, self._tokens = ids, batch.computed, batch.tokens
+        self._ids, self._computed, self._tokens, self._lag = ids, batch.computed, batch.tokens, 0
         self._positions = self.context + batch.total_tokens
         self._count += 1
         self.steps += 1
         return (left, staying) if steady else None
 
+    def go_on(self, joining: Batch) -> None:
+        """Takes a step in which each member gets one more token, and others join. It does not loop over the members."""
+        if not self._lag:
+            self._own_tokens = self._tokens = dict(self._tokens)
+        self._lag += 1
+        self.context = self._positions + sum(joining.computed)
+        self._positions = self.context + len(self._ids) + joining.total_tokens
+        for request_id, computed in zip(joining.ids, joining.computed):
+            self._origins[request_id] = self._count - self._turns.pop(request_id, 0)
+            self._ids.append(request_id)
+            self._computed.append(computed - self._lag)
+        self._own_tokens.update(joining.tokens)
+        self._count += 1
+        self.steps += 1
+
+    def whole(self, joining: Batch) -> Batch:
+        """Returns all of the step that go_on has just taken."""
+        staying = self._ids[: len(self._ids) - len(joining.ids)]
+        computed = [before + self._tokens[name] + self._lag - 1 for name, before in zip(staying, self._computed)]
+        tokens = {**dict.fromkeys(staying, 1), **joining.tokens}
+        return Batch(staying + joining.ids, computed + joining.computed, tokens, len(staying) + joining.total_tokens)
+
     def _remove(self, request_id: str) -> None:
         at = self._ids.index(request_id)
         del self._ids[at]
-        self._positions -= self._computed.pop(at) + self._tokens[request_id]
+        self._positions -= self._computed.pop(at) + self._tokens[request_id] + self._lag
+        if self._lag:
+            del self._own_tokens[request_id]
 
 
 def last_tokens(batch: Batch) -> list[int]:

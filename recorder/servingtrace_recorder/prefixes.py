@@ -8,6 +8,7 @@ from array import array
 from collections import OrderedDict
 from collections.abc import Sequence
 from itertools import accumulate
+from operator import xor
 
 # The hashes that are remembered: 8 million tokens with SHA-256 and blocks of 16, more than most caches hold.
 MAX_BYTES = 16 << 20
@@ -15,6 +16,8 @@ MAX_BYTES = 16 << 20
 BRANCH_BYTES = 300
 # Bounds the work and the text for one request. What lies beyond counts as shared with nobody.
 MAX_DEPTH = 256
+# The size of each of hash_blocks' hashes.
+HASH_BYTES = 8
 
 
 class Prefixes:
@@ -27,7 +30,7 @@ class Prefixes:
         self._size = 0
         self._random = random.Random()  # The global one is seeded by engines, and is theirs.
 
-    def path(self, hashes: Sequence[bytes]) -> str:
+    def path(self, hashes: Sequence[bytes] | bytes) -> str:
         """Returns `id:end` for each branch that a sequence runs along, where end counts tokens from its start.
 
         Each hash must stand for its block and all before it. Two requests have the same block at a position
@@ -35,7 +38,8 @@ class Prefixes:
         """
         if not hashes:
             return ""
-        width, rest = len(hashes[0]), b"".join(hashes)
+        width, rest = (HASH_BYTES, hashes) if isinstance(hashes, bytes) else (len(hashes[0]), b"".join(hashes))
+        size = len(rest)
         path: list[str] = []
         while rest and len(path) < MAX_DEPTH:
             name, known = self._branch(rest[:width])
@@ -46,7 +50,7 @@ class Prefixes:
                 rest = b""
             else:
                 rest = rest[_shared_length(known, rest, width) :]
-            path.append(f"{name}:{(len(hashes) - len(rest) // width) * self._block_size}")
+            path.append(f"{name}:{(size - len(rest)) // width * self._block_size}")
         while self._size > MAX_BYTES:
             _, (_, dropped) = self._branches.popitem(last=False)
             self._size -= len(dropped) + BRANCH_BYTES
@@ -75,9 +79,9 @@ def _shared_length(known: bytearray, hashes: bytes, width: int) -> int:
     return low * width
 
 
-def hash_blocks(tokens: Sequence[int], block_size: int, cache_key: str) -> list[bytes]:
+def hash_blocks(tokens: Sequence[int], block_size: int, cache_key: str) -> bytes:
     """Returns the hashes that Prefixes needs, for an engine that has none. Different keys share nothing."""
-    data, blocks = array("q", tokens).tobytes(), len(tokens) // block_size
-    pieces = struct.unpack_from(f"{8 * block_size}s" * blocks, data)
-    hashes = array("q", accumulate(pieces, lambda before, piece: hash((before, piece)), initial=hash(cache_key)))
-    return list(struct.unpack_from("8s" * blocks, hashes, 8))
+    numbers, blocks = tokens if isinstance(tokens, array) else array("q", tokens), len(tokens) // block_size
+    pieces = struct.unpack_from(f"{numbers.itemsize * block_size}s" * blocks, numbers)
+    hashes = accumulate(map(hash, enumerate(pieces)), xor, initial=hash(cache_key))
+    return struct.pack(f"{blocks + 1}q", *hashes)[HASH_BYTES:]

@@ -67,13 +67,7 @@ class SchedulerLines:
         """docs/recorder-format.md lists the details. Those that are None are left out."""
         self._prompts[request_id] = prompt
         if self._ready(now):
-            fields = "".join(
-                [
-                    f',"{key}":{_scalar(value)}'
-                    for key, value in details.items()
-                    if value is not None
-                ]
-            )
+            fields = "".join([f',"{key}":{_scalar(value)}' for key, value in details.items() if value is not None])
             name = f'"ref":{self._new_ref(request_id)},"id":{quote(request_id)}'
             self._stream.put(f'{{"t":{now},"k":"queued",{name},"prompt":{prompt:d}{fields}}}\n')
 
@@ -103,8 +97,22 @@ class SchedulerLines:
         # Also for a lost line: the reader finds holes by the counts of steps.
         apart = apart and self._batches.set_apart(batch)
         change = None if apart else self._batches.advance(batch)
+        if self._ready(now):
+            self._write_step(start, now, batch, load, change, apart)
+
+    def went_on(self, start: int, now: int, joining: Batch, load: Load) -> None:
+        """As scheduled, for a step in which each open member of the last gets one more token, and others join."""
+        self._batches.go_on(joining)
         if not self._ready(now):
             return
+        if self._batches.steps >= self._whole_at:
+            self._write_step(start, now, self._batches.whole(joining), load, None, False)
+        else:
+            self._write_step(start, now, joining, load, ([], 0), False)
+
+    def _write_step(
+        self, start: int, now: int, batch: Batch, load: Load, change: tuple[list[str], int] | None, apart: bool
+    ) -> None:
         step = self._batches.steps
         if change is None or step >= self._whole_at:
             if not apart:
@@ -144,7 +152,9 @@ class SchedulerLines:
                 fields += f',"drafts":[{_integers([drafts.get(request_id, 0) for request_id in yields])}]'
         self._stream.put(f'{{"t":{now},"k":"executed","took":{now - scheduled}{fields}}}\n')
 
-    def finished(self, now: int, request_id: str, reason: str, output: int, hashes: Sequence[bytes] = ()) -> None:
+    def finished(
+        self, now: int, request_id: str, reason: str, output: int, hashes: Sequence[bytes] | bytes = ()
+    ) -> None:
         """hashes has one for each block of the prompt and the output, as Prefixes needs them."""
         prefix = self._prefixes.path(hashes)
         fields = f',"reason":{quote(reason)},"output":{output:d}'

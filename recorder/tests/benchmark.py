@@ -14,6 +14,7 @@ import tempfile
 import time
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -21,7 +22,7 @@ from typing import Any, NamedTuple
 from servingtrace_recorder.settings import MIB
 from servingtrace_recorder.vllm.scheduler import SchedulerHooks
 
-from . import fake
+from . import fake, sglang_replay
 
 REQUESTS, STEPS, ROUNDS = 256, 2000, 7
 # As at 200 steps a second. The replay is far quicker, and would pile up thousands.
@@ -31,6 +32,8 @@ SHARED = fake.chain(*range(SHARED_BLOCKS))
 
 # Hooks a recorder into a scheduler, and returns its writer.
 Attach = Callable[[Any, str], Any]
+# Given a folder, returns a recorder's writer, and what runs the step of a number under that recorder.
+StartReplay = Callable[[str], tuple[Any, Callable[[int], None]]]
 
 
 class Step(NamedTuple):
@@ -94,18 +97,25 @@ class Replay(fake.Scheduler):
         pass
 
 
-def measure(attach: Attach, script: list[Step]) -> Cost:
-    result = SimpleNamespace(servingtrace_times=(1_234_567, None, 0))
+def replay_vllm(attach: Attach, script: list[Step], folder: str) -> tuple[Any, Callable[[int], None]]:
+    replay, result = Replay(script), SimpleNamespace(servingtrace_times=(1_234_567, None, 0))
+
+    def run(step: int) -> None:
+        for request in script[step].added:
+            replay.add_request(request)
+        replay.update_from_output(replay.schedule(), result)
+
+    return attach(replay, folder), run
+
+
+def measure(start_replay: StartReplay) -> Cost:
     with tempfile.TemporaryDirectory() as folder:
-        replay = Replay(script)
-        writer = attach(replay, folder)
+        writer, run = start_replay(folder)
         thread, process = 0.0, time.process_time()
         for first in range(0, STEPS, STEPS_A_WRITE):
             start = time.thread_time()
-            for step in script[first : first + STEPS_A_WRITE]:
-                for request in step.added:
-                    replay.add_request(request)
-                replay.update_from_output(replay.schedule(), result)
+            for step in range(first, first + STEPS_A_WRITE):
+                run(step)
             thread += time.thread_time() - start
             writer.flush(60)
         process = time.process_time() - process
@@ -135,23 +145,26 @@ def load_first_release(source: Path) -> Attach:
 
 
 def main() -> None:
-    recorders: dict[str, Attach] = {"this one": attach_current}
+    script, sglang_script = write_script(), sglang_replay.write_script(REQUESTS, STEPS, PROMPT, 16 * SHARED_BLOCKS)
+    replays: dict[str, StartReplay] = {
+        "vLLM": partial(replay_vllm, attach_current, script),
+        "SGLang": partial(sglang_replay.start, sglang_script),
+    }
     if len(sys.argv) > 1:
-        recorders["0.1"] = load_first_release(Path(sys.argv[1]))
-    script = write_script()
-    gc.freeze()  # As vLLM does with what it has at its start.
-    rounds = [[measure(attach, script) for attach in recorders.values()] for _ in range(ROUNDS)]
-    costs = [Cost(*map(statistics.median, zip(*runs))) for runs in zip(*rounds)]
-    for name, cost in zip(recorders, costs):
+        replays["vLLM with 0.1"] = partial(replay_vllm, load_first_release(Path(sys.argv[1])), script)
+    gc.freeze()  # As the engines do with what they have at their start.
+    rounds = [[measure(replay) for replay in replays.values()] for _ in range(ROUNDS)]
+    costs = {name: Cost(*map(statistics.median, zip(*runs))) for name, runs in zip(replays, zip(*rounds))}
+    for name, cost in costs.items():
         print(
             f"{name}: {cost.thread:.1f} us on the engine's thread, {cost.process:.1f} us in all, {cost.size:.0f} bytes"
         )
-    if len(costs) == 2:
-        print(
-            "ratios: {:.2f} on the engine's thread, {:.2f} in all, {:.2f} of the bytes".format(
-                *map(float.__truediv__, *costs)
+    for name, other in ("SGLang", "vLLM"), ("vLLM", "vLLM with 0.1"):
+        if other in costs:
+            thread, process, size = map(float.__truediv__, costs[name], costs[other])
+            print(
+                f"{name} to {other}: {thread:.2f} on the engine's thread, {process:.2f} in all, {size:.2f} of the bytes"
             )
-        )
 
 
 if __name__ == "__main__":

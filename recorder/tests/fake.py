@@ -171,7 +171,11 @@ def batches(folder: Path) -> list[list[tuple[str, int, int]]]:
                 members.pop(line.get("ref", 0), None)
             elif line["k"] == "scheduled":
                 sitting_out = members
-                staying = [] if "refs" in line or "apart" in line else [ref for ref in members if ref not in line.get("left", ())]
+                staying = (
+                    []
+                    if "refs" in line or "apart" in line
+                    else [ref for ref in members if ref not in line.get("left", ())]
+                )
                 members = {ref: [sum(members[ref]), 1] for ref in staying}
                 joined = line.get("refs") or line.get("apart") or line.get("joined", ())
                 for ref, computed in zip(joined, line.get("computed", ())):

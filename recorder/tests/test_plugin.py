@@ -83,6 +83,18 @@ class PluginTest(unittest.TestCase):
         headers = fake.lines(self.folder, "header")
         self.assertEqual((len({h["pid"] for h in headers}), len({h["run"] for h in headers})), (3, 1))
 
+    def test_sglang_is_switched_on_by_the_same_variable(self) -> None:
+        self.module("sglang/srt/managers/scheduler.py", "from tests.fake_sglang import Request, Scheduler")
+        script = """
+            from servingtrace_recorder.sglang import register
+            register()
+            from sglang.srt.managers import scheduler
+            scheduler.Scheduler().serve(scheduler.Request("a"))
+        """
+        self.assertEqual(self.run_main(script, SERVINGTRACE_RECORD_DIR="") + self.run_main(script), "")
+        self.assertEqual(self.served(), ["a"])
+        self.assertEqual(fake.lines(self.folder, "header")[0]["engine"], "sglang")
+
     def test_bad_settings_and_unknown_versions_are_only_logged(self) -> None:
         self.assertIn("whole number of MiB", self.run_main("serve('a')", SERVINGTRACE_RECORD_MAX_MIB="1G"))
         self.assertIn("drops lines", self.run_main("serve('a')", SERVINGTRACE_RECORD_DIR="main.py"))

@@ -23,9 +23,8 @@ class Requests:
         # The open requests with an id. A client that hangs up can use its id again while the engine runs on.
         self._with_id: dict[str, list[Any]] = {}
         self._reuses = 0
-        # By name, those that wait for their first step, or for the first since they were retracted.
-        self.waiting: dict[str, Any] = {}
-        self._retracted: set[str] = set()
+        # Those that wait for a step, and whether that is since they were retracted.
+        self.waiting: dict[Any, bool] = {}
 
     def queue(self, now: int, request: Any) -> None:
         prompt, details = facts.prompt_length(request), facts.options(request)
@@ -34,7 +33,7 @@ class Requests:
             self._reuses += 1
             name += f"#{self._reuses}"
         others.append(request)
-        self.names[request], self.waiting[name] = name, request
+        self.names[request], self.waiting[request] = name, False
         if request.lora_id is None:  # The scheduler does not know an adapter's name.
             details["model"] = self._model
         if self._side:
@@ -44,18 +43,14 @@ class Requests:
         self._defer(self._lines.queued, now, name, prompt, details)
 
     def retract(self, now: int, request: Any) -> None:
-        name = self.names[request]
-        self.waiting[name] = request
-        self._retracted.add(name)
-        self._defer(self._lines.preempted, now, name)
+        self.waiting[request] = True
+        self._defer(self._lines.preempted, now, self.names[request])
 
-    def take(self, now: int, names: list[Any]) -> None:
+    def take(self, now: int, requests: list[Any]) -> None:
         """A step lists these. Those that waited do so no longer."""
-        for name in filter(self.waiting.__contains__, names):
-            request = self.waiting.pop(name)
-            if name in self._retracted:
-                self._retracted.remove(name)
-                self._defer(self._lines.resumed, now, name, facts.context_length(request))
+        for request in filter(self.waiting.__contains__, requests):
+            if self.waiting.pop(request):
+                self._defer(self._lines.resumed, now, self.names[request], facts.context_length(request))
 
     def finished_with_id(self, rid: str) -> list[Any]:
         return [request for request in self._with_id.get(rid, ()) if request.finished()]
@@ -67,14 +62,14 @@ class Requests:
         self._with_id[request.rid].remove(request)
         if not self._with_id[request.rid]:
             del self._with_id[request.rid]
-        self.waiting.pop(name, None)
-        self._retracted.discard(name)
+        self.waiting.pop(request, None)
         output = facts.output_length(request) if self._generates else 0
         # A prompt that was given as embeddings has made-up tokens.
-        tokens = request.origin_input_ids + request.output_ids[:output] if request.input_embeds is None else ()
+        tokens = (request.origin_input_ids, request.output_ids) if request.input_embeds is None else ((), ())
         cache_key = request.extra_key, getattr(request, "cache_salt", None)
         # `abort` would leave open whether it was a stop string, which SGLang's scheduler finds itself.
         self._defer(self._write_end, now, name, "dropped" if reason == "abort" else reason, output, tokens, cache_key)
 
     def _write_end(self, now: int, name: str, reason: str, output: int, tokens: Any, cache_key: object) -> None:
-        self._lines.finished(now, name, reason, output, hash_blocks(tokens, PREFIX_BLOCK, repr(cache_key)))
+        hashes = hash_blocks(tokens[0] + tokens[1][:output], PREFIX_BLOCK, repr(cache_key))
+        self._lines.finished(now, name, reason, output, hashes)

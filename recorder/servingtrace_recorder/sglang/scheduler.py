@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from itertools import compress, count
-from operator import sub
+from collections.abc import Sequence
+from itertools import compress
 from time import time_ns
 from typing import Any
 
 from .. import hooks
-from ..batches import Batch
-from ..scheduler import MAX_IN_FLIGHT, Load, SchedulerLines, WorkerTimes
+from ..scheduler import MAX_IN_FLIGHT, SchedulerLines, WorkerTimes
 from ..stream import Stream
 from ..writer import Writer
 from . import facts
+from .members import Members
 from .requests import PREFIX_BLOCK, Requests
 from .speculation import Speculation
 from .transfers import Transfers
@@ -34,15 +34,16 @@ def install(scheduler_class: Any, writer: Writer) -> None:
 class _Step:
     """A step, from its scheduling pass until its result has been processed."""
 
+    launch: int | None = None
+    # When the scheduler had the result, and the members then. With drafts, also the lengths of their outputs.
+    came = 0
+    members: Sequence[Any] = ()
+    outputs: Sequence[int] = ()
+
     def __init__(self, scheduled: int, checks_drafts: bool) -> None:
         self.scheduled, self.checks_drafts = scheduled, checks_drafts
         # Requests that get no token if they are members: a prompt that is cut, and those retracted meanwhile.
         self.without_token: list[Any] = []
-        self.launch: int | None = None
-        # When the scheduler had the result, and the members then. With drafts, also the lengths of their outputs.
-        self.came = 0
-        self.members: list[Any] = []
-        self.outputs: list[int] = []
         # The requests that the result has ended. Their lines follow the step's.
         self.ended: list[tuple[int, Any, str]] = []
 
@@ -50,14 +51,14 @@ class _Step:
 class SchedulerHooks:
     def __init__(self, scheduler: Any, writer: Writer) -> None:
         stream, side = Stream(writer, facts.origin(scheduler)), facts.side(scheduler)
-        self._scheduler, self._defer, self._lines = scheduler, stream.defer, SchedulerLines(stream, PREFIX_BLOCK)
+        self._scheduler, self._stream, self._defer = scheduler, stream, stream.defer
+        self._lines = SchedulerLines(stream, PREFIX_BLOCK)
         self._requests = Requests(scheduler, stream, self._lines)
-        # Mixed steps put new members first. The lines are short if they come last.
-        self._reverses = scheduler.is_mixed_chunk
         self._only_decodes = side == "decode"
         self._speculation: Speculation | None = None
         if not scheduler.spec_algorithm.is_none():
             self._speculation = Speculation(int(scheduler.server_args.speculative_num_draft_tokens))
+        self._members = Members(self._requests.names, scheduler.is_mixed_chunk, self._speculation, stream, self._lines)
         self._pass_start = 0
         # The step that was scheduled and not yet launched, with its batch.
         self._next: tuple[_Step, Any] | None = None
@@ -65,7 +66,7 @@ class SchedulerHooks:
         self._in_flight: dict[int, _Step] = {}
         self._processing: _Step | None = None
 
-        watcher = hooks.Watcher(scheduler, stream.lose)
+        watcher = hooks.Watcher(scheduler, self._lose)
         self._transfers: Transfers | None = None
         if self._only_decodes:
             queue = scheduler.disagg_decode_transfer_queue
@@ -81,6 +82,10 @@ class SchedulerHooks:
         )
         writer.start()
 
+    def _lose(self) -> None:
+        self._members.unsettle()
+        self._stream.lose()
+
     def _watch_ends(self, watcher: hooks.Watcher) -> None:
         """Requests end in many places, and each tells the front end in one of these ways."""
         channels, rust_server = self._scheduler.ipc_channels, getattr(self._scheduler, "rust_server", None)
@@ -94,6 +99,7 @@ class SchedulerHooks:
             self._requests.queue(time_ns(), req)
             return
         self._requests.retract(time_ns(), req)
+        self._members.unsettle()
         for step in self._in_flight.values():
             step.without_token.append(req)
 
@@ -106,43 +112,15 @@ class SchedulerHooks:
             return
         now, requests, decodes = time_ns(), self._requests, batch.forward_mode.is_decode()
         step = _Step(now, decodes and self._speculation is not None)
-        self._next = step, batch
-        names = list(map(requests.names.get, batch.reqs))
-        prefilling = 0 if decodes else len(names) - len(batch.decoding_reqs or ())
+        prefilling = 0 if decodes else len(batch.reqs) - len(batch.decoding_reqs or ())
         if requests.waiting:
-            requests.take(now, names if self._only_decodes else names[:prefilling])
+            requests.take(now, batch.reqs if self._only_decodes else batch.reqs[:prefilling])
         if prefilling and batch.chunked_req is not None:
             step.without_token.append(batch.chunked_req)
         waiting = len(requests.waiting)
         usage = self._scheduler.pool_stats_observer.get_pool_stats().get_max_pool_usage()
-        load = Load(waiting, len(requests.names) - waiting, usage)
-        self._defer(self._write_step, self._pass_start, now, load, names, prefilling, *self._sizes(batch, decodes))
-
-    def _sizes(self, batch: Any, decodes: bool) -> tuple[list[int], list[int] | None]:
-        """Returns how far the step takes each member, and its tokens in the step unless all have one."""
-        if decodes and self._speculation:
-            return self._speculation.ends(batch.reqs), [self._speculation.width] * len(batch.reqs)
-        ends = batch.seq_lens_cpu.tolist()
-        if self._speculation:
-            self._speculation.note_prefill(batch.reqs, ends)
-        return ends, None if decodes else batch.extend_lens.copy()
-
-    def _write_step(
-        self, start: int, now: int, load: Load, names: list[Any], prefilling: int, ends: list[int], counts: Any
-    ) -> None:
-        apart = prefilling == len(names)
-        if not all(names):  # The engine still runs a request that it has ended.
-            ends, counts = list(compress(ends, names)), counts and list(compress(counts, names))
-            names = list(filter(None, names))
-        if counts is None:
-            computed, tokens, total = [end - 1 for end in ends], dict.fromkeys(names, 1), len(names)
-        else:
-            computed, tokens, total = list(map(sub, ends, counts)), dict(zip(names, counts)), sum(counts)
-        if self._reverses:
-            names.reverse()
-            computed.reverse()
-        if names:
-            self._lines.scheduled(start, now, Batch(names, computed, tokens, total), load, apart)
+        self._members.note(self._pass_start, now, batch, prefilling, (waiting, len(requests.names) - waiting, usage))
+        self._next = step, batch
 
     def _launched(self, _: Any) -> None:
         if self._next is None:
@@ -161,21 +139,22 @@ class SchedulerHooks:
             if step.checks_drafts:
                 step.outputs = [len(request.output_ids) for request in batch.reqs]
 
-    def _result_came(self, _: Any = None) -> None:
+    def _result_came(self, _: Any) -> None:
         if self._processing is not None and not self._processing.came:
             self._processing.came = time_ns()
 
     def _took_result(self, _: Any) -> None:
-        self._result_came()
         step, self._processing = self._processing, None
         if step is None:
             return
         try:
-            times = WorkerTimes(launch=step.launch)
-            self._defer(self._lines.executed, step.scheduled, step.came, times, *self._yields(step))
+            self._defer(self._write_result, step.scheduled, step.came or time_ns(), step.launch, *self._yields(step))
         finally:
             for end in step.ended:
                 self._finish(*end)
+
+    def _write_result(self, scheduled: int, came: int, launch: int | None, *yields: dict[str, int]) -> None:
+        self._lines.executed(scheduled, came, WorkerTimes(launch=launch), *yields)
 
     def _yields(self, step: _Step) -> tuple[dict[str, int], dict[str, int]]:
         """Returns what SchedulerLines.executed needs."""
@@ -185,9 +164,10 @@ class SchedulerHooks:
                 if request in names and request not in step.without_token:
                     yields[names[request]] = facts.output_length(request) - before
                     drafts[names[request]] = self._speculation.width - 1
-        if self._scheduler.is_generation:
+        for _, request, _ in step.ended:
             # A request for no output gets a token all the same, which is dropped.
-            step.without_token += [request for _, request, _ in step.ended if request.finished_len == 0]
+            if request.finished_len == 0 and self._scheduler.is_generation:
+                step.without_token.append(request)
         for request in step.without_token:
             if request in names and request in step.members:
                 yields[names[request]] = 0
@@ -198,21 +178,23 @@ class SchedulerHooks:
             self._end(recv_obj, output.finished_reason)
 
     def _sending_output(self, output: Any, *_: Any, **__: Any) -> None:
-        reasons = getattr(output, "finished_reasons", ())
-        for at in compress(count(), reasons):
-            for request in self._requests.finished_with_id(output.rids[at]):
-                self._end(request, reasons[at])
+        if reasons := getattr(output, "finished_reasons", None):
+            for rid in compress(output.rids, reasons):
+                for request in self._requests.finished_with_id(rid):
+                    self._end(request, request.finished_reason.to_json())
 
     def _end(self, request: Any, finish: dict[str, Any] | None) -> None:
-        if self._processing is None:
-            self._finish(time_ns(), request, facts.reason(finish))
+        now, step = time_ns(), self._processing
+        if step is None:
+            self._finish(now, request, facts.reason(finish))
         else:
-            self._result_came()
-            self._processing.ended.append((time_ns(), request, facts.reason(finish)))
+            step.came = step.came or now
+            step.ended.append((now, request, facts.reason(finish)))
 
     def _finish(self, now: int, request: Any, reason: str) -> None:
         if self._transfers:
             self._transfers.end_wait(now, request)
         if self._speculation:
             self._speculation.forget(request)
+        self._members.leave(request)
         self._requests.end(now, request, reason)

@@ -109,7 +109,7 @@ func (s *Session) WhyEmpty(status int) error {
 	default:
 		why = "the engine loaded the recorder, but ran no request that it could see.\n" +
 			"If requests ran, look for the recorder's warning in the engine's log. " +
-			"vLLM's V0 engine and SGLang before 0.5.14 are not recorded"
+			"vLLM's V0 engine and older versions of SGLang are not recorded"
 	}
 	return errors.New("nothing was recorded: " + why)
 }
