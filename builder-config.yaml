@@ -3,6 +3,7 @@
 dist:
   name: otelcol-servingtrace
   description: OpenTelemetry Collector with servingtrace
+  version: 0.2.0
   output_path: build/otelcol
 
 receivers:

@@ -16,6 +16,7 @@ import (
 
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/pipeline"
 	"github.com/servingtrace/servingtrace/exporter/servingtraceexporter"
+	"github.com/servingtrace/servingtrace/internal/version"
 )
 
 type backendOptions struct {
@@ -80,7 +81,7 @@ func (o *backendOptions) connect(ctx context.Context, console *console) (*backen
 	}
 	settings := exporter.Settings{
 		ID: component.NewID(factory.Type()), TelemetrySettings: pipeline.Telemetry(console.logger()),
-		BuildInfo: component.BuildInfo{Description: "servingtrace", Version: version()},
+		BuildInfo: component.BuildInfo{Description: "servingtrace", Version: version.Number},
 	}
 	var err error
 	if b.exporter, err = servingtraceexporter.NewWatched(ctx, settings, config, b.watch); err != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/heap"
+	"github.com/servingtrace/servingtrace/internal/version"
 )
 
 const (
@@ -57,7 +58,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		Use:           "servingtrace",
 		Short:         "Show where an LLM server's time goes",
 		Long:          rootHelp,
-		Version:       version(),
+		Version:       versionAndBuild(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -67,7 +68,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root.AddCommand(newExportCommand(), newReportCommand(), newCompareCommand(), newSweepCommand(), newReplayCommand())
 	root.AddCommand(newPredictCommand(), newTuneCommand())
 	root.AddCommand(newExplainCommand(), newTopCommand())
-	root.AddCommand(newRunCommand(), newRecorderCommand())
+	root.AddCommand(newRunCommand(), newRecorderCommand(), newSuperviseCommand())
 	err := root.ExecuteContext(ctx)
 	if status, ok := errors.AsType[exitError](err); ok {
 		return int(status)
@@ -100,9 +101,10 @@ func onlyClosedPipe(err error) bool {
 	return ok && failure.Path == os.Stdout.Name() && errors.Is(failure, syscall.EPIPE)
 }
 
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok {
-		return info.Main.Version
+// versionAndBuild also names the commit of a build between two releases.
+func versionAndBuild() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "v"+version.Number {
+		return version.Number + ", built from " + info.Main.Version
 	}
-	return ""
+	return version.Number
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/servingtrace/servingtrace/internal/measure"
 	"github.com/servingtrace/servingtrace/internal/semconv"
+	"github.com/servingtrace/servingtrace/internal/version"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/ids"
 )
 
@@ -42,6 +43,7 @@ func (o *Output) spans(host string) ptrace.SpanSlice {
 		}
 		scope := rs.ScopeSpans().AppendEmpty()
 		scope.Scope().SetName(semconv.Scope)
+		scope.Scope().SetVersion(version.Number)
 		spans = scope.Spans()
 		o.hosts[host] = spans
 		o.providers[host] = semconv.Text(attrs, semconv.Engine)

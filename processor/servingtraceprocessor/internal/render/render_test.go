@@ -13,6 +13,7 @@ import (
 
 	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/internal/testkit"
+	"github.com/servingtrace/servingtrace/internal/version"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/ids"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/render"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/requests"
@@ -30,6 +31,7 @@ func rendered(t *testing.T, add func(*render.Output)) testkit.Spans {
 	traces, resource := ptrace.NewTraces(), pcommon.NewMap()
 	resource.PutStr("service.name", "engine")
 	add(render.NewOutput(traces, func(string) pcommon.Map { return resource }))
+	assert.Equal(t, version.Number, traces.ResourceSpans().At(0).ScopeSpans().At(0).Scope().Version())
 	var sink testkit.Sink
 	require.NoError(t, sink.ConsumeTraces(t.Context(), traces))
 	return sink.Spans()
