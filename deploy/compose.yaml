@@ -2,13 +2,20 @@
 #
 #   PROF_DIR=/prof PROF_GID=$(stat -c %g /prof) docker compose -f deploy/compose.yaml up
 #
-# Jaeger is then at http://localhost:16686. It keeps its traces in memory.
+# Search requests at http://localhost:16686, and steps at http://localhost:16687.
 name: servingtrace
 
 services:
   jaeger:
-    image: jaegertracing/jaeger:2.12.0
-    ports: ["127.0.0.1:16686:16686"]
+    image: jaegertracing/jaeger:2.20.0
+    command: [--config=/etc/jaeger/jaeger.yaml]
+    environment:
+      JAEGER_LISTEN_HOST: 0.0.0.0
+      MAX_TRACES: ${MAX_TRACES:-20000}
+      # Or the traces of its own queries would push requests out.
+      OTEL_TRACES_SAMPLER: always_off
+    volumes: [./jaeger.yaml:/etc/jaeger/jaeger.yaml:ro]
+    ports: ["127.0.0.1:16686:16686", "127.0.0.1:16687:16687"]
     # Unlike the default driver, this one rotates its files.
     logging: {driver: local}
 
@@ -16,6 +23,8 @@ services:
     build: {context: .., dockerfile: deploy/Dockerfile}
     environment:
       OTEL_EXPORTER_OTLP_ENDPOINT: http://jaeger:4317
+      # With `notable`, the steps that requests link to stay in Jaeger for far longer.
+      STEPS: ${STEPS:-all}
       LISTEN_HOST: 0.0.0.0
       GOMEMLIMIT: 180MiB
     # The profiler's files can be read only by their owner and their group.

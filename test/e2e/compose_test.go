@@ -33,8 +33,8 @@ func TestComposeAcceptsTheFile(t *testing.T) {
 				HostIP string `json:"host_ip"`
 			}
 			Volumes []struct {
-				Target   string
-				ReadOnly bool `json:"read_only"`
+				Source, Target string
+				ReadOnly       bool `json:"read_only"`
 			}
 		}
 	}
@@ -44,6 +44,8 @@ func TestComposeAcceptsTheFile(t *testing.T) {
 			assert.Equal(t, "127.0.0.1", port.HostIP, name)
 		}
 	}
+	require.Len(t, project.Services["jaeger"].Volumes, 1)
+	assert.FileExists(t, project.Services["jaeger"].Volumes[0].Source)
 	sidecar := project.Services["servingtrace"]
 	assert.FileExists(t, filepath.Join(sidecar.Build.Context, sidecar.Build.Dockerfile))
 	require.NotEmpty(t, sidecar.Volumes)

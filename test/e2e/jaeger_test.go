@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"net/url"
 	"os/exec"
+	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -44,11 +46,16 @@ func search(address string, query url.Values) ([]jaegerSpan, error) {
 	return spans, err
 }
 
-func requireInJaeger(t *testing.T, address, service string, want testkit.Spans) {
+// requireInJaeger looks in each of the query addresses, of which the first has the requests.
+func requireInJaeger(t *testing.T, addresses []string, service string, want testkit.Spans) {
 	t.Helper()
 	var got []jaegerSpan
 	require.Eventually(t, func() bool {
-		got, _ = search(address, url.Values{"service": {service}})
+		got = nil
+		for _, address := range addresses {
+			found, _ := search(address, url.Values{"service": {service}})
+			got = append(got, found...)
+		}
 		return len(got) >= len(want)
 	}, rig.Patience, rig.Tick)
 	require.Len(t, got, len(want))
@@ -69,13 +76,13 @@ func requireInJaeger(t *testing.T, address, service string, want testkit.Spans) 
 	request := want.Named("request")[0]
 	tags, err := json.Marshal(map[string]any{"serving.request.id": request.Attrs["serving.request.id"]})
 	require.NoError(t, err)
-	found, err := search(address, url.Values{"service": {service}, "tags": {string(tags)}})
+	found, err := search(addresses[0], url.Values{"service": {service}, "tags": {string(tags)}})
 	require.NoError(t, err)
 	assert.Len(t, found, 1+len(request.Descendants()), "a request is found by its id")
 }
 
 // sendBothWays sends one recording with the collector and another with the command line.
-func sendBothWays(t *testing.T, query, endpoint, protocol string) {
+func sendBothWays(t *testing.T, query []string, endpoint, protocol string) {
 	t.Helper()
 	cli, service := rig.InCheckout(t, "bin/servingtrace"), "collector "+protocol
 	recordings := map[string][]string{
@@ -100,14 +107,42 @@ func sendBothWays(t *testing.T, query, endpoint, protocol string) {
 func TestJaeger1(t *testing.T) {
 	query, grpc := testkit.FreeAddress(t), testkit.FreeAddress(t)
 	rig.Start(t, exec.Command(rig.InCheckout(t, "scripts/jaeger"), query, grpc))
-	sendBothWays(t, query, "http://"+grpc, "jaeger")
+	sendBothWays(t, []string{query}, "http://"+grpc, "jaeger")
+}
+
+// startJaeger2 runs the config of deploy/compose.yaml, and returns its host.
+func startJaeger2(t *testing.T, environment ...string) string {
+	host := rig.Loopback()
+	command := exec.Command(rig.InCheckout(t, "build/tools/jaeger2/jaeger"), "--config", rig.InCheckout(t, "deploy/jaeger.yaml"))
+	command.Env = append([]string{"JAEGER_LISTEN_HOST=" + host, "OTEL_TRACES_SAMPLER=always_off"}, environment...)
+	rig.Start(t, command)
+	return host
 }
 
 func TestJaeger2(t *testing.T) {
-	query, grpc, overHTTP := testkit.FreeAddress(t), testkit.FreeAddress(t), testkit.FreeAddress(t)
-	command := exec.Command(rig.InCheckout(t, "build/tools/jaeger2/jaeger"), "--config", rig.InCheckout(t, "test/e2e/testdata/jaeger2.yaml"))
-	command.Env = []string{"QUERY=" + query, "OTLP_GRPC=" + grpc, "OTLP_HTTP=" + overHTTP, "OTEL_TRACES_SAMPLER=always_off"}
-	rig.Start(t, command)
-	sendBothWays(t, query, "http://"+grpc, "grpc")
-	sendBothWays(t, query, "http://"+overHTTP, "http/protobuf")
+	host := startJaeger2(t)
+	query := []string{host + ":16686", host + ":16687"}
+	sendBothWays(t, query, "http://"+host+":4317", "grpc")
+	sendBothWays(t, query, "http://"+host+":4318", "http/protobuf")
+}
+
+func TestJaeger2KeepsRequestsWhileStepsOverflow(t *testing.T) {
+	const room = 60
+	host := startJaeger2(t, "MAX_TRACES="+strconv.Itoa(room))
+	sent := rig.Export(t, rig.InCheckout(t, "bin/servingtrace"), testkit.Prof(t, "serve-stall"), "--endpoint", "http://"+host+":4317")
+	require.Greater(t, len(sent.Named("step")), 2*room)
+	found := func(port, name string) (roots []jaegerSpan) {
+		spans, err := search(host+port, url.Values{"service": {"vllm"}})
+		require.NoError(t, err)
+		return slices.DeleteFunc(spans, func(span jaegerSpan) bool { return span.OperationName != name })
+	}
+	assert.Len(t, found(":16686", "request"), len(sent.Named("request")))
+	assert.Empty(t, found(":16686", "step"))
+	steps := found(":16687", "step")
+	require.Len(t, steps, room)
+
+	response, err := http.Get("http://" + host + ":16686/api/traces/" + steps[0].TraceID)
+	require.NoError(t, err)
+	defer response.Body.Close()
+	assert.Equal(t, http.StatusOK, response.StatusCode, "a link from a request to a step")
 }
