@@ -5,13 +5,14 @@ export GOFLAGS += -trimpath
 export GOLANGCI_LINT_CACHE := $(CURDIR)/build/lint-cache
 
 COLLECTOR_VERSION := v0.166.0
-JAEGER2_VERSION := v1.75.0
+# The last that the Go module proxy serves. It holds Jaeger 2.13.
+JAEGER2_VERSION := v1.76.0
 SEED := 1
 SOAK := go test -tags e2e -count 1 -v -parallel 16 -timeout 60m ./test/soak -seed $(SEED)
 DEMO := testdata/recordings/serve-stall/prof
 
 .PHONY: build demo demo-jaeger test test-race test-e2e test-install test-jaeger2 lint generate check-generated clean
-.PHONY: test-kubernetes soak soak-short bench-sidecar bin/servingtrace bin/otelcol-servingtrace
+.PHONY: soak soak-short bench-sidecar bin/servingtrace bin/otelcol-servingtrace
 
 build: bin/servingtrace bin/otelcol-servingtrace
 
@@ -50,9 +51,6 @@ test-e2e: build
 	scripts/tool duckdb duckdb-cli
 	go test -tags e2e -count 1 -v -skip 'Jaeger2|Install' ./test/e2e
 
-test-kubernetes:
-	go -C test/kubernetes test -count 1 ./...
-
 # Kills, outages, a full disk and a gateway, then the benchmark. Linux only; about 35 minutes.
 soak: build
 	scripts/tool prometheus
@@ -80,14 +78,12 @@ build/tools/jaeger2/jaeger:
 lint:
 	go vet -tags e2e,captures ./...
 	"$$(scripts/tool golangci-lint=2.12.2)" run
-	linter="$$(scripts/tool golangci-lint=2.12.2)" && cd test/kubernetes && "$$linter" run
 
 generate:
 	go generate ./...
 
 check-generated: generate
 	go mod tidy -diff
-	go -C test/kubernetes mod tidy -diff
 	@git diff --exit-code -- '*generated_*' '*documentation.md' '*/README.md'
 	@test -z "$$(git ls-files --others --exclude-standard -- '*generated_*')"
 

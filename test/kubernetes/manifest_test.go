@@ -1,138 +1,170 @@
-// Package kubernetes checks the manifests against the Kubernetes API's types. It
-// is a module of its own, so that users of the components do not depend on them.
+//go:build e2e && linux
+
+// Package kubernetes tests deploy/kubernetes with a real API server, promtool and the image's files.
 package kubernetes
 
 import (
+	"errors"
+	"io"
 	"os"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/serializer"
-	"k8s.io/apimachinery/pkg/util/validation"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/servingtrace/servingtrace/test/internal/rig"
 )
 
-func manifest(t *testing.T) string {
+const (
+	examples   = "deploy/kubernetes/examples/"
+	monitoring = "deploy/kubernetes/monitoring"
+	demanding  = "test/kubernetes/testdata/demanding"
+	// kubernetesVersion is that of conda-forge's packages.
+	kubernetesVersion = "=1.34.3"
+)
+
+// object holds the fields that the tests read, of every kind.
+type object struct {
+	Kind     string
+	Metadata struct{ Name string }
+	Data     map[string]string
+	Spec     yaml.Node
+}
+
+// pod is a pod's template. Rest holds the fields that are not named.
+type pod struct {
+	Metadata struct{ Labels map[string]string }
+	Spec     struct {
+		InitContainers []container `yaml:"initContainers,omitempty"`
+		Containers     []container
+		Volumes        []map[string]any `yaml:",omitempty"`
+		Rest           map[string]any   `yaml:",inline"`
+	}
+}
+
+type container struct {
+	Name, Image   string
+	Command, Args []string       `yaml:",omitempty"`
+	Env           []variable     `yaml:",omitempty"`
+	VolumeMounts  []mount        `yaml:"volumeMounts,omitempty"`
+	Rest          map[string]any `yaml:",inline"`
+}
+
+type variable struct {
+	Name      string
+	Value     string                       `yaml:",omitempty"`
+	ValueFrom map[string]map[string]string `yaml:"valueFrom,omitempty"`
+}
+
+type mount struct {
+	Name      string
+	MountPath string `yaml:"mountPath"`
+	ReadOnly  bool   `yaml:"readOnly"`
+}
+
+// manifest is a stream of YAML documents.
+type manifest string
+
+func kubectl(t *testing.T) string {
+	return rig.Tool(t, "kubectl"+kubernetesVersion, "kubernetes-client"+kubernetesVersion)
+}
+
+func kustomize(t *testing.T, folder string) manifest {
 	t.Helper()
-	data, err := os.ReadFile("../../deploy/kubernetes/vllm.yaml")
+	return manifest(rig.Output(t, kubectl(t), "kustomize", rig.InCheckout(t, folder)))
+}
+
+func everyExample(t *testing.T) (folders []string) {
+	entries, err := os.ReadDir(rig.InCheckout(t, examples))
 	require.NoError(t, err)
-	return string(data)
-}
-
-// decode refuses unknown, repeated and mistyped fields, as the API server does.
-func decode(t *testing.T, text string) (objects []runtime.Object, err error) {
-	t.Helper()
-	scheme := runtime.NewScheme()
-	require.NoError(t, corev1.AddToScheme(scheme))
-	require.NoError(t, appsv1.AddToScheme(scheme))
-	require.NoError(t, networkingv1.AddToScheme(scheme))
-	decoder := serializer.NewCodecFactory(scheme, serializer.EnableStrict).UniversalDeserializer()
-	for document := range strings.SplitSeq(text, "\n---\n") {
-		object, _, err := decoder.Decode([]byte(document), nil, nil)
-		if err != nil {
-			return nil, err
-		}
-		objects = append(objects, object)
+	require.NotEmpty(t, entries)
+	for _, entry := range entries {
+		folders = append(folders, examples+entry.Name())
 	}
-	return objects, nil
+	return folders
 }
 
-func load(t *testing.T) (*corev1.ConfigMap, *appsv1.Deployment) {
+func (m manifest) objects(t *testing.T, kinds ...string) (found []object) {
 	t.Helper()
-	objects, err := decode(t, manifest(t))
+	for decoder := yaml.NewDecoder(strings.NewReader(string(m))); ; {
+		var o object
+		err := decoder.Decode(&o)
+		if errors.Is(err, io.EOF) {
+			return found
+		}
+		require.NoError(t, err)
+		if slices.Contains(kinds, o.Kind) {
+			found = append(found, o)
+		}
+	}
+}
+
+// spec decodes the spec of the one object of a kind.
+func (m manifest) spec(t *testing.T, kind string, into any) {
+	t.Helper()
+	found := m.objects(t, kind)
+	require.Len(t, found, 1, kind)
+	require.NoError(t, found[0].Spec.Decode(into))
+}
+
+// pods returns each Deployment's pod, and a LeaderWorkerSet's leader and then its worker.
+func (m manifest) pods(t *testing.T) (pods []pod) {
+	t.Helper()
+	for _, o := range m.objects(t, "Deployment", "LeaderWorkerSet") {
+		var spec struct {
+			Template *pod
+			Group    struct {
+				Leader pod `yaml:"leaderTemplate"`
+				Worker pod `yaml:"workerTemplate"`
+			} `yaml:"leaderWorkerTemplate"`
+		}
+		require.NoError(t, o.Spec.Decode(&spec))
+		if spec.Template != nil {
+			pods = append(pods, *spec.Template)
+		} else {
+			pods = append(pods, spec.Group.Leader, spec.Group.Worker)
+		}
+	}
+	if len(m.objects(t, "OpenTelemetryCollector")) > 0 {
+		m.inject(t, &pods[0])
+	}
+	return pods
+}
+
+// inject adds the container that the OpenTelemetry Operator's webhook makes, after its pkg/sidecar/pod.go.
+func (m manifest) inject(t *testing.T, into *pod) {
+	var sidecar container
+	var spec struct {
+		Config  map[string]any
+		Volumes []map[string]any
+	}
+	m.spec(t, "OpenTelemetryCollector", &sidecar)
+	m.spec(t, "OpenTelemetryCollector", &spec)
+	sidecar.Name, sidecar.Args = "otc-container", []string{"--config=env:OTEL_CONFIG"}
+	sidecar.Env = append(sidecar.Env,
+		variable{Name: "OTEL_CONFIG", Value: toYAML(t, spec.Config)},
+		variable{Name: "POD_NAME", ValueFrom: map[string]map[string]string{"fieldRef": {"fieldPath": "metadata.name"}}},
+		variable{Name: "OTEL_RESOURCE_ATTRIBUTES", Value: "k8s.pod.name=$(POD_NAME)"})
+	sidecar.Rest = map[string]any{
+		"restartPolicy": "Always", "resources": sidecar.Rest["resources"], "securityContext": sidecar.Rest["securityContext"],
+	}
+	into.Spec.InitContainers = append(into.Spec.InitContainers, sidecar)
+	into.Spec.Volumes = append(into.Spec.Volumes, spec.Volumes...)
+}
+
+func (c container) isSidecar() bool { return c.Rest["restartPolicy"] == "Always" }
+
+func toYAML(t *testing.T, value any) string {
+	t.Helper()
+	text, err := yaml.Marshal(value)
 	require.NoError(t, err)
-	require.Len(t, objects, 3)
-	return objects[0].(*corev1.ConfigMap), objects[1].(*appsv1.Deployment)
+	return string(text)
 }
 
-func TestTheCheckIsStrict(t *testing.T) {
-	for right, wrong := range map[string]string{
-		"readOnly:": "readonly:", "replicas: 1": "replicas: 1\n  replicas: 2", "256Mi": "256MB", "apps/v1": "apps/v2", "runAsGroup: 0": "runAsGroup: root",
-	} {
-		_, err := decode(t, strings.Replace(manifest(t), right, wrong, 1))
-		assert.Error(t, err, wrong)
-	}
-}
-
-func TestNamesReferToWhatIsThere(t *testing.T) {
-	configMap, deployment := load(t)
-	pod := deployment.Spec.Template.Spec
-	assert.Subset(t, deployment.Spec.Template.Labels, deployment.Spec.Selector.MatchLabels)
-	var volumes []string
-	for _, volume := range pod.Volumes {
-		if volumes = append(volumes, volume.Name); volume.ConfigMap != nil {
-			assert.Equal(t, configMap.Name, volume.ConfigMap.Name)
-		}
-	}
-	for _, container := range slices.Concat(pod.InitContainers, pod.Containers) {
-		for _, mount := range container.VolumeMounts {
-			assert.Contains(t, volumes, mount.Name)
-		}
-		for _, port := range container.Ports {
-			assert.Empty(t, validation.IsValidPortName(port.Name))
-		}
-	}
-}
-
-func mountAt(t *testing.T, container corev1.Container, path string) corev1.VolumeMount {
+// convert fills a typed value from an untyped one.
+func convert(t *testing.T, from, into any) {
 	t.Helper()
-	at := slices.IndexFunc(container.VolumeMounts, func(mount corev1.VolumeMount) bool { return mount.MountPath == path })
-	require.GreaterOrEqual(t, at, 0, "%s has nothing at %s", container.Name, path)
-	return container.VolumeMounts[at]
-}
-
-func TestTheSidecarReadsWhatTheEngineWritesAndCannotHarmIt(t *testing.T) {
-	_, deployment := load(t)
-	pod := deployment.Spec.Template.Spec
-	sidecar, engine := pod.InitContainers[0], pod.Containers[0]
-	assert.Equal(t, mountAt(t, engine, variable(t, engine, "SERVINGTRACE_RECORD_DIR")).Name, mountAt(t, sidecar, "/prof").Name)
-	assert.Regexp(t, `^[1-9]\d*$`, variable(t, engine, "SERVINGTRACE_RECORD_MAX_MIB"))
-	assert.False(t, *pod.EnableServiceLinks)
-	assert.True(t, mountAt(t, sidecar, "/prof").ReadOnly)
-	assert.False(t, mountAt(t, sidecar, "/var/lib/servingtrace").ReadOnly)
-
-	assert.Equal(t, corev1.ContainerRestartPolicyAlways, *sidecar.RestartPolicy)
-	assert.Nil(t, sidecar.StartupProbe)
-	assert.Nil(t, sidecar.ReadinessProbe)
-	assert.Equal(t, "/status", sidecar.LivenessProbe.HTTPGet.Path)
-	assert.True(t, *sidecar.SecurityContext.RunAsNonRoot)
-	assert.Greater(t, *pod.TerminationGracePeriodSeconds, int64(20), "two shutdown timeouts")
-	assert.False(t, sidecar.Resources.Limits.Cpu().IsZero())
-
-	heap := resource.MustParse(strings.TrimSuffix(variable(t, sidecar, "GOMEMLIMIT"), "B"))
-	assert.Less(t, heap.Value(), sidecar.Resources.Limits.Memory().Value())
-}
-
-func variable(t *testing.T, container corev1.Container, name string) string {
-	t.Helper()
-	at := slices.IndexFunc(container.Env, func(v corev1.EnvVar) bool { return v.Name == name })
-	require.GreaterOrEqual(t, at, 0, "%s has no %s", container.Name, name)
-	return container.Env[at].Value
-}
-
-func TestOnlyTheEnginesPortsAreOpenToAll(t *testing.T) {
-	objects, err := decode(t, manifest(t))
-	require.NoError(t, err)
-	pod, policy := objects[1].(*appsv1.Deployment).Spec.Template, objects[2].(*networkingv1.NetworkPolicy).Spec
-	assert.Equal(t, pod.Labels, policy.PodSelector.MatchLabels)
-	var open, engines []int32
-	for _, rule := range policy.Ingress {
-		require.NotEmpty(t, rule.Ports)
-		for _, port := range rule.Ports {
-			if rule.From == nil {
-				open = append(open, port.Port.IntVal)
-			}
-		}
-	}
-	for _, port := range pod.Spec.Containers[0].Ports {
-		engines = append(engines, port.ContainerPort)
-	}
-	assert.Equal(t, engines, open)
+	require.NoError(t, yaml.Unmarshal([]byte(toYAML(t, from)), into))
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/servingtrace/servingtrace/test/internal/rig"
 )
 
-// BenchmarkHeavyLoads reports the peak memory of the manifest's sidecar, whose limit is 256 MiB,
+// BenchmarkHeavyLoads reports the peak memory of the Kubernetes sidecar
 // while it catches up on a load whose requests then all time out.
 func BenchmarkHeavyLoads(b *testing.B) {
 	for name, change := range map[string]func(*busy.Load){
@@ -45,6 +45,7 @@ func BenchmarkHeavyLoads(b *testing.B) {
 				allCame := func() bool { return sink.requests.Load() >= int64(requests) }
 				require.Eventually(b, allCame, rig.Patience, rig.Tick)
 				b.ReportMetric(residentMB(b, collector.Process, "VmHWM"), "peak-MB")
+				require.Less(b, residentMB(b, collector.Process, "VmData"), 448.0, "what its supervisor allows")
 				collector.Terminate(b)
 			}
 		})

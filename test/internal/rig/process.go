@@ -27,6 +27,28 @@ func InCheckout(t testing.TB, path string) string {
 	return filepath.Join(testkit.Root(t), filepath.FromSlash(path))
 }
 
+// Tool returns the path of a program from scripts/tool, which takes the arguments.
+func Tool(t testing.TB, args ...string) string {
+	t.Helper()
+	return Output(t, InCheckout(t, "scripts/tool"), args...)
+}
+
+// Output runs a program that must succeed, and returns its standard output without the space around it.
+func Output(t testing.TB, name string, args ...string) string {
+	t.Helper()
+	return OutputOf(t, exec.Command(name, args...))
+}
+
+// OutputOf is Output for a prepared command.
+func OutputOf(t testing.TB, command *exec.Cmd) string {
+	t.Helper()
+	var stderr bytes.Buffer
+	command.Stderr = &stderr
+	output, err := command.Output()
+	require.NoError(t, err, "%s\n%s%s", command, output, &stderr)
+	return string(bytes.TrimSpace(output))
+}
+
 // Process is a program that a test started. It is killed when the test ends.
 type Process struct {
 	*exec.Cmd

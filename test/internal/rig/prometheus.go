@@ -7,7 +7,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -20,14 +19,19 @@ type Prometheus struct{ address string }
 // StartPrometheus starts one on loopback.
 func StartPrometheus(t testing.TB, collector *Collector, interval time.Duration) *Prometheus {
 	t.Helper()
-	binary, err := exec.Command(InCheckout(t, "scripts/tool"), "prometheus").Output()
-	require.NoError(t, err)
+	return StartPrometheusWith(t, fmt.Sprintf(
+		"{global: {scrape_interval: %dms}, scrape_configs: [{job_name: servingtrace, static_configs: [{targets: [%q, %q]}]}]}",
+		interval.Milliseconds(), collector.Metrics, collector.OwnMetrics))
+}
+
+// StartPrometheusWith starts one with the text of a config.
+func StartPrometheusWith(t testing.TB, text string) *Prometheus {
+	t.Helper()
+	binary := Tool(t, "prometheus")
 	dir, p := t.TempDir(), &Prometheus{address: FreeAddresses(t, Loopback(), 1)[0]}
 	config := filepath.Join(dir, "prometheus.yaml")
-	require.NoError(t, os.WriteFile(config, fmt.Appendf(nil,
-		"{global: {scrape_interval: %dms}, scrape_configs: [{job_name: servingtrace, static_configs: [{targets: [%q, %q]}]}]}",
-		interval.Milliseconds(), collector.Metrics, collector.OwnMetrics), 0o600))
-	Start(t, exec.Command(strings.TrimSpace(string(binary)), "--config.file", config, "--storage.tsdb.path", filepath.Join(dir, "data"),
+	require.NoError(t, os.WriteFile(config, []byte(text), 0o600))
+	Start(t, exec.Command(binary, "--config.file", config, "--storage.tsdb.path", filepath.Join(dir, "data"),
 		"--web.listen-address", p.address, "--enable-feature", "exemplar-storage", "--log.level", "warn"))
 	return p
 }
