@@ -1,12 +1,30 @@
-.PHONY: bench fuzz
+.PHONY: bench bench-commands bench-scaling bench-top fuzz
 
-# Every figure of docs/performance.md, in about ten minutes. Linux only.
-# RECORDING names a vLLM recording's folder to use instead of a constructed one.
-bench: build bench-torch bench-recorder
+RELEASE := 37458b1
+RUNS := 1
+BENCH = go test -tags e2e -run '^$$' -benchtime $(RUNS)x -timeout 0 ./test/bench -seed $(SEED)
+
+# Every figure of docs/performance.md. Linux only.
+bench: build bench-commands bench-scaling bench-top bench-torch bench-recorder
 	scripts/tool prometheus
-	go test -tags e2e -run '^$$' -bench . -benchtime 3x -timeout 30m ./test/bench -sqlite "$$(scripts/tool sqlite3=3.53.4 sqlite=3.53.4)" -recording '$(abspath $(RECORDING))'
-	go test -run '^$$' -bench . -benchtime 20x ./test/integration
 	go test -tags e2e -run '^$$' -bench 'Idle|Sidecar/1m' -benchtime 1x ./test/soak
+
+# INPUT, SIZE and JOB are patterns that choose a part, as in INPUT=recorder SIZE=usual JOB='grpc|report'.
+# RECORDING may name a real recording's folder, which is then timed as the input `given`.
+bench-commands: bin/servingtrace build/release/servingtrace
+	$(BENCH) -bench 'Commands/($(INPUT))/($(SIZE))/($(JOB))' -release $(CURDIR)/build/release/servingtrace \
+		-sqlite "$$(scripts/tool sqlite3=3.53.4 sqlite=3.53.4)" -recording '$(abspath $(RECORDING))'
+
+bench-scaling: bin/servingtrace
+	$(BENCH) -bench ManyWorkers
+	go test -run '^$$' -bench . -benchtime 20x ./test/integration
+
+bench-top: bin/servingtrace
+	$(BENCH) -bench TopBeside
+
+build/release/servingtrace:
+	mkdir -p $(@D)/source && git archive $(RELEASE) | tar -x -C $(@D)/source
+	go -C $(@D)/source build -buildvcs=false -o ../servingtrace ./cmd/servingtrace
 
 # Each fuzz target in turn. `make test` runs only their seeds.
 FUZZTIME := 2m

@@ -93,7 +93,8 @@ func (v *VLLM) Step(start, end float64, members ...Member) {
 	}
 }
 
-func (v *VLLM) cacheStatus(at float64) {
+// CacheStatus adds a row that says that a tenth of the KV cache is in use.
+func (v *VLLM) CacheStatus(at float64) {
 	v.Engine.Add("KVCacheStatus", at, at, `{"TotalBlocks=": 10, "FreeBlocks=": 9, "UsagePercent=": 0.1, "type": 0}`)
 }
 
@@ -114,11 +115,11 @@ func (v *VLLM) Serve(at float64, frontID, engineID string, tokens int) float64 {
 	v.Arrive(at, frontID)
 	v.Queue(at+2, engineID, 1)
 	v.Admit(at+5.5, 1, 0, engineID)
-	v.cacheStatus(at + 5.6)
+	v.CacheStatus(at + 5.6)
 	v.Step(at+5, at+15, Member{engineID, 0, 8, 8, 0})
 	end := at + 15
 	for turn := 1; turn < tokens; turn++ {
-		v.cacheStatus(end + 0.6)
+		v.CacheStatus(end + 0.6)
 		v.Step(end, end+10, Member{engineID, turn, 1, 8, 7 + turn})
 		end += 10
 	}

@@ -10,7 +10,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/servingtrace/servingtrace/internal/semconv"
-	"github.com/servingtrace/servingtrace/test/internal/busy"
+	"github.com/servingtrace/servingtrace/internal/testkit/busy"
 	"github.com/servingtrace/servingtrace/test/offline"
 )
 

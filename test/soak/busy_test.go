@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/servingtrace/servingtrace/test/internal/busy"
+	"github.com/servingtrace/servingtrace/internal/testkit/busy"
 	"github.com/servingtrace/servingtrace/test/internal/rig"
 )
 

@@ -14,7 +14,7 @@ import (
 
 	"github.com/servingtrace/servingtrace/internal/semconv"
 	"github.com/servingtrace/servingtrace/internal/testkit"
-	"github.com/servingtrace/servingtrace/test/internal/busy"
+	"github.com/servingtrace/servingtrace/internal/testkit/busy"
 	"github.com/servingtrace/servingtrace/test/internal/rig"
 )
 

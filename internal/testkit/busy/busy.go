@@ -7,9 +7,11 @@ import (
 	"math/rand/v2"
 	"slices"
 	"time"
+
+	"github.com/servingtrace/servingtrace/internal/testkit/kineto"
 )
 
-// Load describes the traffic. The server is saturated: a request that leaves is replaced at once.
+// Load describes the traffic. Without a Rate the server is saturated: a request that leaves is replaced at once.
 type Load struct {
 	Seed   uint64
 	Format Format
@@ -17,6 +19,8 @@ type Load struct {
 	Ranks, Batch int
 	// Waiting is how many more requests each scheduler keeps in its queue.
 	Waiting int
+	// Rate, unless it is zero, is how many requests a second come to each scheduler, at random.
+	Rate float64
 	// MeanTokens is the mean length of prompts, and of outputs.
 	MeanTokens float64
 	// Live writes each step when it is due, from now on. Otherwise the load has just ended.
@@ -26,6 +30,8 @@ type Load struct {
 	Stop     func() bool
 	// Cut ends the recording then, with requests still open.
 	Cut bool
+	// Arrived, if set, is told each request's id.
+	Arrived func(id string)
 }
 
 // Format says who records a load. The requests and steps are the same in each.
@@ -35,6 +41,12 @@ type Format int
 const (
 	RecorderV1 Format = iota
 	RecorderV2
+	// The formats from here on are for one rank, and a load that is not live.
+	VLLMProfiler
+	MindIEProfiler
+	SGLangProfiler
+	ServerSpans
+	TorchTrace
 )
 
 // recording writes what a server does in one format.
@@ -51,6 +63,22 @@ type recording interface {
 	close() error
 }
 
+func (l Load) newRecording(dir string, start time.Time) recording {
+	switch l.Format {
+	case VLLMProfiler:
+		return newVLLMProfiler(dir)
+	case MindIEProfiler:
+		return newMindIEProfiler(dir)
+	case SGLangProfiler:
+		return newSGLangProfiler(dir)
+	case ServerSpans:
+		return &serverSpans{dir: dir}
+	case TorchTrace:
+		return &torchTrace{dir: dir, trace: kineto.New()}
+	}
+	return newRecorder(l, dir, start)
+}
+
 // Usual is an ordinary busy server: about 25 requests and 53 steps a second.
 func Usual(seed uint64, duration time.Duration) Load {
 	return Load{Seed: seed, Ranks: 1, Batch: 256, MeanTokens: 500, Duration: duration}
@@ -62,7 +90,7 @@ func (l Load) Write(dir string) (requests int, err error) {
 	if !l.Live {
 		start = start.Add(-l.Duration - time.Minute)
 	}
-	out := newRecorder(l, dir, start)
+	out := l.newRecording(dir, start)
 	var ranks []*rank
 	for i := range l.Ranks {
 		ranks = append(ranks, &rank{Load: l, index: i, random: rand.New(rand.NewPCG(l.Seed, uint64(i))), now: start, out: out})

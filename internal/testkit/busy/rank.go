@@ -1,6 +1,7 @@
 package busy
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -25,6 +26,7 @@ type rank struct {
 	steps             int
 	began, handedOver int64
 	now               time.Time
+	nextArrival       int64
 
 	waiting, running []*request
 	// joined is the end of running: the members that prefill in the step under way.
@@ -56,13 +58,31 @@ func (r *rank) length() int {
 }
 
 func (r *rank) fillQueue() (added int) {
-	for ; len(r.waiting)+len(r.running) < r.Batch+r.Waiting; added++ {
-		id := fmt.Sprintf("cmpl-%016x%016x-0", r.random.Uint64(), r.random.Uint64())
-		next := &request{id: id, prompt: r.length(), output: r.length(), arrival: r.now.UnixNano() - 1e6}
-		r.waiting = append(r.waiting, next)
-		r.out.arrived(r, next)
+	for ; r.Rate == 0 && len(r.waiting)+len(r.running) < r.Batch+r.Waiting; added++ {
+		r.arrive(r.now.UnixNano() - 1e6)
+	}
+	for ; r.Rate > 0; added++ {
+		r.nextArrival = cmp.Or(r.nextArrival, r.now.UnixNano())
+		if due := time.Unix(0, r.nextArrival+1e6); due.After(r.now) {
+			if len(r.waiting)+len(r.running) > 0 {
+				break
+			}
+			r.now = due
+		}
+		r.arrive(r.nextArrival)
+		r.nextArrival += int64(r.random.ExpFloat64() / r.Rate * 1e9)
 	}
 	return added
+}
+
+func (r *rank) arrive(at int64) {
+	id := fmt.Sprintf("cmpl-%016x%016x-0", r.random.Uint64(), r.random.Uint64())
+	next := &request{id: id, prompt: r.length(), output: r.length(), arrival: at}
+	r.waiting = append(r.waiting, next)
+	r.out.arrived(r, next)
+	if r.Arrived != nil {
+		r.Arrived(id)
+	}
 }
 
 // beginStep reports false if there is nothing to run.
