@@ -2,6 +2,7 @@ package engine
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/servingtrace/servingtrace/internal/semconv"
@@ -59,13 +60,22 @@ var (
 	// vllmChoicePrefix marks one of the n choices of a call.
 	vllmChoicePrefix = regexp.MustCompile(`^\d+_`)
 	// vllmRandomSuffix is added to the front end's id from vLLM 0.14.
-	vllmRandomSuffix = regexp.MustCompile(`-[0-9a-f]{8}$`)
-	vllmPromptIndex  = regexp.MustCompile(`-\d+$`)
+	vllmRandomSuffix = regexp.MustCompile(`^-[0-9a-f]{8}$`)
+	vllmPromptIndex  = regexp.MustCompile(`^-\d+$`)
 	// vllmTurnIndex numbers the conversations of a batch chat, or the turns of a response.
-	vllmTurnIndex = regexp.MustCompile(`_(0|[1-9]\d{0,2})$`)
+	vllmTurnIndex = regexp.MustCompile(`^_(0|[1-9]\d{0,2})$`)
 	vllmBeam      = regexp.MustCompile(`-[0-9a-f]{16}-beam-\d+$`)
-	vllmEndpoint  = regexp.MustCompile(`^(chatcmpl-|cmpl-|embd-|resp_|generate-tokens-)`)
 )
+
+var vllmEndpoints = []string{"chatcmpl-", "cmpl-", "embd-", "resp_", "generate-tokens-"}
+
+// trimLast takes off what begins with the last separator, if that matches. Searching all of an id would be ten times as slow.
+func trimLast(id string, separator byte, suffix *regexp.Regexp) string {
+	if at := strings.LastIndexByte(id, separator); at >= 0 && suffix.MatchString(id[at:]) {
+		return id[:at]
+	}
+	return id
+}
 
 // parseVLLMID gives the id with and without a random suffix, since a client's own id
 // can end in eight hex digits too.
@@ -75,7 +85,7 @@ func parseVLLMID(id string) (parsed RequestID) {
 		parsed.CallID = id
 	}
 	parsed.FrontEndIDs = []string{id}
-	if short := vllmRandomSuffix.ReplaceAllString(id, ""); short != id {
+	if short := trimLast(id, '-', vllmRandomSuffix); short != id {
 		parsed.FrontEndIDs = append(parsed.FrontEndIDs, short)
 	}
 	parsed.ViaFrontEnd = vllmResponseID(id) != ""
@@ -84,18 +94,18 @@ func parseVLLMID(id string) (parsed RequestID) {
 
 // vllmResponseID takes off what an endpoint adds to tell the requests of one call apart.
 func vllmResponseID(id string) string {
-	kind := vllmEndpoint.FindString(id)
-	if kind == "" {
+	endpoint := slices.IndexFunc(vllmEndpoints, func(prefix string) bool { return strings.HasPrefix(id, prefix) })
+	if endpoint < 0 {
 		return ""
 	}
-	if beam := vllmBeam.FindString(id); beam != "" {
-		return strings.TrimSuffix(id, beam)
+	if strings.Contains(id, "-beam-") && vllmBeam.MatchString(id) {
+		return vllmBeam.ReplaceAllString(id, "")
 	}
-	switch kind {
+	switch vllmEndpoints[endpoint] {
 	case "cmpl-", "embd-":
-		return vllmPromptIndex.ReplaceAllString(id, "")
+		return trimLast(id, '-', vllmPromptIndex)
 	case "chatcmpl-", "resp_":
-		return vllmTurnIndex.ReplaceAllString(id, "")
+		return trimLast(id, '_', vllmTurnIndex)
 	}
 	return id
 }
