@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"sync"
 	"time"
 	"unicode"
 
@@ -17,11 +18,13 @@ import (
 )
 
 // console writes the components' warnings as plain lines and, on a terminal,
-// keeps a line of progress below them.
+// keeps a line of progress below them. It is safe for concurrent use.
 type console struct {
 	out      io.Writer
 	terminal bool
-	drawn    time.Time
+
+	mutex sync.Mutex
+	drawn time.Time
 }
 
 func newConsole(out io.Writer) *console {
@@ -34,6 +37,8 @@ func isTerminal(stream io.Writer) bool {
 }
 
 func (c *console) progress(format string, args ...any) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
 	if c.terminal && time.Since(c.drawn) > 100*time.Millisecond {
 		c.drawn = time.Now()
 		_, _ = fmt.Fprintf(c.out, "\r\x1b[K"+format, args...)
@@ -41,6 +46,12 @@ func (c *console) progress(format string, args ...any) {
 }
 
 func (c *console) clear() {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.erase()
+}
+
+func (c *console) erase() {
 	if !c.drawn.IsZero() {
 		c.drawn = time.Time{}
 		_, _ = io.WriteString(c.out, "\r\x1b[K")
@@ -48,7 +59,9 @@ func (c *console) clear() {
 }
 
 func (c *console) warn(text string) {
-	c.clear()
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.erase()
 	_, _ = fmt.Fprintln(c.out, "warning:", bounded.Text(printable(text)))
 }
 

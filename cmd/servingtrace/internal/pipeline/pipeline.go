@@ -2,6 +2,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -41,8 +42,20 @@ func NewJob(paths ...string) Job {
 	return job
 }
 
-// Run gives the derived spans to sink, which must not change them. The sink is not called after Run has returned.
-func (j Job) Run(ctx context.Context, sink consumer.ConsumeTracesFunc) (reading servingtracereceiver.Reading, err error) {
+// Run gives the derived spans to sink, which must not change them. The sink works on one batch at a time,
+// beside the reading of the next, and not after Run has returned.
+func (j Job) Run(ctx context.Context, sink consumer.ConsumeTracesFunc) (servingtracereceiver.Reading, error) {
+	sending, stop := context.WithCancel(ctx)
+	defer stop()
+	h := handoff{sink: sink, ctx: sending}
+	reading, err := j.read(ctx, h.take)
+	if err != nil {
+		stop()
+	}
+	return reading, cmp.Or(err, h.wait())
+}
+
+func (j Job) read(ctx context.Context, sink consumer.ConsumeTracesFunc) (reading servingtracereceiver.Reading, err error) {
 	var part narrowing
 	if j.Choose != nil {
 		sink = part.filter(sink)

@@ -45,3 +45,25 @@ func TestWrongSettingsAreRefusedBeforeAnythingIsRead(t *testing.T) {
 	assert.ErrorContains(t, err, "roles")
 	assert.Zero(t, sink.Count())
 }
+
+func TestASinksErrorEndsTheJobAlsoOnTheLastBatch(t *testing.T) {
+	failAt := func(failing int) (calls int, err error) {
+		job := NewJob(testkit.Prof(t, "serve-basic"))
+		job.Receiver.BatchRows = 500
+		_, err = job.Run(t.Context(), func(context.Context, ptrace.Traces) error {
+			if calls++; calls == failing {
+				return assert.AnError
+			}
+			return nil
+		})
+		return calls, err
+	}
+	batches, err := failAt(0)
+	require.NoError(t, err)
+	require.Greater(t, batches, 2)
+	for _, failing := range []int{1, batches} {
+		calls, err := failAt(failing)
+		assert.ErrorIs(t, err, assert.AnError)
+		assert.Equal(t, failing, calls)
+	}
+}
