@@ -1,6 +1,7 @@
 package records
 
 import (
+	"bytes"
 	"math"
 	"strconv"
 )
@@ -34,7 +35,26 @@ func (v Value) String() string {
 	if whole := int64(v); Value(whole) == v {
 		return strconv.FormatInt(whole, 10) // Most cells of a table, and much quicker.
 	}
-	return strconv.FormatFloat(math.Round(float64(v)*1e6)/1e6, 'f', -1, 64)
+	millionths := math.Round(float64(v) * 1e6)
+	if math.Abs(millionths) >= 1e15 {
+		return strconv.FormatFloat(millionths/1e6, 'f', -1, 64) // Its last digits would be noise.
+	}
+	return string(AppendDecimal(make([]byte, 0, 24), int64(millionths), 1e6))
+}
+
+// AppendDecimal appends number/scale without trailing zeros, in a third of a float's time. The scale is a power of ten.
+func AppendDecimal(text []byte, number, scale int64) []byte {
+	if number < 0 {
+		text, number = append(text, '-'), -number
+	}
+	text = strconv.AppendInt(text, number/scale, 10)
+	if number%scale == 0 {
+		return text
+	}
+	point := len(text)
+	text = strconv.AppendInt(text, scale+number%scale, 10)
+	text[point] = '.'
+	return bytes.TrimRight(text, "0")
 }
 
 // MarshalJSON writes an unknown Value as null.

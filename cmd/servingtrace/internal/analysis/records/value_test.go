@@ -2,8 +2,10 @@ package records
 
 import (
 	"encoding/json"
+	"math"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -46,5 +48,14 @@ func TestPercentilesAreThoseOfTheSortedValues(t *testing.T) {
 		assert.Equal(t, []Value{sorted[0], NearestRank(sorted, 50), NearestRank(sorted, 90), NearestRank(sorted, 99)},
 			[]Value{statistics.Min, statistics.P50, statistics.P90, statistics.P99})
 		assert.Equal(t, before, sample)
+	}
+}
+
+func TestAValueIsWrittenAsTheShortestFloatOfSixDecimals(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 5000 {
+		number := random.NormFloat64() * math.Pow10(random.IntN(20)-7)
+		rounded := math.Round(number*1e6)/1e6 + 0 // The sum turns -0 into 0.
+		assert.Equal(t, strconv.FormatFloat(rounded, 'f', -1, 64), Value(number).String())
 	}
 }

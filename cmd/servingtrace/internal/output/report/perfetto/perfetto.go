@@ -226,9 +226,9 @@ func (w *Writer) slice(l *lane, name string, span ptrace.Span, details *ptrace.S
 	e := w.begin("X", name, l)
 	start, end := int64(span.StartTimestamp()), int64(span.EndTimestamp())
 	e.RawStr(`,"ts":`)
-	e.Float64(float64(start-w.origin) / 1e3)
+	e.Buf = records.AppendDecimal(e.Buf, start-w.origin, 1e3)
 	e.RawStr(`,"dur":`)
-	e.Float64(float64(end-start) / 1e3)
+	e.Buf = records.AppendDecimal(e.Buf, end-start, 1e3)
 	if details != nil && details.Attributes().Len() > 0 {
 		separator := `,"args":{`
 		for key, value := range details.Attributes().All() {
