@@ -31,7 +31,8 @@ archives:
       - CHANGELOG.md
       - docs
       - deploy
-      - {src: "cmd/servingtrace/internal/output/report/page/assets/echarts/{LICENSE*,NOTICE}", dst: licenses/echarts, strip_parent: true}
+      - {src: "cmd/servingtrace/internal/output/report/page/assets/echarts/LICENSE*", dst: licenses/echarts, strip_parent: true}
+      - {src: cmd/servingtrace/internal/output/report/page/assets/echarts/NOTICE, dst: licenses/echarts/NOTICE}
 
 checksum:
   name_template: checksums.txt

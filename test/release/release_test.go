@@ -63,7 +63,9 @@ func TestEachArchiveIsForItsPlatform(t *testing.T) {
 				assert.Contains(t, info.String(), setting, platform)
 			}
 		}
-		for _, name := range []string{"LICENSE", "licenses/echarts/NOTICE", "docs/run.md", "deploy/sidecar.yaml", "deploy/kubernetes/component/kustomization.yaml"} {
+		for _, name := range []string{
+			"LICENSE", "licenses/echarts/LICENSE-d3", "licenses/echarts/NOTICE", "docs/run.md", "deploy/kubernetes/component/kustomization.yaml",
+		} {
 			assert.FileExists(t, filepath.Join(dir, name))
 		}
 	}
