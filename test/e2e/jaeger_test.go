@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/http"
 	"net/url"
@@ -29,7 +30,7 @@ type jaegerSpan struct {
 func search(address string, query url.Values) ([]jaegerSpan, error) {
 	query.Set("start", "1")
 	query.Set("end", "9000000000000000")
-	query.Set("limit", "10000")
+	query.Set("limit", cmp.Or(query.Get("limit"), "10000"))
 	response, err := http.Get("http://" + address + "/api/traces?" + query.Encode())
 	if err != nil {
 		return nil, err
@@ -132,7 +133,8 @@ func TestJaeger2KeepsRequestsWhileStepsOverflow(t *testing.T) {
 	sent := rig.Export(t, rig.InCheckout(t, "bin/servingtrace"), testkit.Prof(t, "serve-stall"), "--endpoint", "http://"+host+":4317")
 	require.Greater(t, len(sent.Named("step")), 2*room)
 	found := func(port, name string) (roots []jaegerSpan) {
-		spans, err := search(host+port, url.Values{"service": {"vllm"}})
+		// Jaeger refuses a limit above its room.
+		spans, err := search(host+port, url.Values{"service": {"vllm"}, "limit": {strconv.Itoa(room)}})
 		require.NoError(t, err)
 		return slices.DeleteFunc(spans, func(span jaegerSpan) bool { return span.OperationName != name })
 	}
