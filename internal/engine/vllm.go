@@ -50,6 +50,8 @@ var vllmScheduling = &Scheduling{
 	},
 	Tuned:          []Knob{BatchLimit, TokenBudget, ChunkLimit},
 	UsesFlags:      true,
+	NegatesFlags:   true,
+	Unmodelled:     []Unmodelled{{"pipeline-parallel-size", "1", runsPipeline}},
 	Inert:          []string{"max-model-len"},
 	ReservedBlocks: 1,
 	RevisedIn:      []int{0, 19},

@@ -36,10 +36,13 @@ func (n inference) inferAll() {
 		n.set(engine.PrefixCaching, 1, Inferred)
 	}
 	n.inferBlocks()
-	if n.rules.Policy == engine.PrefillFirst {
-		n.inferPrefillFirst()
-	} else {
+	switch n.rules.Policy {
+	case engine.RunningFirst:
 		n.inferRunningFirst()
+	case engine.PrefillFirst:
+		n.inferPrefillFirst()
+	case engine.Reserving:
+		// Only the recorder gives the steps that this needs, and it states the settings.
 	}
 }
 
@@ -159,7 +162,7 @@ func (n inference) inferBlocks() {
 		blocks, source = records.Gather(n.steps, held).Max().Or(longest/size*records.Value(most)), Assumed
 		blocks = max(blocks, longest/size) + records.Value(most)
 	}
-	n.set(engine.Blocks, int(math.Round(float64(blocks)))+n.rules.ReservedBlocks, source)
+	n.set(engine.Blocks, (int(math.Round(float64(blocks)))+n.rules.ReservedBlocks)*n.rules.PerBlock(&n.Settings), source)
 }
 
 // blocksByGrowth goes by how the cache's use rises while the same requests decode, whatever they share.

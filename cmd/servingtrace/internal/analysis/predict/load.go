@@ -39,6 +39,7 @@ func loadOf(requests []*records.Request) (load simulate.Load, guessedPrefixes bo
 			Arrival:         seconds(r.Start - requests[0].Start),
 			Prompt:          int(r.InputTokens()),
 			Output:          int(r.OutputTokens()),
+			MaxOutput:       r.MaxTokens,
 			Cut:             r.Partial || r.Outcome == semconv.Aborted || r.Outcome == semconv.Unfinished,
 			Interrupted:     interrupted(r),
 			FirstTokenDelay: float64(r.Get(measure.FirstTokenDelay).Or(0)) / 1000,
@@ -158,8 +159,8 @@ func lastPassBefore(steps []*records.Step, at int64) int64 {
 	return steps[after-1].Start
 }
 
-// learnRouting keeps each request on its replica, where the hosts tell the replicas apart.
-func (m *Model) learnRouting(requests []*records.Request) {
+// learnRouting keeps each request on its replica, unless a balancer chose that by the schedulers' load.
+func (m *Model) learnRouting(rec *records.Recording, requests []*records.Request) {
 	pool := m.Pools[0]
 	if len(m.Pools) > 1 || pool.Replicas == 1 {
 		return
@@ -168,7 +169,8 @@ func (m *Model) learnRouting(requests []*records.Request) {
 	for i, scheduler := range pool.schedulers {
 		replicas[scheduler.Host] = i
 	}
-	if len(replicas) < pool.Replicas {
+	shareHosts := len(replicas) < pool.Replicas
+	if shareHosts && !m.Engine.Scheduling.DealsInTurn {
 		m.routing = simulate.LeastBusy
 		m.assume("Each request goes to the least busy scheduler.")
 		return
@@ -176,5 +178,8 @@ func (m *Model) learnRouting(requests []*records.Request) {
 	m.routing = simulate.AsRecorded
 	for i, r := range requests {
 		m.Load.Requests[i].Replica = replicas[r.Host]
+		if shareHosts {
+			m.Load.Requests[i].Replica = max(slices.Index(pool.schedulers, rec.SchedulerFor(r.Scheduler)), 0)
+		}
 	}
 }

@@ -92,7 +92,7 @@ func learn(rec *records.Recording, given map[string]string, runs int) (*Model, e
 			"and a prediction needs %d and %d", len(requests), len(rec.Steps), leastRequests, leastSteps)
 	}
 	m.learnIngress(requests)
-	m.learnRouting(requests)
+	m.learnRouting(rec, requests)
 	if err := m.setUsers(users); err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
 	"github.com/servingtrace/servingtrace/internal/engine"
+	"github.com/servingtrace/servingtrace/internal/semconv"
 )
 
 // Source says how a recorded setting is known.
@@ -108,10 +109,14 @@ func (m *Model) learnSettings(pool *Pool, requests []*records.Request, given Set
 	if speculates(steps) {
 		return errors.New("no prediction: the server decodes speculatively, of which there is no model")
 	}
-	if stages := stated["pipeline-parallel-size"]; stages != "" && stages != "1" {
-		return errors.New("no prediction: the server runs a pipeline of stages, of which there is no model")
+	for _, setting := range rules.Unmodelled {
+		if value := stated[setting.Name]; value != "" && value != setting.Usual {
+			return fmt.Errorf("no prediction: the server %s, of which there is no model", setting.Does)
+		}
 	}
-
+	if prefills := records.StepsIn(steps, semconv.Prefill); 2*len(records.Gather(prefills, (*records.Step).Tokens)) < len(prefills) {
+		return errors.New("no prediction: the files do not give the tokens of the steps that prefill; the recorder's do")
+	}
 	if err := pool.checkAlike(rules); err != nil {
 		return err
 	}

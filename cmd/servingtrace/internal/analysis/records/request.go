@@ -2,6 +2,7 @@ package records
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -44,6 +45,8 @@ type Request struct {
 	Model, Tenant string
 	// Prefix is serving.request.prefix as it stands, or empty.
 	Prefix string
+	// MaxTokens is the most output that it was allowed, or 0 if the files do not tell.
+	MaxTokens int
 	// Outcome is empty if the files tell none.
 	Outcome    string
 	Start, End int64
@@ -130,6 +133,9 @@ func readRequest(tree Tree, details bool) *Request {
 		BlamedID:     semconv.Text(attrs, semconv.BlamedID),
 		Queue:        readQueueWait(tree),
 		Scheduler:    tree.scheduler(),
+	}
+	if allowed, ok := semconv.Number(attrs, semconv.RequestMaxTokens); ok && allowed > 0 {
+		r.MaxTokens = int(min(allowed, math.MaxInt32))
 	}
 	r.readBudget(attrs)
 	if r.Role == semconv.Decode {

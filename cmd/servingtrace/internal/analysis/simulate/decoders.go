@@ -67,3 +67,11 @@ func (d *decoders) nextEnded() *job {
 	d.remove(j)
 	return j
 }
+
+// generated returns how many tokens a job has now, decoding or not.
+func (d *decoders) generated(j *job) int {
+	if j.decoding {
+		return j.generated + d.tick - j.joined
+	}
+	return j.generated
+}

@@ -21,6 +21,8 @@ type Request struct {
 	Arrival float64
 	// Prompt and Output are numbers of tokens, at least 1.
 	Prompt, Output int
+	// MaxOutput is how many tokens its client allowed. If it is less than Output, that counts.
+	MaxOutput int
 	// Prefix says which tokens it has in common with other requests. Its segments lie end to end from the
 	// first token, and can reach into the output. Tokens after them are its own.
 	Prefix []Segment

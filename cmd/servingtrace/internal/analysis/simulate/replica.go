@@ -76,7 +76,7 @@ func (r *run) newReplicas(index int) []*replica {
 	replicas := make([]*replica, pool.Replicas)
 	for i := range replicas {
 		s := &replica{run: r, settings: v, timing: pool.Timing, idle: true}
-		s.cache = newCache(v[engine.Blocks]-rules.ReservedBlocks, v[engine.BlockSize], remembers, blocks, r.load.Warm)
+		s.cache = newCache(v[engine.Blocks]/rules.PerBlock(&v)-rules.ReservedBlocks, v[engine.BlockSize], remembers, blocks, r.load.Warm)
 		s.decoders.filling = make([]int, v[engine.BlockSize])
 		if stalls := pool.Timing.Stalls; len(stalls) > 0 {
 			s.stalls = stalls[i%len(stalls)]
@@ -87,6 +87,8 @@ func (r *run) newReplicas(index int) []*replica {
 		switch {
 		case rules.Policy == engine.RunningFirst:
 			s.policy = &runningFirst{replica: s}
+		case rules.Policy == engine.Reserving:
+			s.policy = newReserving(s)
 		case v[engine.Chunking] != 0 || isDecodePool:
 			s.settings[engine.Chunking] = 1
 			s.policy = &runningFirst{replica: s, splitFuse: true}

@@ -61,9 +61,13 @@ func (s Server) check(load Load) error {
 	}
 	for _, pool := range s.Pools {
 		v := pool.Settings
-		if need := blocksFor(longest, v[engine.BlockSize]) + rules.ReservedBlocks; v[engine.Blocks] < need {
+		if need := (blocksFor(longest, v[engine.BlockSize]) + rules.ReservedBlocks) * rules.PerBlock(&v); v[engine.Blocks] < need {
 			return fmt.Errorf("%s=%d is too small: the longest request has %d tokens, which takes %d",
 				name(engine.Blocks), v[engine.Blocks], longest+1, need)
+		}
+		if budget := v[engine.TokenBudget]; rules.Policy == engine.Reserving && budget > 0 && budget%v[engine.BlockSize] != 0 {
+			return fmt.Errorf("the engine does not start unless %s=%d is a multiple of %s=%d",
+				name(engine.TokenBudget), budget, name(engine.BlockSize), v[engine.BlockSize])
 		}
 		if rules.Policy != engine.RunningFirst {
 			continue

@@ -92,6 +92,21 @@ func TestTheRulesOfEachScheduler(t *testing.T) {
 		"MindIE frees blocks only as it decodes": {
 			engine.MindIE, knobs{engine.BlockSize: 4, engine.Blocks: 4}, atOnce(7, 1, 2, 3, 7, 1), []string{"0+9", "1+0", "0+7", "1+0"},
 		},
+		"SGLang's chunks stop the decoding": {
+			engine.SGLang, knobs{engine.TokenBudget: 10, engine.Async: 0}, atOnce(4, 2, 20, 1), []string{"0+10", "0+10", "0+4", "1+0"},
+		},
+		"unless they are mixed": {
+			engine.SGLang, knobs{engine.TokenBudget: 10, engine.Async: 0, engine.Mixing: 1}, atOnce(4, 2, 20, 1), []string{"0+10", "1+9", "0+5"},
+		},
+		"without chunks, a step takes no second prompt beyond its budget": {
+			engine.SGLang, knobs{engine.TokenBudget: -1, engine.PromptBudget: 10, engine.Async: 0}, atOnce(4, 1, 20, 1), []string{"0+4", "0+20"},
+		},
+		"SGLang gives a place away only after it has decoded without its holder": {
+			engine.SGLang, knobs{engine.BatchLimit: 2, engine.Async: 0}, atOnce(4, 2, 5, 4, 6, 1), []string{"0+9", "2+0", "1+0", "0+6", "1+0"},
+		},
+		"SGLang keeps room for the output": {
+			engine.SGLang, knobs{engine.Blocks: 16, engine.Async: 0}, atOnce(4, 3, 5, 3), []string{"0+4", "1+0", "1+0", "0+5", "1+0", "1+0"},
+		},
 		"a swapped request computes nothing again": {
 			engine.MindIE,
 			knobs{engine.BlockSize: 4, engine.Blocks: 4, engine.SwapLimit: 1},
@@ -129,6 +144,24 @@ func TestMindIEWaitsForAPrefillAndPaysForTryingOneInVain(t *testing.T) {
 	assert.InDelta(t, 2.5, result.Outcomes[0].Decode, 1e-9)
 }
 
+func TestSGLangRetractsTheRequestWithTheLeastOutputIfItKeptTooLittleRoom(t *testing.T) {
+	load := Load{Requests: []Request{{Prompt: 4, Output: 20}, {Arrival: 1.5, Prompt: 4, Output: 20}}}
+	for caution, preemptions := range map[int]int{10: 1, 100: 0} {
+		_, result := steps(t, engine.SGLang, knobs{engine.Blocks: 36, engine.Caution: caution}, load)
+		assert.Equal(t, preemptions, result.Preemptions, caution)
+		assert.InDelta(t, 20+preemptions, result.Outcomes[0].End, 0, caution)
+	}
+}
+
+func TestSGLangKeepsRoomForWhatTheClientAllowed(t *testing.T) {
+	load := atOnce(4, 2, 5, 2)
+	got, _ := steps(t, engine.SGLang, knobs{engine.Blocks: 100}, load)
+	assert.Equal(t, "0+9", got[0])
+	load.Requests[0].MaxOutput = 90
+	got, _ = steps(t, engine.SGLang, knobs{engine.Blocks: 100}, load)
+	assert.Equal(t, "0+4", got[0])
+}
+
 func TestAnInterruptedRequestRunsAFurtherStep(t *testing.T) {
 	got, _ := steps(t, engine.VLLM, nil, Load{Requests: []Request{{Prompt: 5, Output: 2, Interrupted: true}}})
 	assert.Equal(t, []string{"0+5", "1+0", "1+0"}, got)
@@ -152,7 +185,7 @@ func TestADisaggregatedRequestGetsItsFirstTokenAsItsEngineGivesIt(t *testing.T) 
 }
 
 func TestEveryRequestIsServedUnderAnySettings(t *testing.T) {
-	for seed := range uint64(600) {
+	for seed := range uint64(900) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		load := Load{Users: random.IntN(2) * random.IntN(9)}
 		for i := range 30 {
@@ -162,7 +195,7 @@ func TestEveryRequestIsServedUnderAnySettings(t *testing.T) {
 			}
 			load.Requests = append(load.Requests, r)
 		}
-		e := []*engine.Engine{engine.VLLM, engine.MindIE}[seed%2]
+		e := []*engine.Engine{engine.VLLM, engine.MindIE, engine.SGLang}[seed%3]
 		changes := knobs{engine.BlockSize: 4, engine.Blocks: 16 + random.IntN(30), engine.TokenBudget: 8 + random.IntN(60)}
 		changes[engine.BatchLimit], changes[engine.PrefillBatchLimit] = 1+random.IntN(8), 1+random.IntN(4)
 		for _, knob := range []engine.Knob{engine.PrefixCaching, engine.Async, engine.WholePromptFits, engine.SwapLimit} {
@@ -171,13 +204,18 @@ func TestEveryRequestIsServedUnderAnySettings(t *testing.T) {
 		if changes[engine.ChunkLimit] = 5 * random.IntN(2); e == engine.MindIE {
 			changes[engine.Chunking], changes[engine.ChunkLimit] = random.IntN(2), 0
 		}
+		if e == engine.SGLang {
+			size := 1 + 3*random.IntN(2)
+			changes[engine.BlockSize], changes[engine.Blocks], changes[engine.TokenBudget] = size, 4*changes[engine.Blocks], size*random.IntN(20)
+			changes[engine.Mixing], changes[engine.Caution] = random.IntN(2), 50*random.IntN(3)
+		}
 		server := serverOf(e, changes, func(s steptime.Shape) float64 {
 			require.LessOrEqual(t, int(s.DecodeTokens), changes[engine.BatchLimit], "seed %d", seed)
 			require.GreaterOrEqual(t, s.DecodeContext, s.DecodeTokens, "seed %d", seed)
 			return 1
 		})
 		server.SkipsSurplus, server.Pools[0].Replicas = random.IntN(2) == 0, 1+random.IntN(2)
-		if random.IntN(4) == 0 {
+		if random.IntN(4) == 0 && e != engine.SGLang {
 			server.Pools = append(server.Pools, server.Pools[0])
 		}
 		result, err := Run(load, server)
