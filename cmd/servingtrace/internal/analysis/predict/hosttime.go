@@ -11,9 +11,11 @@ import (
 )
 
 const (
-	// usualHostTime is assumed where nothing shows the host time, but no more than mostHostShare of a short step.
-	usualHostTime = 0.002
-	mostHostShare = 0.25
+	// usualHostTime and usualMemberTime for each member are assumed where nothing shows the host time,
+	// but no more than mostHostShare of a short step.
+	usualHostTime   = 0.002
+	usualMemberTime = 30e-6
+	mostHostShare   = 0.25
 	// A recorded host time that is so many times the median is a stall.
 	hostStall = 3
 )
@@ -42,8 +44,10 @@ func learnHostTime(all []*records.Step, steps []timedStep, given string, async b
 		return recordedHostTime(all, recorded.Median()), nil
 	}
 	usualStep := records.Gather(steps, func(s timedStep) records.Value { return records.Value(s.Time) }).Median()
-	assumed := min(usualHostTime, mostHostShare*float64(usualStep))
-	h := hostTime{fixed: assumed, doubt: assumed / rangeSlowness, source: Assumed}
+	members := records.Gather(steps, func(s timedStep) records.Value { return records.Value(membersOf(s.Shape)) }).Median()
+	usual := usualHostTime + usualMemberTime*float64(members)
+	scale := min(mostHostShare*float64(usualStep)/usual, 1)
+	h := hostTime{fixed: scale * usualHostTime, perMember: scale * usualMemberTime, doubt: scale * usual / rangeSlowness, source: Assumed}
 	if async {
 		h.learnFromIdleStarts(steps)
 	}
@@ -79,9 +83,9 @@ func (h *hostTime) learnFromIdleStarts(steps []timedStep) {
 		if s.Time > usual.Value*(1+stallShare) {
 			continue
 		}
-		noise := curve.Noise() * usual.Value
+		noise, beyond := curve.Noise()*usual.Value, s.Time-usual.Value-h.perMember*membersOf(s.Shape)
 		weight := 1 / (noise*noise + usual.Error*usual.Error)
-		weights, excess, curveError = weights+weight, excess+weight*(s.Time-usual.Value), curveError+weight*usual.Error
+		weights, excess, curveError = weights+weight, excess+weight*beyond, curveError+weight*usual.Error
 	}
 	if weights == 0 {
 		return
@@ -114,7 +118,7 @@ func (h hostTime) caveat() string {
 	if h.source == Inferred {
 		how = "The steps that began on an idle device show it to be"
 	}
-	return fmt.Sprintf("The worker's host time, which asynchronous scheduling hides, was not recorded. %s %s, "+
-		"and from %s to %s in the range; --recorded %s=DURATION gives it.", how, duration(h.fixed),
-		duration(max(h.fixed-rangeSlowness*h.doubt, 0)), duration(h.fixed+rangeSlowness*h.doubt), hostTimeName)
+	return fmt.Sprintf("The worker's host time, which asynchronous scheduling hides, was not recorded. %s %s "+
+		"(from %s to %s in the range), and %s for each request; --recorded %s=DURATION gives it.", how, duration(h.fixed),
+		duration(max(h.fixed-rangeSlowness*h.doubt, 0)), duration(h.fixed+rangeSlowness*h.doubt), duration(h.perMember), hostTimeName)
 }
