@@ -57,6 +57,7 @@ func TestMorePrefillInstancesGiveFirstTokensSooner(t *testing.T) {
 
 func TestPredictAndTuneSayWhatIsWrong(t *testing.T) {
 	mindie, vllm := testkit.Prof(t, "mindie-basic"), testkit.Prof(t, "serve-dp")
+	sglang := filepath.Join(variantsFolder, "sglang-chat")
 	for message, args := range map[string][]string{
 		`unknown setting "max-num-seqs"; a replay knows maxBatchSize`: {"predict", mindie, "--set", "max-num-seqs=8"},
 		"maxBatchSize must be a whole number from 1":                  {"predict", mindie, "--set", "maxBatchSize=0"},
@@ -68,6 +69,10 @@ func TestPredictAndTuneSayWhatIsWrong(t *testing.T) {
 		"need the recording of a disaggregated server":                {"predict", mindie, "--decode-instances", "2"},
 		"the recording is too short":                                  {"predict", testkit.Prof(t, "serve-stall")},
 		"replay of the recorded settings misses":                      {"predict", mindie, "--recorded", "maxBatchSize=1"},
+		"do not give the tokens of the steps that prefill":            {"predict", testkit.Prof(t, "sglang-no-overlap")},
+		"chunked-prefill-size=100 is a multiple of page-size=16":      {"predict", sglang, "--set", "chunked-prefill-size=100,page-size=16"},
+		"max-total-tokens=500 is too small":                           {"predict", sglang, "--set", "max-total-tokens=500"},
+		"schedule-conservativeness must be a number from 0 to 100":    {"predict", sglang, "--set", "schedule-conservativeness=NaN"},
 		"tune needs an SLO":                                           {"tune", mindie},
 		"no settings meet ttft=1ms for 90%":                           {"tune", mindie, "--slo", "ttft=1ms"},
 	} {

@@ -84,8 +84,8 @@ type Scheduling struct {
 	NegatesFlags bool
 	// Inert names the settings that may be stated, and change nothing in a replay.
 	Inert []string
-	// Unmodelled lists the stated settings that rule a prediction out.
-	Unmodelled []Unmodelled
+	// Unmodelled lists the stated settings that rule a prediction out, and Ignored those that only make it less sure.
+	Unmodelled, Ignored []Unmodelled
 	// CacheInTokens is whether the knob Blocks counts tokens.
 	CacheInTokens bool
 	// DealsInTurn is whether data-parallel ranks get requests in turn, and not by their load.
@@ -106,7 +106,15 @@ type Unmodelled struct {
 	Does string
 }
 
-const runsPipeline = "runs a pipeline of stages"
+// IsIn reports whether stated settings, by name, have it at another value than Usual.
+func (u Unmodelled) IsIn(stated map[string]string) bool {
+	return stated[u.Name] != "" && stated[u.Name] != u.Usual
+}
+
+const (
+	runsPipeline = "runs a pipeline of stages"
+	sortsQueue   = "does not take its queue in order of arrival"
+)
 
 // largestSetting keeps sums and products of settings far from overflowing.
 const largestSetting = 1 << 30

@@ -46,6 +46,11 @@ var sglangScheduling = &Scheduling{
 		{"enable-dp-attention", "false", "keeps its data-parallel ranks in step"},
 		{"disaggregation-mode", "null", "is a disaggregated SGLang"},
 	},
+	Ignored: []Unmodelled{
+		{"schedule-policy", "fcfs", sortsQueue},
+		{"enable-priority-scheduling", "false", sortsQueue},
+		{"enable-hierarchical-cache", "false", "keeps a further prefix cache on the host"},
+	},
 	CacheInTokens: true,
 	DealsInTurn:   true,
 }

@@ -52,6 +52,7 @@ var vllmScheduling = &Scheduling{
 	UsesFlags:      true,
 	NegatesFlags:   true,
 	Unmodelled:     []Unmodelled{{"pipeline-parallel-size", "1", runsPipeline}},
+	Ignored:        []Unmodelled{{"scheduling-policy", "fcfs", sortsQueue}},
 	Inert:          []string{"max-model-len"},
 	ReservedBlocks: 1,
 	RevisedIn:      []int{0, 19},

@@ -16,6 +16,8 @@ const (
 	usualHostTime   = 0.002
 	usualMemberTime = 30e-6
 	mostHostShare   = 0.25
+	// launchDoubt is the standard error of a launch time as the host time, as a share: the device begins during the launch.
+	launchDoubt = 0.25
 	// A recorded host time that is so many times the median is a stall.
 	hostStall = 3
 )
@@ -41,9 +43,16 @@ func learnHostTime(all []*records.Step, steps []timedStep, given string, async b
 		return hostTime{fixed: duration.Seconds(), source: Given}, nil
 	}
 	if recorded := records.GatherMeasurement(all, measure.HostTime); 2*len(recorded) > len(all) {
-		return recordedHostTime(all, recorded.Median()), nil
+		return recordedHostTime(all, measure.HostTime, recorded.Median()), nil
 	}
 	usualStep := records.Gather(steps, func(s timedStep) records.Value { return records.Value(s.Time) }).Median()
+	// A launch that returns long before the result has not waited for the device, so it was the host's work.
+	launches := records.GatherMeasurement(all, measure.LaunchTime)
+	if launch := launches.Median(); 2*len(launches) > len(all) && launch > 0 && launch/1000 < usualStep/2 {
+		h := recordedHostTime(all, measure.LaunchTime, launch)
+		h.doubt = launchDoubt * float64(launch) / 1000
+		return h, nil
+	}
 	members := records.Gather(steps, func(s timedStep) records.Value { return records.Value(membersOf(s.Shape)) }).Median()
 	usual := usualHostTime + usualMemberTime*float64(members)
 	scale := min(mostHostShare*float64(usualStep)/usual, 1)
@@ -54,10 +63,10 @@ func learnHostTime(all []*records.Step, steps []timedStep, given string, async b
 	return h, nil
 }
 
-func recordedHostTime(steps []*records.Step, median records.Value) hostTime {
+func recordedHostTime(steps []*records.Step, id measure.ID, median records.Value) hostTime {
 	var fit lineFit
 	for _, s := range steps {
-		if took := s.Get(measure.HostTime); took <= hostStall*median && s.BatchSize() > 0 {
+		if took := s.Get(id); took <= hostStall*median && s.BatchSize() > 0 {
 			fit.add(float64(s.BatchSize()), float64(took)/1000)
 		}
 	}

@@ -110,8 +110,13 @@ func (m *Model) learnSettings(pool *Pool, requests []*records.Request, given Set
 		return errors.New("no prediction: the server decodes speculatively, of which there is no model")
 	}
 	for _, setting := range rules.Unmodelled {
-		if value := stated[setting.Name]; value != "" && value != setting.Usual {
+		if setting.IsIn(stated) {
 			return fmt.Errorf("no prediction: the server %s, of which there is no model", setting.Does)
+		}
+	}
+	for _, setting := range rules.Ignored {
+		if setting.IsIn(stated) {
+			m.assume("The server %s (%s), which the replay ignores.", setting.Does, setting.Name)
 		}
 	}
 	if prefills := records.StepsIn(steps, semconv.Prefill); 2*len(records.Gather(prefills, (*records.Step).Tokens)) < len(prefills) {

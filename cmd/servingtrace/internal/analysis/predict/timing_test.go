@@ -42,7 +42,7 @@ func TestStepsOnAnIdleDeviceShowTheHostTime(t *testing.T) {
 	}
 	got, err := learnHostTime(nil, noisySteps(), "", true)
 	require.NoError(t, err)
-	assert.Contains(t, got.caveat(), "It is assumed to be 2 ms, and from 0 ms to 4 ms")
+	assert.Contains(t, got.caveat(), "It is assumed to be 2 ms (from 0 ms to 4.15 ms in the range), and 0.030 ms for each request")
 }
 
 func TestARecordedHostTimeGrowsWithTheBatch(t *testing.T) {
@@ -58,6 +58,17 @@ func TestARecordedHostTimeGrowsWithTheBatch(t *testing.T) {
 	require.NoError(t, err)
 	assert.InDelta(t, 0.005, got.of(128), 0.0001)
 	assert.Empty(t, got.caveat())
+}
+
+func TestALaunchIsTheHostTimeUnlessItWaitsForTheDeviceOrLiesInAnotherProcess(t *testing.T) {
+	for launch, want := range map[records.Value]float64{0.7: 0.0007, 15: usualHostTime, 0: usualHostTime} {
+		step := &records.Step{}
+		step.Set(measure.BatchRequests, 4)
+		step.Set(measure.LaunchTime, launch)
+		got, err := learnHostTime([]*records.Step{step}, noisySteps(), "", false)
+		require.NoError(t, err)
+		assert.InDelta(t, want, got.fixed, 1e-9, launch)
+	}
 }
 
 func TestASlowSpellKeepsItsTimeAndMereNoiseMakesNone(t *testing.T) {
