@@ -27,6 +27,7 @@ func TestPredictionsMeetWhatRealServersDidWithOtherSettings(t *testing.T) {
 	for name, variants := range recordings {
 		model, err := predict.Learn(recordingtest.Read(t, filepath.Join(variantsFolder, name)), nil)
 		require.NoError(t, err, name)
+		assert.Equal(t, model.Load.Requests[0].Output, model.Load.Requests[0].MaxOutput, "%s: each request ran to its limit", name)
 		for _, v := range variants {
 			settings, err := model.ParseSettings(v.Set)
 			require.NoError(t, err, name)

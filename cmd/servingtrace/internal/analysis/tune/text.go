@@ -9,6 +9,9 @@ import (
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
 )
 
+// farOutShare is the share of time in steps unlike any recorded, above which the summary warns.
+const farOutShare = 0.5
+
 // Name returns the candidate's options on one line.
 func (c Candidate) Name() string {
 	options := strings.Join(c.Options, " ")
@@ -68,8 +71,15 @@ func (r Result) Summary(goal Goal) []string {
 	if len(r.Best.Options) > 0 {
 		replicas += ", " + best.String() + " with those"
 	}
-	return append(lines, replicas+".")
+	lines = append(lines, replicas+".")
+	if r.Best.isFarOut() || r.Current.isFarOut() {
+		lines = append(lines, "Do not plan on these figures yet: they rest on steps larger than any recorded, which can be far slower than "+
+			"their trend. Record under more load with the settings that you choose and tune again, or measure with --launch.")
+	}
+	return lines
 }
+
+func (c Candidate) isFarOut() bool { return c.Predicted != nil && c.Predicted.BeyondShare > farOutShare }
 
 // Rows returns a heading, and a row for each candidate that has a prediction.
 func (r Result) Rows() [][]string {

@@ -2,12 +2,14 @@ package tune
 
 import (
 	"context"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/predict"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/simulate"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/slo"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/recordingtest"
@@ -90,6 +92,15 @@ func TestInstancesGoToTheSideThatHoldsTheServerBack(t *testing.T) {
 
 		s.goal.KeepsRatio = true
 		assert.Zero(t, s.improveRatio(even).Ratio)
+	}
+}
+
+func TestTheSummaryWarnsOfACapacityThatRestsOnUnseenSteps(t *testing.T) {
+	for share, warns := range map[records.Value]bool{0.1: false, 0.8: true} {
+		far := Candidate{Predicted: &predict.Prediction{BeyondShare: share}}
+		for _, result := range []Result{{Best: far}, {Current: far}} {
+			assert.Equal(t, warns, strings.Contains(result.Text(Goal{}), "Do not plan on these figures"), share)
+		}
 	}
 }
 
