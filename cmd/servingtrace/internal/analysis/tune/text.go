@@ -79,7 +79,9 @@ func (r Result) Summary(goal Goal) []string {
 	return lines
 }
 
-func (c Candidate) isFarOut() bool { return c.Predicted != nil && c.Predicted.BeyondShare > farOutShare }
+func (c Candidate) isFarOut() bool {
+	return c.Predicted != nil && c.Predicted.BeyondShare > farOutShare
+}
 
 // Rows returns a heading, and a row for each candidate that has a prediction.
 func (r Result) Rows() [][]string {
