@@ -21,7 +21,26 @@ type ListBuilder struct {
 	listedBytes int
 	// mostListedBytes is the most that listedBytes has been since the ids were last dropped.
 	mostListedBytes int
+	// tables counts the times that the ids were dropped.
+	tables int
+	// bias is that of the list in the making, and stepBias that of the last step.
+	bias, stepBias int64
+	// last is the last list's entries.
+	last []byte
 }
+
+// Memo is how a step last listed one request. The zero Memo is for a request that none has.
+type Memo struct {
+	counts biasedCounts
+	entry  []byte
+	// table is the builder's count of tables, and idOffset and idSize place the id in that one.
+	table, idOffset, idSize int
+}
+
+type biasedCounts struct{ stepIndex, scheduled, prompt, computed int64 }
+
+// maxBias keeps most counts within two bytes.
+const maxBias = 4096
 
 // Begin starts a list, and drops one that was not ended.
 func (b *ListBuilder) Begin() {
@@ -32,9 +51,41 @@ func (b *ListBuilder) Begin() {
 	if b.offsets == nil || (mostlyPast && !b.KeepIDs) {
 		b.ids, b.offsets = nil, map[string]int{}
 		b.mostListedBytes = 0
+		b.tables++
 	}
 	b.entries = b.entries[:0]
-	b.listedBytes, b.next = 0, 0
+	b.listedBytes, b.next, b.bias = 0, 0, 0
+}
+
+// BeginStep is Begin for the next step of one scheduler, whose members come from AddToStep.
+func (b *ListBuilder) BeginStep() {
+	b.Begin()
+	if b.stepBias--; b.stepBias <= 0 {
+		b.stepBias = maxBias
+	}
+	b.bias = b.stepBias
+}
+
+// AddToStep appends a member with Positions, all of which must be known. The memo must always go with the same id.
+func (b *ListBuilder) AddToStep(memo *Memo, id []byte, stepIndex, scheduled, prompt, computed int64) {
+	counts := biasedCounts{stepIndex + b.bias, scheduled, prompt, computed + b.bias}
+	if memo.table != b.tables || memo.counts != counts {
+		b.renew(memo, id, counts)
+	}
+	b.entries = append(b.entries, memo.entry...)
+	b.listedBytes += memo.idSize
+}
+
+func (b *ListBuilder) renew(memo *Memo, id []byte, counts biasedCounts) {
+	if memo.table != b.tables {
+		memo.table, memo.idOffset = b.tables, b.intern(id)
+		_, next := idAt(b.ids, uint64(memo.idOffset))
+		memo.idSize = next - memo.idOffset
+	}
+	member := Bare(id)
+	member.StepIndex, member.Scheduled = counts.stepIndex, counts.scheduled
+	member.Prompt, member.Computed = counts.prompt, counts.computed
+	memo.counts, memo.entry = counts, appendEntry(memo.entry[:0], memo.idOffset, &member)
 }
 
 // Add appends a member to the list. It keeps no reference to the id.
@@ -65,7 +116,10 @@ func (b *ListBuilder) End() *Members {
 	if len(b.entries) == 0 {
 		return nil
 	}
-	return &Members{IDs: slices.Clip(b.ids), Entries: bytes.Clone(b.entries)}
+	if !bytes.Equal(b.entries, b.last) {
+		b.last = bytes.Clone(b.entries)
+	}
+	return &Members{IDs: slices.Clip(b.ids), Entries: b.last, Bias: b.bias}
 }
 
 // Copy makes a list with the members of another, which may be nil.

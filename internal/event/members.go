@@ -66,6 +66,9 @@ type Members struct {
 	IDs []byte
 	// Entries holds for each member the offset of its id, a mask of the counts that it has, and those counts.
 	Entries []byte
+	// Bias was added to each StepIndex and Computed. It falls by one from step to step, so
+	// the entry of a member that only decodes stays the same. See ListBuilder.BeginStep.
+	Bias int64
 }
 
 // The bits of an entry's mask, in the order of its counts. A reader skips the counts of higher bits.
@@ -76,6 +79,8 @@ const (
 	hasPrompt
 	hasComputed
 	hasWork
+
+	biased = hasStepIndex | hasComputed
 )
 
 // All yields the members in order. It stops early at damage, which Valid detects.
@@ -162,8 +167,15 @@ func (m *Members) readEntry(entries []byte, member *Member) (rest []byte, ok boo
 		if size <= 0 || int64(count) < 0 {
 			return nil, false
 		}
+		bit := mask & -mask
+		if bit&biased != 0 {
+			count -= uint64(m.Bias)
+		}
+		if int64(count) < 0 {
+			return nil, false
+		}
 		rest = rest[size:]
-		member.setCount(mask&-mask, int64(count))
+		member.setCount(bit, int64(count))
 	}
 	return rest, id != nil
 }

@@ -22,6 +22,7 @@ const (
 	atNameSize
 	atIDsSize
 	atEntriesSize
+	atBias
 	numberCount
 )
 
@@ -40,13 +41,13 @@ var errDamaged = errors.New("the packed events are damaged")
 // pack appends the event. Its Process and Details travel apart, and what its list
 // shares with the last one is not repeated.
 func (e *Event) pack(data []byte, last *Members) []byte {
-	var flags int64
+	var flags, bias int64
 	var ids, entries []byte
 	if e.Details != nil {
 		flags |= flagDetails
 	}
 	if m := e.Members; m != nil {
-		ids, entries = m.IDs, m.Entries
+		ids, entries, bias = m.IDs, m.Entries, m.Bias
 		if shared := m.sharedIDBytes(last); shared > 0 {
 			flags |= flagMoreIDs
 			ids = ids[shared:]
@@ -60,7 +61,7 @@ func (e *Event) pack(data []byte, last *Members) []byte {
 		atKind: int64(e.Kind), atRole: int64(e.Role), atFlags: flags,
 		atEnd: e.End, atLength: e.End - e.Start, atThread: e.Thread,
 		atValueCount: int64(len(e.Values)), atNameSize: int64(len(e.Name)),
-		atIDsSize: int64(len(ids)), atEntriesSize: int64(len(entries)),
+		atIDsSize: int64(len(ids)), atEntriesSize: int64(len(entries)), atBias: bias,
 	}
 	for _, number := range numbers {
 		data = binary.AppendUvarint(data, uint64(number))
@@ -76,7 +77,7 @@ func (e *Event) pack(data []byte, last *Members) []byte {
 
 // usualSize is seldom less than what events take when they are packed.
 func usualSize(events []Event) (size int) {
-	const numbersSize = 26
+	const numbersSize = 28
 	var last *Members
 	for i := range events {
 		e := &events[i]
@@ -121,7 +122,7 @@ func (u *unpacker) next() (e Event, detailed bool, err error) {
 	e.Values = u.values(n[atValueCount])
 	e.Name = u.name(e.Kind, u.take(n[atNameSize]))
 	if n[atIDsSize]+n[atEntriesSize] > 0 || n[atFlags]&flagSameEntries != 0 {
-		e.Members, err = u.members(n[atFlags], u.take(n[atIDsSize]), u.take(n[atEntriesSize]))
+		e.Members, err = u.members(n[atFlags], int64(n[atBias]), u.take(n[atIDsSize]), u.take(n[atEntriesSize]))
 	}
 	return e, n[atFlags]&flagDetails != 0, err
 }
@@ -131,7 +132,7 @@ func plausible(n *[numberCount]uint64, left uint64) bool {
 	switch {
 	case n[atKind] == 0 || max(n[atKind], n[atRole]) > math.MaxUint8:
 		return false
-	case n[atEnd] > LatestTime || n[atLength] > n[atEnd]:
+	case n[atEnd] > LatestTime || n[atLength] > n[atEnd] || n[atBias] > maxBias:
 		return false
 	case max(n[atValueCount], n[atNameSize], n[atIDsSize], n[atEntriesSize]) > left:
 		return false // Checked first, so that the sum below cannot overflow.
@@ -152,7 +153,7 @@ func (u *unpacker) values(count uint64) measure.Values {
 	return values
 }
 
-func (u *unpacker) members(flags uint64, ids, entries []byte) (*Members, error) {
+func (u *unpacker) members(flags uint64, bias int64, ids, entries []byte) (*Members, error) {
 	const both = flagMoreIDs | flagSameEntries
 	if flags&flagMoreIDs != 0 {
 		ids = append(u.last.IDs, ids...)
@@ -160,12 +161,12 @@ func (u *unpacker) members(flags uint64, ids, entries []byte) (*Members, error) 
 	if flags&flagSameEntries != 0 {
 		entries = u.last.Entries
 	}
-	checkedBefore := flags&both == both && u.last.Entries != nil
-	u.last = Members{IDs: ids, Entries: entries}
+	checkedBefore := flags&both == both && u.last.Entries != nil && bias <= u.last.Bias
+	u.last = Members{IDs: ids, Entries: entries, Bias: bias}
 	if !checkedBefore && !u.last.Valid() {
 		return nil, errDamaged
 	}
-	return &Members{IDs: slices.Clip(ids), Entries: entries}, nil
+	return &Members{IDs: slices.Clip(ids), Entries: entries, Bias: bias}, nil
 }
 
 func (u *unpacker) take(size uint64) (taken []byte) {

@@ -47,19 +47,18 @@ func (t *Tracker) Settle(step *steps.Step, scheduler int, confirmed func() bool)
 		state = &schedulerBlame{}
 		t.blame[scheduler] = state
 	}
-	members := t.settling[:0]
-	for _, serial := range step.Members {
-		if r := t.withSerial(serial); r != nil && r.entryOf(step) != nil {
-			members = append(members, r)
-		}
-	}
-	heaviest := heaviestPrefills(step, members)
-	var satOut int64
+	ro := t.rosterOf(scheduler)
+	members := t.membersOf(step, ro)
 	if step.HasResult() {
 		t.findSuspect(&state.suspicion, step, members, confirmed)
+	}
+	takers := t.takersOf(step, ro, members)
+	heaviest := heaviestPrefills(step, takers)
+	var satOut int64
+	if step.HasResult() {
 		satOut = t.chargeThoseWhoSatOut(state, step, heaviest[0])
 	}
-	for _, r := range members {
+	for _, r := range takers {
 		entry := r.entryOf(step)
 		entry.Start, entry.End = step.Start, step.End
 		r.progress.Overlapped = r.progress.Overlapped || step.Overlapped
@@ -72,20 +71,26 @@ func (t *Tracker) Settle(step *steps.Step, scheduler int, confirmed func() bool)
 			r.progress.Running = true
 			state.running = append(state.running, r.Serial)
 		}
-		if step.Verdict.Slow && !entry.Prefill {
+	}
+	if step.Verdict.Slow {
+		linkDecoding(step, members)
+	}
+	t.settleQueue(step, scheduler, members, takers)
+	// In a run of slow steps, an overrun is likelier to be more of the same.
+	if !state.suspicion.wasSlow {
+		t.chargeNextLaunch(step, ro, takers)
+	}
+	for _, r := range takers {
+		r.entryOf(step).Settled = true
+	}
+}
+
+func linkDecoding(step *steps.Step, members []*Request) {
+	for _, r := range members {
+		if !r.entryOf(step).Prefill {
 			r.linkFrom(step)
 		}
 	}
-	t.settleQueue(step, scheduler, members)
-	// In a run of slow steps, an overrun is likelier to be more of the same.
-	if !state.suspicion.wasSlow {
-		t.chargeNextLaunch(step, members)
-	}
-	for _, r := range members {
-		r.entryOf(step).Settled = true
-	}
-	clear(members)
-	t.settling = members
 }
 
 // prefillPart returns the part of an amount that falls on one prefill of so many tokens.

@@ -34,6 +34,18 @@ type timeSpent struct {
 	Preempted, Unrecorded int64
 }
 
+// addSince adds what other totals have grown by.
+func (t *timeSpent) addSince(now, before *timeSpent) {
+	t.Prefill += now.Prefill - before.Prefill
+	t.Decode += now.Decode - before.Decode
+	t.Shared += now.Shared - before.Shared
+	t.Recompute += now.Recompute - before.Recompute
+	t.Interference += now.Interference - before.Interference
+	t.Slow += now.Slow - before.Slow
+	t.Preempted += now.Preempted - before.Preempted
+	t.Unrecorded += now.Unrecorded - before.Unrecorded
+}
+
 type culprit struct {
 	steps.RequestRef
 	amount int64
@@ -83,24 +95,33 @@ func (r *Request) addToBudget(entry *stepEntry) {
 	default:
 		a.Decode += int64(work)
 	}
-	a.charge(d.culprit, min(d.blamed, interference+slow))
+	if blamed := min(d.blamed, interference+slow); r.journal == nil {
+		a.charge(&d.culprit, blamed)
+	} else if blamed != 0 {
+		r.journal.charges = append(r.journal.charges, culprit{d.culprit, blamed})
+	}
 	r.noteStall(entry, d, interference, slow, int64(work))
 }
 
-func (a *account) charge(other steps.RequestRef, amount int64) {
+func (a *account) charge(other *steps.RequestRef, amount int64) {
 	if other.Serial == 0 || amount == 0 {
 		return
 	}
-	if at := slices.IndexFunc(a.culprits, func(c culprit) bool { return c.Serial == other.Serial }); at >= 0 {
-		a.culprits[at].amount += amount
-		return
+	least := 0
+	for i := range a.culprits {
+		switch c := &a.culprits[i]; {
+		case c.Serial == other.Serial:
+			c.amount += amount
+			return
+		case c.amount < a.culprits[least].amount:
+			least = i
+		}
 	}
 	if len(a.culprits) == maxCulprits {
 		// The newest always gets a place, since its cost may go on growing.
-		least := slices.MinFunc(a.culprits, byAmount)
-		a.culprits = slices.DeleteFunc(a.culprits, func(c culprit) bool { return c.Serial == least.Serial })
+		a.culprits = append(a.culprits[:least], a.culprits[least+1:]...)
 	}
-	a.culprits = append(a.culprits, culprit{other, amount})
+	a.culprits = append(a.culprits, culprit{*other, amount})
 }
 
 func byAmount(a, b culprit) int { return cmp.Compare(a.amount, b.amount) }
@@ -136,10 +157,15 @@ func (r *Request) noteStall(entry *stepEntry, d *delay, interference, slow, ownW
 }
 
 func (r *Request) endStall() {
-	if r.account.stall != nil {
-		r.addSubspan(*r.account.stall)
-		r.account.stall = nil
+	switch stall := r.account.stall; {
+	case stall == nil:
+		return
+	case r.journal != nil:
+		r.journal.stalls = append(r.journal.stalls, *stall)
+	default:
+		r.addSubspan(*stall)
 	}
+	r.account.stall = nil
 }
 
 // Blamed returns the id of the other request that cost a closed one most, or "" if that cost is not material.

@@ -16,8 +16,16 @@ func newChanges() changes {
 	return changes{requestPages: map[uint64]bool{}, callPages: map[uint64]bool{}, round: 1}
 }
 
-// changing notes that a request, which may be nil, is about to change.
+// changing readies a request, which may be nil, for any change.
 func (c *changes) changing(r *Request) *Request {
+	if r != nil && r.membership != nil {
+		r.leaveCohort()
+	}
+	return c.mark(r)
+}
+
+// mark is changing for the fields that a cohort leaves alone.
+func (c *changes) mark(r *Request) *Request {
 	if r != nil && r.changedIn != c.round {
 		r.changedIn = c.round
 		c.requestPages[stored.PageOf(r.Serial)] = true
@@ -39,6 +47,7 @@ func (c *changes) MarkSaved() {
 
 // AddChanges adds the pages of requests and calls that have changed since MarkSaved.
 func (t *Tracker) AddChanges(parts state.Changes) {
+	t.markCohorts()
 	for page := range t.requestPages {
 		parts[stored.RequestsPart.Name(page)] = snapshotPage(page, t.open, (*Request).snapshot)
 	}

@@ -122,7 +122,7 @@ func (t *Tracker) CloseAll(full func() bool) (done bool) {
 // closeWhere closes requests in the order in which they were opened.
 func (t *Tracker) closeWhere(due func(*Request) bool, full func() bool) (done bool) {
 	var serials []uint64
-	for serial, r := range t.open {
+	for serial, r := range t.upToDate() {
 		if due(r) {
 			serials = append(serials, serial)
 		}

@@ -21,7 +21,7 @@ type InFlight struct {
 // InFlight lists the open requests and the calls that no scheduler has queued, in no order. It changes nothing.
 func (t *Tracker) InFlight() []InFlight {
 	all := make([]InFlight, 0, t.Count())
-	for _, r := range t.open {
+	for _, r := range t.upToDate() {
 		tokens, _ := r.OutputTokens()
 		all = append(all, InFlight{
 			ID: r.ID, Host: r.Host, Phase: r.currentPhase(),

@@ -15,18 +15,17 @@ func (r *Request) workedAhead(entry *stepEntry, step *steps.Step) int64 {
 }
 
 // chargeNextLaunch charges the next step's prefills for holding up the result that a step's members waited for.
-func (t *Tracker) chargeNextLaunch(step *steps.Step, members []*Request) {
+func (t *Tracker) chargeNextLaunch(step *steps.Step, ro *roster, takers []*Request) {
 	next, launch := step.Overlap.Next, step.Overlap.NextLaunch
 	if next == nil || next.Shape.PrefillRequests == 0 {
 		return
 	}
 	var prefilling []*Request
-	for _, serial := range next.Members {
-		r := t.withSerial(serial)
-		if r == nil || r.entryOf(next) == nil || !r.entryOf(next).Prefill {
+	for _, r := range t.listedBy(next, ro) {
+		if r.membership != nil || r.entryOf(next) == nil || !r.entryOf(next).Prefill {
 			continue
 		}
-		prefilling = append(prefilling, r)
+		prefilling = append(prefilling, t.changing(r))
 		others := step.Shape.Requests
 		if r.entryOf(step) != nil {
 			others--
@@ -34,7 +33,7 @@ func (t *Tracker) chargeNextLaunch(step *steps.Step, members []*Request) {
 		r.CostToOthers += prefillPart(next, launch, r.entryOf(next).Scheduled) * others
 	}
 	heaviest := heaviestPrefills(next, prefilling)
-	for _, r := range members {
+	for _, r := range takers {
 		entry := r.entryOf(step)
 		if entry.delay == nil {
 			entry.delay = &delay{step: step.Ref}

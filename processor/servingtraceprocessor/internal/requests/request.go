@@ -35,6 +35,9 @@ type Request struct {
 	account account
 	// entering holds its entries into the queue that no settled step has followed yet.
 	entering []queueEntry
+	// membership is set while it is in a cohort, and journal on a cohort's stand-in.
+	membership *membership
+	journal    *journal
 	// queueNote is set while scheduling passes leave it waiting.
 	queueNote *queueNote
 	// groupName is the result of group, once that has been called.

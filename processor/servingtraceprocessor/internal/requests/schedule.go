@@ -12,6 +12,8 @@ type member struct {
 	event.Member
 	request    *Request
 	continuity continuity
+	// goesOn is whether it has only moved on by a token since the step before.
+	goesOn bool
 }
 
 // Sequence says what a step's members show of the steps before it. Often they show neither.
@@ -28,13 +30,7 @@ type Sequence struct {
 
 // Schedule adds a step's members to it and fills in its shape. The scheduler was silent for idle before it.
 func (t *Tracker) Schedule(e *event.Event, scheduler int, step *steps.Step, idle int64) Sequence {
-	t.members = t.members[:0]
-	for m := range e.Members.All() {
-		r := t.listed(m.ID, e, scheduler)
-		r.traits = e.Process.Traits
-		r.noteUnrecordedPreemption(&m, step)
-		t.members = append(t.members, member{Member: m, request: r})
-	}
+	cohort := &t.readList(e, scheduler, step).cohort
 	if e.Process.Traits.MemberCounts == event.Lookups {
 		nameWorkByLookups(t.members)
 	}
@@ -46,11 +42,18 @@ func (t *Tracker) Schedule(e *event.Event, scheduler int, step *steps.Step, idle
 		t.MarkGap(scheduler)
 	}
 	sequence.QueueingMissed = !t.SeenQueueing
-	step.Members = make([]uint64, 0, len(t.members))
 	for i := range t.members {
 		m := &t.members[i]
 		sequence.QueueingMissed = sequence.QueueingMissed || (m.continuity == first && m.request.Queued == 0)
 		m.join(step)
+	}
+	if cohort.size > 0 {
+		cohort.completeShape(&step.Shape)
+	}
+	for i := range t.members {
+		if m := &t.members[i]; m.goesOn {
+			cohort.admit(m.request)
+		}
 	}
 	clear(t.members)
 
@@ -105,7 +108,6 @@ func (m *member) join(step *steps.Step) {
 	r.revive()
 	entry := r.addEntry(&m.Member, step, afterGap)
 
-	step.Members = append(step.Members, r.Serial)
 	r.addToShape(&step.Shape, entry)
 	if entry.Prefill {
 		r.linkFrom(step)

@@ -133,7 +133,11 @@ func (r *Request) lastEntry() *stepEntry {
 }
 
 // entryOf returns the request's unsettled part in a step, or nil. A step that lists it twice has two.
+// For a member of a cohort it is the stand-in's, whose counts are not the member's.
 func (r *Request) entryOf(step *steps.Step) *stepEntry {
+	if r.membership != nil {
+		r = r.membership.cohort.standIn
+	}
 	for i := len(r.recent) - 1; i >= 0; i-- {
 		if r.recent[i].Step.Span == step.Ref.Span && !r.recent[i].Settled {
 			return &r.recent[i]
@@ -144,6 +148,9 @@ func (r *Request) entryOf(step *steps.Step) *stepEntry {
 
 // positionAt returns how much it had in the KV cache during a step. Later steps may have been scheduled since.
 func (r *Request) positionAt(step *steps.Step) int64 {
+	if m := r.membership; m != nil {
+		return m.cohort.standIn.positionAt(step) + m.lead
+	}
 	for i := len(r.recent) - 1; i >= 0; i-- {
 		if entry := &r.recent[i]; entry.Began <= step.Began() && entry.Position != 0 {
 			return entry.Position

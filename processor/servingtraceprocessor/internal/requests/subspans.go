@@ -1,6 +1,7 @@
 package requests
 
 import (
+	"math"
 	"slices"
 
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/ids"
@@ -38,6 +39,33 @@ func (s *Subspan) length() int64 { return s.End - s.Start }
 func (r *Request) addSubspan(added Subspan) {
 	r.Subspans = append(r.Subspans, added)
 	r.trimSubspans()
+}
+
+// addStalls is addSubspan for each in turn. Most are shorter than all that are kept.
+func (r *Request) addStalls(stalls []Subspan) {
+	least := r.leastStallKept()
+	for i := range stalls {
+		if stalls[i].length() < least {
+			r.OmittedSubspans++
+			continue
+		}
+		r.addSubspan(stalls[i])
+		least = r.leastStallKept()
+	}
+}
+
+// leastStallKept returns the length below which a further stall would be dropped at once.
+func (r *Request) leastStallKept() int64 {
+	count, least := 0, int64(math.MaxInt64)
+	for i := range r.Subspans {
+		if s := &r.Subspans[i]; s.Kind == Stall {
+			count, least = count+1, min(least, s.length())
+		}
+	}
+	if count != r.maxStalls {
+		return math.MinInt64
+	}
+	return least
 }
 
 // trimSubspans keeps the longest stalls, and then the longest subspans of any kind.

@@ -122,7 +122,7 @@ func (t *Tracker) judgeAbsence(s *suspicion, excess int64, members []*Request) {
 		r.SlowedSteps += run.steps
 		for _, victim := range members {
 			if unproven := victim.account.unproven; unproven.Serial == r.Serial {
-				victim.account.charge(run.suspect, unproven.Amount)
+				t.changing(victim).account.charge(&run.suspect, unproven.Amount)
 			}
 		}
 	}

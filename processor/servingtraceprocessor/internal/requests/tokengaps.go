@@ -15,14 +15,44 @@ type TokenGaps struct {
 	Buckets []uint64
 }
 
+func bucketOf(gap int64) uint32 { return math.Float32bits(float32(max(gap, 0))) >> gapShift }
+
 func (g *TokenGaps) add(gap int64) {
 	g.Longest = max(g.Longest, gap)
-	bucket := uint64(math.Float32bits(float32(max(gap, 0)))>>gapShift) << 32
-	at, _ := slices.BinarySearch(g.Buckets, bucket)
-	if at == len(g.Buckets) || g.Buckets[at]>>32 != bucket>>32 {
-		g.Buckets = slices.Insert(g.Buckets, at, bucket)
+	g.count(bucketOf(gap), 1)
+}
+
+// addAll is add for each, with one search for each bucket.
+func (g *TokenGaps) addAll(gaps []int64) {
+	if len(gaps) == 0 {
+		return
 	}
-	g.Buckets[at]++
+	longest := slices.Max(gaps)
+	g.Longest = max(g.Longest, longest)
+	// Gaps seldom spread over more buckets than these, which span a factor of 256.
+	var counts [256]uint32
+	top := bucketOf(longest)
+	for _, gap := range gaps {
+		if below := top - bucketOf(gap); below < uint32(len(counts)) {
+			counts[below]++
+		} else {
+			g.add(gap)
+		}
+	}
+	for below, count := range &counts {
+		if count > 0 {
+			g.count(top-uint32(below), count)
+		}
+	}
+}
+
+func (g *TokenGaps) count(bucket, gaps uint32) {
+	empty := uint64(bucket) << 32
+	at, _ := slices.BinarySearch(g.Buckets, empty)
+	if at == len(g.Buckets) || g.Buckets[at]>>32 != uint64(bucket) {
+		g.Buckets = slices.Insert(g.Buckets, at, empty)
+	}
+	g.Buckets[at] += uint64(gaps)
 }
 
 // Median returns the median gap to within 2%, or zero if there is none.

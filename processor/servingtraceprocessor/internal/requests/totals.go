@@ -33,8 +33,11 @@ func (r *Request) addYield(entry *stepEntry, exact bool) {
 	if entry.Yield == 1 && entry.Tokens == 1 && !r.progress.BeganDecoding {
 		r.FirstToken = entry.End
 	}
-	if r.LastToken != 0 {
-		r.TokenGaps.add(entry.End - r.LastToken)
+	switch gap := entry.End - r.LastToken; {
+	case r.journal != nil:
+		r.journal.tokenGaps = append(r.journal.tokenGaps, gap)
+	case r.LastToken != 0:
+		r.TokenGaps.add(gap)
 	}
 	r.LastToken = entry.End
 	r.Tokens, r.ExtraTokens = entry.Tokens, 0

@@ -11,7 +11,8 @@ import (
 
 // Tracker holds the open requests of one instance.
 //
-// Whatever may change a request gets it from withID or withSerial, which note that it must be saved.
+// Whatever may change a request gets it from withID or withSerial, which bring it up to date and note that it
+// must be saved. To only read how far requests have come, get them from upToDate.
 type Tracker struct {
 	open map[uint64]*Request
 	// byID holds the latest request with each id.
@@ -19,8 +20,9 @@ type Tracker struct {
 	calls
 	// closing lists the requests that have ended, soonest deadline first.
 	closing []closing
-	// blame holds what is kept of each scheduler's recent steps, by its id.
-	blame map[int]*schedulerBlame
+	// blame and rosters hold what is kept of each scheduler's recent steps, by its id.
+	blame   map[int]*schedulerBlame
+	rosters map[int]*roster
 	// queues holds what is known of each scheduling process's queue.
 	queues  map[process]queueState
 	ledgers map[process]*queueLedger
@@ -31,9 +33,9 @@ type Tracker struct {
 
 	env Environment
 	// These are reused from step to step.
-	members           []member
-	settling, running []*Request
-	groupShares       groupShares
+	members                            []member
+	listing, settling, takers, running []*Request
+	groupShares                        groupShares
 }
 
 // history is what a tracker remembers of the requests before.
@@ -85,6 +87,7 @@ func NewTracker(env Environment) *Tracker {
 		byID:          map[string]*Request{},
 		calls:         newCalls(),
 		blame:         map[int]*schedulerBlame{},
+		rosters:       map[int]*roster{},
 		queues:        map[process]queueState{},
 		ledgers:       map[process]*queueLedger{},
 		groupShares:   groupShares{shares: map[string]float64{}},
@@ -219,7 +222,10 @@ func (t *Tracker) InUse() (schedulers map[int]bool, hosts map[string]bool) {
 }
 
 // ForgetScheduler drops what is kept of a scheduler that has gone.
-func (t *Tracker) ForgetScheduler(id int) { delete(t.blame, id) }
+func (t *Tracker) ForgetScheduler(id int) {
+	delete(t.blame, id)
+	delete(t.rosters, id)
+}
 
 // ForgetProcess drops what is kept of a process whose schedulers have all gone.
 func (t *Tracker) ForgetProcess(p *event.Process) {

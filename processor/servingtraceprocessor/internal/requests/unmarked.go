@@ -45,7 +45,7 @@ func (t *Tracker) Answer(e *event.Event) *Request {
 }
 
 func (t *Tracker) noteLostAnswer(at int64) {
-	for _, r := range t.open {
+	for _, r := range t.upToDate() {
 		if r.Steps > 0 && (!r.ended() || at < r.LastSeen+partnerWait) {
 			t.changing(r).Missed.Answer = true
 		}
@@ -65,13 +65,13 @@ func (t *Tracker) MissStep(e *event.Event) {
 // No count can prove that it was a stall, so it counts as a gap for them and for those that waited.
 func (t *Tracker) markSilence(e *event.Event, scheduler int) (running bool) {
 	runs := func(r *Request) bool { return r.Scheduler == scheduler && r.Steps > 0 && !r.ended() }
-	for _, r := range t.open {
+	for _, r := range t.upToDate() {
 		running = running || (runs(r) && !r.Missed.LastSteps)
 	}
 	if !running {
 		return false
 	}
-	for _, r := range t.open {
+	for _, r := range t.upToDate() {
 		if waited := r.Steps == 0 && e.Process.Traits.MayHavePaused(e.End-r.Queued); waited || runs(r) {
 			t.changing(r).missLastSteps()
 		}

@@ -112,7 +112,7 @@ func (l *queueLedger) addEntering(entry queueEntry) {
 }
 
 // settleQueue lets a step's members leave the queue, and charges the wait of the others until the next pass.
-func (t *Tracker) settleQueue(step *steps.Step, scheduler int, members []*Request) {
+func (t *Tracker) settleQueue(step *steps.Step, scheduler int, members, takers []*Request) {
 	if len(members) == 0 {
 		return
 	}
@@ -121,7 +121,7 @@ func (t *Tracker) settleQueue(step *steps.Step, scheduler int, members []*Reques
 		l.Scheduler, l.Shared, l.limits = scheduler, false, limits{}
 	}
 	l.Shared = l.Shared || scheduler < l.Scheduler
-	for _, r := range members {
+	for _, r := range takers {
 		t.leaveQueue(r)
 	}
 	t.noteEntering(l, step)
@@ -209,7 +209,7 @@ func (t *Tracker) chargeWait(l *queueLedger, step *steps.Step, running []*Reques
 		share := r.holds(cause, step) / all
 		if !r.MayBeProbe {
 			cost := int64(share * float64(length*waiting))
-			t.changing(r).CostToOthers += cost
+			t.mark(r).CostToOthers += cost
 			r.QueueCostToOthers = event.AddCounts(r.QueueCostToOthers, cost)
 			l.requests.add(holder{r.Serial, r.ID}, share, step.Taken(), length)
 			t.groupShares.add(r.group(), share)
@@ -222,7 +222,7 @@ func (t *Tracker) chargeWait(l *queueLedger, step *steps.Step, running []*Reques
 
 func (t *Tracker) missWaitsBehind(running []*Request) {
 	for _, r := range running {
-		t.changing(r).Missed.WaitsOfOthers = true
+		t.mark(r).Missed.WaitsOfOthers = true
 	}
 }
 
@@ -249,7 +249,7 @@ func (t *Tracker) leaveQueue(r *Request) {
 	standsOut := min(standOutFactor/float64(max(l.limits.MostRunning, 1)), alwaysStandsOut) * float64(explained)
 	for _, h := range slices.Backward(l.requests.since(note.Requests)) {
 		if float64(h.amount) >= standsOut {
-			r.account.charge(steps.RequestRef{Serial: h.Serial, ID: h.Name}, h.amount)
+			r.account.charge(&steps.RequestRef{Serial: h.Serial, ID: h.Name}, h.amount)
 		}
 	}
 	longest := slices.Max(held[:])

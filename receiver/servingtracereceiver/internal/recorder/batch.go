@@ -4,14 +4,16 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
 )
 
 var errBatchUnknown = errors.New("it says how the batch changed, and an earlier line about the batch is missing")
 
-// batch is the members of the last step in a file of version 2, which mostly says only what changed.
+// batch is the members of the last step. A file of version 2 mostly says only what changed.
 type batch struct {
-	slots []slot
-	// step is the last step's number. It is zero until a line has given a batch whole.
+	slots, spare []slot
+	// step is the last step's number in version 2. It is zero until a line has given a batch whole.
 	step int64
 }
 
@@ -28,28 +30,24 @@ func (b *batch) apply(l *line, requests map[int64]*request) error {
 	known := b.step > 0 && passed > 0
 	b.step = 0
 
-	joined := l.refs
+	var err error
 	switch {
 	case l.step <= 0:
 		return errors.New("it has no step number")
 	case len(l.refs) > 0:
-		b.slots = b.slots[:0]
+		err = b.replace(l, requests)
 	case !known:
 		return errBatchUnknown
 	default:
 		b.remove(l.left...)
 		b.advance(passed)
-		joined = l.joined
+		err = b.add(l.joined, l.computed, requests, nil)
 	}
-	if err := b.add(joined, l.computed, requests); err != nil {
+	if err != nil {
 		return err
 	}
-	if len(b.slots) == 0 || len(l.tokens) > len(b.slots) {
-		return errors.New("its lists are empty or differ in length")
-	}
-	// The token counts are those of the last members.
-	for i, tokens := range l.tokens {
-		b.slots[len(b.slots)-len(l.tokens)+i].tokens = tokens
+	if err := b.complete(l.tokens); err != nil {
+		return err
 	}
 	if b.context() != l.context {
 		return errBatchUnknown
@@ -65,6 +63,32 @@ func (b *batch) sitOut(step int64) {
 	}
 }
 
+// replace takes the members of a line that gives them all.
+func (b *batch) replace(l *line, requests map[int64]*request) error {
+	before := b.slots
+	b.slots, b.spare = b.spare[:0], before
+	return b.add(l.refs, l.computed, requests, before)
+}
+
+// complete gives the last members their tokens, and checks the batch.
+func (b *batch) complete(tokens []int64) error {
+	if len(b.slots) == 0 || len(tokens) > len(b.slots) {
+		return errors.New("its lists are empty or differ in length")
+	}
+	for i, count := range tokens {
+		b.slots[len(b.slots)-len(tokens)+i].tokens = count
+	}
+	// A short line can list one long id many times.
+	size := 0
+	for i := range b.slots {
+		size += len(b.slots[i].id) + memberSize
+	}
+	if size > source.MaxRecordSize {
+		return source.ErrOversize
+	}
+	return nil
+}
+
 // advance takes the steps whose lines were bad to have changed nothing. The context shows whether that is so.
 func (b *batch) advance(steps int64) {
 	for i := range b.slots {
@@ -73,13 +97,19 @@ func (b *batch) advance(steps int64) {
 	}
 }
 
-func (b *batch) add(refs, computed []int64, requests map[int64]*request) error {
+// add saves the lookup of those that come in the order of an earlier batch.
+func (b *batch) add(refs, computed []int64, requests map[int64]*request, before []slot) error {
 	if len(refs) != len(computed) {
 		return errors.New("its lists differ in length")
 	}
 	for i, ref := range refs {
-		r := requests[ref]
-		if r == nil {
+		for len(before) > 0 && before[0].forgotten {
+			before = before[1:]
+		}
+		var r *request
+		if len(before) > 0 && before[0].ref == ref {
+			r, before = before[0].request, before[1:]
+		} else if r = requests[ref]; r == nil {
 			return unnamed(ref)
 		}
 		b.slots = append(b.slots, slot{request: r, ref: ref, computed: computed[i], tokens: 1})

@@ -25,8 +25,10 @@ type translator struct {
 	gap   bool
 	pulls pulls
 
+	batch batch
+
 	// These are for version 2. lastStep is the number of the last step that was read, and missedSteps counts the holes.
-	batch, apart          batch
+	apart                 batch
 	lastStep, missedSteps int64
 
 	line    line
@@ -37,6 +39,9 @@ type translator struct {
 type request struct {
 	id            []byte
 	prompt, steps int64
+	memo          event.Memo
+	// forgotten is whether its number no longer stands for it.
+	forgotten bool
 }
 
 func newTranslator(h header) *translator {
@@ -154,49 +159,60 @@ func (t *translator) preempted(l *line) error {
 
 func (t *translator) scheduled(l *line) error {
 	for _, n := range l.names {
-		t.requests[n.ref] = &request{id: []byte(n.id), prompt: n.prompt, steps: n.turn - t.skipped}
-		t.refs[n.id] = n.ref
+		t.name(n, t.skipped)
 	}
-	if n := len(l.refs); n == 0 || len(l.computed) != n || len(l.tokens) > n {
-		return errors.New("its lists are empty or differ in length")
+	if err := t.batch.replace(l, t.requests); err != nil {
+		return err
 	}
-	size := 0
-	for _, ref := range l.refs {
-		r := t.requests[ref]
-		if r == nil {
-			return unnamed(ref)
-		}
-		// A short line can list one long id many times.
-		if size += len(r.id) + memberSize; size > source.MaxRecordSize {
-			return source.ErrOversize
-		}
+	if err := t.batch.complete(l.tokens); err != nil {
+		return err
 	}
-	t.builder.Begin()
-	for i, ref := range l.refs {
-		r := t.requests[ref]
-		member := event.Bare(r.id)
-		member.StepIndex, member.Scheduled = r.steps+t.skipped, 1
-		member.Prompt, member.Computed = r.prompt, l.computed[i]
-		// The token counts are those of the last members.
-		if at := i - (len(l.refs) - len(l.tokens)); at >= 0 {
-			member.Scheduled = l.tokens[at]
-		}
-		if member.StepIndex == 0 {
-			t.addPull(string(r.id), t.pulls.admit(string(r.id), r.prompt, member.Computed, l))
-		}
-		t.builder.Add(member)
-		r.steps++
-	}
+	members := t.listBatch(&t.batch, t.skipped, func(s *slot) {
+		t.addPull(string(s.id), t.pulls.admit(string(s.id), s.prompt, s.computed, l))
+	})
 	t.pulls.endPass(l)
+	t.addStep(l, members)
+	return nil
+}
+
+// name defines a request's number. missed is how many steps have been counted as missed so far.
+func (t *translator) name(n name, missed int64) {
+	t.forget(n.ref)
+	t.requests[n.ref] = &request{id: []byte(n.id), prompt: n.prompt, steps: n.turn - missed}
+	t.refs[n.id] = n.ref
+}
+
+func (t *translator) forget(ref int64) {
+	if r := t.requests[ref]; r != nil {
+		r.forgotten = true
+		delete(t.requests, ref)
+	}
+}
+
+// listBatch counts a step for each member of a batch, and calls begins for those whose first it is.
+func (t *translator) listBatch(b *batch, missed int64, begins func(*slot)) *event.Members {
+	t.builder.BeginStep()
+	for i := range b.slots {
+		s := &b.slots[i]
+		if s.steps+missed == 0 {
+			begins(s)
+		}
+		t.builder.AddToStep(&s.memo, s.id, s.steps+missed, s.tokens, s.prompt, s.computed)
+		s.steps++
+	}
+	return t.builder.End()
+}
+
+func (t *translator) addStep(l *line, members *event.Members) {
 	load := t.add(event.Load)
+	load.Values = make(measure.Values, 0, 3)
 	load.Values.SetCount(measure.Waiting, l.waiting)
 	load.Values.SetCount(measure.Running, l.running)
 	if l.cacheUsage >= 0 && l.cacheUsage <= 1 {
 		load.Values.Set(measure.CacheUsage, l.cacheUsage)
 	}
 	e := t.add(event.Scheduled)
-	e.Start, e.Members = l.start, t.builder.End()
-	return nil
+	e.Start, e.Members = l.start, members
 }
 
 func (t *translator) addPull(id string, found pull) {
@@ -218,7 +234,7 @@ func (t *translator) executed(l *line) error {
 func (t *translator) finished(l *line) error {
 	delete(t.pulls.queued, l.id)
 	if ref, named := t.refs[l.id]; named {
-		delete(t.requests, ref)
+		t.forget(ref)
 		delete(t.refs, l.id)
 	}
 	if l.reason == "" {

@@ -28,7 +28,7 @@ var kinds2 = map[string]kind{
 // spellOut takes in the names that a line defines, and fills in the id and the start that it gives in short.
 func (t *translator) spellOut(l *line) {
 	for _, n := range l.names {
-		t.name(n)
+		t.name(n, t.missedSteps)
 	}
 	if r := t.requests[l.ref]; r != nil && l.id == "" {
 		l.id = string(r.id)
@@ -36,11 +36,6 @@ func (t *translator) spellOut(l *line) {
 	if l.took != event.Unknown {
 		l.start = l.time - l.took
 	}
-}
-
-func (t *translator) name(n name) {
-	t.requests[n.ref] = &request{id: []byte(n.id), prompt: n.prompt, steps: n.turn - t.missedSteps}
-	t.refs[n.id] = n.ref
 }
 
 func (t *translator) last() *event.Event { return &t.events[len(t.events)-1] }
@@ -59,7 +54,7 @@ func (t *translator) queued2(l *line) error {
 	if l.ref < 0 || l.prompt < 0 {
 		return errors.New("it has no number or no prompt")
 	}
-	t.name(name{ref: l.ref, id: l.id, prompt: l.prompt})
+	t.name(name{ref: l.ref, id: l.id, prompt: l.prompt}, t.missedSteps)
 	err := t.queued(l)
 	e := t.last()
 	e.Details.MayBeProbe = l.probe
@@ -122,31 +117,8 @@ func (t *translator) scheduled2(l *line) error {
 	if err := members.apply(l, t.requests); err != nil {
 		return err
 	}
-	size := 0
-	t.builder.Begin()
-	for i := range members.slots {
-		s := &members.slots[i]
-		// A short line can list one long id many times.
-		if size += len(s.id) + memberSize; size > source.MaxRecordSize {
-			*members = batch{}
-			return source.ErrOversize
-		}
-		member := event.Bare(s.id)
-		member.StepIndex, member.Scheduled = s.steps+t.missedSteps, s.tokens
-		member.Prompt, member.Computed = s.prompt, s.computed
-		t.builder.Add(member)
-		s.steps++
-	}
 	t.lastStep = l.step
-
-	load := t.add(event.Load)
-	load.Values.SetCount(measure.Waiting, l.waiting)
-	load.Values.SetCount(measure.Running, l.running)
-	if l.cacheUsage >= 0 && l.cacheUsage <= 1 {
-		load.Values.Set(measure.CacheUsage, l.cacheUsage)
-	}
-	e := t.add(event.Scheduled)
-	e.Start, e.Members = l.start, t.builder.End()
+	t.addStep(l, t.listBatch(members, t.missedSteps, func(*slot) {}))
 	return nil
 }
 
