@@ -9,9 +9,6 @@ import (
 // ListBuilder makes the member lists of one stream of events. A request stands in hundreds
 // of them, and its id is stored about once. The zero ListBuilder is ready for use.
 type ListBuilder struct {
-	// KeepIDs makes each list's IDs begin with those of all the lists before it.
-	KeepIDs bool
-
 	ids     []byte
 	offsets map[string]int
 	// next is the offset of the id after the last one added. Lists mostly keep their order.
@@ -48,7 +45,7 @@ func (b *ListBuilder) Begin() {
 	const slack = 4 << 10
 	b.mostListedBytes = max(b.mostListedBytes, b.listedBytes)
 	mostlyPast := len(b.ids) > 2*b.mostListedBytes+slack
-	if b.offsets == nil || (mostlyPast && !b.KeepIDs) {
+	if b.offsets == nil || mostlyPast {
 		b.ids, b.offsets = nil, map[string]int{}
 		b.mostListedBytes = 0
 		b.tables++
@@ -120,15 +117,6 @@ func (b *ListBuilder) End() *Members {
 		b.last = bytes.Clone(b.entries)
 	}
 	return &Members{IDs: slices.Clip(b.ids), Entries: b.last, Bias: b.bias}
-}
-
-// Copy makes a list with the members of another, which may be nil.
-func (b *ListBuilder) Copy(members *Members) *Members {
-	b.Begin()
-	for member := range members.All() {
-		b.Add(member)
-	}
-	return b.End()
 }
 
 // List makes a whole list.
