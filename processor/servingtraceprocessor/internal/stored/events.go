@@ -1,6 +1,7 @@
 package stored
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"time"
@@ -17,12 +18,12 @@ type Pending struct {
 	Events Events `cbor:"2,keyasint,omitzero"`
 }
 
-// Events is a list of events, with each process and each member's id once.
+// Events is a list of events. Each process is in it once, and so is what a process's member lists share.
 type Events struct {
 	Events    []Event   `cbor:"1,keyasint,omitzero"`
 	Processes []Process `cbor:"2,keyasint,omitzero"`
-	// IDs is shared by the events' member lists.
-	IDs []byte `cbor:"3,keyasint,omitzero"`
+	// IDTables holds the IDs of the events' member lists.
+	IDTables [][]byte `cbor:"3,keyasint,omitzero"`
 }
 
 // Event is an event.Event.
@@ -32,13 +33,21 @@ type Event struct {
 	Start int64      `cbor:"3,keyasint,omitzero"`
 	End   int64      `cbor:"4,keyasint,omitzero"`
 	// Process is an index of Events.Processes.
-	Process int    `cbor:"5,keyasint,omitzero"`
-	Thread  int64  `cbor:"6,keyasint,omitzero"`
-	Name    string `cbor:"7,keyasint,omitzero"`
-	// Entries is its member list, packed as in event.Members.
-	Entries []byte   `cbor:"8,keyasint,omitzero"`
+	Process int      `cbor:"5,keyasint,omitzero"`
+	Thread  int64    `cbor:"6,keyasint,omitzero"`
+	Name    string   `cbor:"7,keyasint,omitzero"`
+	Members *Members `cbor:"8,keyasint,omitzero"`
 	Values  Values   `cbor:"9,keyasint,omitzero"`
 	Details *Details `cbor:"10,keyasint,omitzero"`
+}
+
+// Members is an event.Members.
+type Members struct {
+	// IDTable is an index of Events.IDTables.
+	IDTable int `cbor:"1,keyasint,omitzero"`
+	// Entries is empty if they are those of the process's list before.
+	Entries []byte `cbor:"2,keyasint,omitzero"`
+	Bias    int64  `cbor:"3,keyasint,omitzero"`
 }
 
 // Process is an event.Process.
@@ -167,18 +176,34 @@ func (d Details) restore() event.Details {
 
 // NewEvents returns events as they are stored.
 func NewEvents(events []event.Event) (list Events) {
-	builder := event.ListBuilder{KeepIDs: true}
+	lastLists := map[int]Members{}
 	for _, e := range events {
 		saved := Event{
 			Kind: e.Kind, Role: e.Role, Start: e.Start, End: e.End, Thread: e.Thread, Name: e.Name,
 			Process: list.indexOf(NewProcess(*e.Process)), Values: NewValues(e.Values), Details: Optional(e.Details, newDetails),
 		}
-		if members := builder.Copy(e.Members); members != nil {
-			saved.Entries, list.IDs = members.Entries, members.IDs
+		if e.Members != nil {
+			saved.Members = list.addMembers(e.Members, saved.Process, lastLists)
 		}
 		list.Events = append(list.Events, saved)
 	}
 	return list
+}
+
+// addMembers is told the last list of each process.
+func (list *Events) addMembers(members *event.Members, process int, lastLists map[int]Members) *Members {
+	last, follows := lastLists[process]
+	saved := Members{IDTable: last.IDTable, Entries: members.Entries, Bias: members.Bias}
+	if !follows || !bytes.HasPrefix(members.IDs, list.IDTables[last.IDTable]) {
+		saved.IDTable = len(list.IDTables)
+		list.IDTables = append(list.IDTables, nil)
+	}
+	list.IDTables[saved.IDTable] = members.IDs
+	lastLists[process] = saved
+	if bytes.Equal(saved.Entries, last.Entries) {
+		saved.Entries = nil
+	}
+	return &saved
 }
 
 func (list *Events) indexOf(process Process) int {
@@ -197,13 +222,20 @@ func (list *Events) Restore() (events []event.Event, err error) {
 			return nil, err
 		}
 	}
+	lastEntries := map[int][]byte{}
 	for _, saved := range list.Events {
 		e := event.Event{
 			Kind: saved.Kind, Role: saved.Role, Start: saved.Start, End: saved.End, Thread: saved.Thread, Name: saved.Name,
 			Values: saved.Values.Restore(), Details: Optional(saved.Details, Details.restore),
 		}
-		if len(saved.Entries) > 0 {
-			e.Members = &event.Members{IDs: list.IDs, Entries: saved.Entries}
+		if m := saved.Members; m != nil {
+			if len(m.Entries) > 0 {
+				lastEntries[saved.Process] = m.Entries
+			}
+			e.Members = &event.Members{Entries: lastEntries[saved.Process], Bias: m.Bias}
+			if m.IDTable >= 0 && m.IDTable < len(list.IDTables) {
+				e.Members.IDs = list.IDTables[m.IDTable]
+			}
 		}
 		if saved.Process < 0 || saved.Process >= len(processes) || !e.Members.Valid() {
 			return nil, state.Damaged("an event lacks its process or its members")

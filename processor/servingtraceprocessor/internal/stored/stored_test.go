@@ -2,6 +2,7 @@ package stored
 
 import (
 	"fmt"
+	"slices"
 	"reflect"
 	"testing"
 
@@ -47,21 +48,29 @@ func TestEveryFieldOfAnEventIsStored(t *testing.T) {
 	assert.Equal(t, []event.Event{e}, restored)
 }
 
-func TestStoredEventsHoldEachIDOnce(t *testing.T) {
-	const count, idSize = 1000, 40
+func TestStoredStepsHoldWhatTheirListsShareOnce(t *testing.T) {
+	const steps, batch, idSize = 100, 50, 40
+	var builders [2]event.ListBuilder
+	var memos [2][batch]event.Memo
 	var events []event.Event
-	for i := range 3 * count {
-		id := fmt.Appendf(nil, "%0*d", idSize, i%count)
-		events = append(events, event.Event{Process: &event.Process{}, Members: new(event.ListBuilder).List(event.Bare(id))})
+	for step := range int64(steps) {
+		for pid := range builders {
+			builders[pid].BeginStep()
+			for i := range batch {
+				builders[pid].AddToStep(&memos[pid][i], fmt.Appendf(nil, "%d%0*d", pid, idSize-1, i), step, 1, 10, 10+step)
+			}
+			events = append(events, event.Event{Process: &event.Process{PID: int64(pid)}, Members: builders[pid].End()})
+		}
 	}
 	saved := NewEvents(events)
-	assert.Len(t, saved.IDs, count*(1+idSize))
-	assert.Len(t, saved.Processes, 1)
+	assert.Len(t, slices.Concat(saved.IDTables...), len(builders)*batch*(1+idSize))
+	assert.Len(t, saved.Processes, len(builders))
+	for _, later := range saved.Events[len(builders):] {
+		require.Empty(t, later.Members.Entries)
+	}
 	restored, err := saved.Restore()
 	require.NoError(t, err)
-	for i := range events {
-		require.Equal(t, events[i].Members.First(), restored[i].Members.First())
-	}
+	assert.Equal(t, events, restored)
 }
 
 func TestASourceOfALaterVersionIsRefused(t *testing.T) {
