@@ -1,6 +1,7 @@
 package event
 
 import (
+	"context"
 	"math"
 	"time"
 
@@ -48,6 +49,12 @@ type Batch struct {
 	Events   []Event
 	// UnknownEvents counts those of a later version that Decode left out.
 	UnknownEvents int64
+}
+
+// Consumer is a processor in the same process, to which a batch can go without being encoded.
+type Consumer interface {
+	// ConsumeEvents keeps nothing of the batch but what its events point to, and changes none of that.
+	ConsumeEvents(ctx context.Context, batch *Batch) error
 }
 
 // Move shifts the whole batch in time.

@@ -14,14 +14,18 @@ import (
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/instance"
 )
 
-// consumeBatch applies a batch of events, sends the spans that it completes, and then saves the state.
-func (p *traceProcessor) consumeBatch(ctx context.Context, rs ptrace.ResourceSpans) error {
+// inTurn runs work once no other caller's does, unless ctx is done first.
+func (p *traceProcessor) inTurn(ctx context.Context, work func() error) error {
 	select {
 	case p.turn <- struct{}{}:
 		defer func() { <-p.turn }()
+		return work()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+func (p *traceProcessor) consumeEncoded(ctx context.Context, rs ptrace.ResourceSpans) error {
 	batch, err := event.Decode(rs, p.events)
 	if err != nil {
 		// Not permanent: the sender then holds its cursors until the cause is put right.
@@ -30,6 +34,11 @@ func (p *traceProcessor) consumeBatch(ctx context.Context, rs ptrace.ResourceSpa
 	}
 	p.events = batch.Events
 	defer clear(p.events)
+	return p.consumeBatch(ctx, &batch)
+}
+
+// consumeBatch applies a batch of events, sends the spans that it completes, and then saves the state.
+func (p *traceProcessor) consumeBatch(ctx context.Context, batch *event.Batch) error {
 	if err := p.flush(ctx); err != nil {
 		return err
 	}
@@ -39,7 +48,7 @@ func (p *traceProcessor) consumeBatch(ctx context.Context, rs ptrace.ResourceSpa
 	if p.instances[batch.Instance] == nil {
 		p.instances[batch.Instance] = instance.New(batch.Header, p.environment())
 	}
-	refusal := p.instances[batch.Instance].Take(&batch)
+	refusal := p.instances[batch.Instance].Take(batch)
 	p.unsaved[batch.Instance] = true
 	if err := p.work(ctx, batch.Instance); err != nil {
 		return err

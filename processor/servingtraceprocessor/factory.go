@@ -9,6 +9,7 @@ import (
 	"go.opentelemetry.io/collector/processor"
 
 	"github.com/servingtrace/servingtrace/internal/account"
+	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/metadata"
 )
 
@@ -44,5 +45,17 @@ type Offline interface {
 // NewOffline returns a processor for a single reading.
 // It must be given all llm_request spans first, and makes requests their children.
 func NewOffline(settings processor.Settings, config *Config, next consumer.Traces) (Offline, error) {
-	return newProcessor(settings, config, next, true)
+	p, err := newProcessor(settings, config, next, true)
+	return offlineProcessor{p}, err
+}
+
+// offlineProcessor can be given its events unencoded.
+type offlineProcessor struct{ *traceProcessor }
+
+// ConsumeEvents implements event.Consumer.
+func (p offlineProcessor) ConsumeEvents(ctx context.Context, batch *event.Batch) error {
+	if err := p.inTurn(ctx, func() error { return p.consumeBatch(ctx, batch) }); err != nil {
+		return err
+	}
+	return p.settlePassed(ctx)
 }

@@ -127,7 +127,7 @@ func (p *traceProcessor) environment() instance.Environment {
 func (p *traceProcessor) ConsumeTraces(ctx context.Context, traces ptrace.Traces) error {
 	batches, others := separate(traces)
 	for _, rs := range batches {
-		if err := p.consumeBatch(ctx, rs); err != nil {
+		if err := p.inTurn(ctx, func() error { return p.consumeEncoded(ctx, rs) }); err != nil {
 			return err
 		}
 	}

@@ -158,6 +158,9 @@ func (r *traceReceiver) send(ctx context.Context, batch *event.Batch) error {
 	for _, kv := range r.environment {
 		batch.Resource.PutStr(string(kv.Key), kv.Value.AsString())
 	}
+	if processor, direct := r.next.(event.Consumer); direct {
+		return processor.ConsumeEvents(ctx, batch)
+	}
 	return r.forward(ctx, batch.Encode())
 }
 

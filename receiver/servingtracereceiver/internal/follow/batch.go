@@ -172,10 +172,11 @@ func (in *instance) batch(settings *Settings, buffer []event.Event) *event.Batch
 	in.nameRankZero()
 	for s := range in.streams() {
 		s.file.process.Traits = s.file.source.Traits(in.engine)
+		process := s.file.process // A processor may keep it.
 		for _, e := range s.eventsOf(s.plannedCount) {
 			isVoid := e.Kind == 0
 			if !isVoid && !s.file.plannedSkip.Holds(overlap.TimeOf(&e)-int64(s.file.offset)) {
-				e.Process = &s.file.process
+				e.Process = &process
 				b.Events = append(b.Events, e)
 			}
 		}
