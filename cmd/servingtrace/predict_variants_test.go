@@ -10,7 +10,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/predict"
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/tune"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/recordingtest"
+	"github.com/servingtrace/servingtrace/internal/engine"
 )
 
 const variantsFolder = "../../testdata/variants"
@@ -53,4 +55,11 @@ func TestTuneGivesSGLangsOwnFlags(t *testing.T) {
 	got := servingtrace(t, "tune", filepath.Join(variantsFolder, "sglang-chat"), "--slo", "ttft=500ms,tpot=35ms",
 		"--set", "disable-radix-cache=true,schedule-conservativeness=0.5").requireSuccess(t)
 	assert.Regexp(t, `Set: --max-running-requests=(32|48|64) .*--schedule-conservativeness=0.5 --disable-radix-cache\n`, got.stdout)
+}
+
+func TestNoTrialIsPlannedForAFlagThatMustBeTakenAway(t *testing.T) {
+	model := &predict.Model{Engine: engine.SGLang}
+	result := tune.Result{Best: tune.Candidate{Changes: predict.Settings{engine.Async: 1}}}
+	_, err := new(launchOptions).planTrials(model, result, nil)
+	assert.ErrorContains(t, err, "to start without --disable-overlap-schedule")
 }

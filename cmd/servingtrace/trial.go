@@ -61,6 +61,11 @@ func (m *measurement) UnmarshalJSON(text []byte) error {
 // planTrials returns the recorded settings, the best few candidates, and the best with each of --try.
 // All get the load that the best is predicted to bear, so that they can be compared.
 func (o *launchOptions) planTrials(model *predict.Model, result tune.Result, limits slo.Objectives) ([]trial, error) {
+	for _, flag := range flagsOf(model, result.Best.Changes) {
+		if !strings.HasPrefix(flag, "--") {
+			return nil, fmt.Errorf("--launch can only add flags, and --set needs the server to start %s", flag)
+		}
+	}
 	var trials []trial
 	add := func(t trial) {
 		if !slices.ContainsFunc(trials, func(other trial) bool { return slices.Equal(other.Flags, t.Flags) }) {
