@@ -87,6 +87,11 @@ func (c counters) cost(row totalsRow, e explanation) (cost float64) {
 		return newCounterCost
 	}
 	cost = own.riseCost(rise, e.fromZero)
+	other := &c[1-e.counter]
+	if e.fromZero && !own.Zeroed && 0 < row.Passes && row.Passes < passesPerRow && other.Latest && other.wentOn() {
+		// The row before added to its totals. So the reset came after it, and this one holds only the passes since.
+		cost = own.riseCost(rise*passesPerRow/row.Passes, true)
+	}
 	// The counter that has written more rows is the likelier one.
 	cost -= math.Log(float64(own.Rows)/float64(c[0].Rows+c[1].Rows)) / 2
 	switch {
@@ -142,8 +147,8 @@ func (c counters) after(row totalsRow, e explanation) counters {
 		own.Rise = rise
 	case own.Rows > 0:
 		own.Rise = max(own.Rise, rise)
-		// The other's first row cannot show whether it came before the reset.
-		unsure := other.Rows == 1 && other.Latest
+		// The other's first row cannot show whether it came before the reset. One that holds few passes came after it.
+		unsure := other.Latest && (other.Rows == 1 || 2*other.sum() < other.Rise)
 		other.Zeroed = other.Zeroed || (!own.Zeroed && !unsure)
 	}
 	own.At, own.Layers, own.Totals = row.At, row.Layers, row.Totals
@@ -151,6 +156,16 @@ func (c counters) after(row totalsRow, e explanation) counters {
 	own.Tokens += rise
 	own.Zeroed, own.Latest, other.Latest = false, true, false
 	return c
+}
+
+// wentOn reports whether its last row added to earlier totals.
+func (c *counter) wentOn() bool { return c.Rows > 1 && c.sum() > c.Rise }
+
+func (c *counter) sum() (tokens int64) {
+	for _, total := range c.Totals {
+		tokens += total
+	}
+	return tokens
 }
 
 func (c *counter) meanRise() float64 { return float64(c.Tokens) / float64(c.Rows) }

@@ -73,6 +73,14 @@ func (l load) run(seed uint64) (written, found map[string]int64) {
 	return written, found
 }
 
+func TestAResetIsPlacedByThePassesAroundIt(t *testing.T) {
+	// In the first, a row with few passes shows the reset first. In the others, a full row comes just before one.
+	for _, seed := range []uint64{1002, 1015, 1072} {
+		written, found := load{prefillShare: 0.1, resetEvery: 128}.run(seed)
+		assert.Equal(t, written, found, seed)
+	}
+}
+
 func TestRowsAreGivenToTheirCounters(t *testing.T) {
 	for name, l := range map[string]load{
 		"decode alone":          {},
