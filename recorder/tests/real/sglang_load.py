@@ -127,7 +127,7 @@ def disaggregated(model: str) -> list[Answer]:
         for i, output in enumerate([8, 1, 20, 21, 22, 23]):
             body = {"max_tokens": output, "bootstrap_room": 1_000_000 + i, "stream": i % 2 == 0}
             names = (f"prefill-{i}", f"decode-{i}") if i else ("traced", "traced")
-            pool.submit(prefill.complete, names[0], prompt(i, 100), **body)
+            pool.submit(prefill.complete, names[0], prompt(i, 100), rid=f"prefill-{i}", **body)
             calls.append(pool.submit(decode.complete, names[1], prompt(i, 100), **body))
             time.sleep(0.02)
         answers = [call.result() for call in calls]
