@@ -35,7 +35,10 @@ func (t *Tracker) close(r *Request) {
 		r.Missed.Anything = true
 	}
 	if r.Steps > 0 && r.LastWork == 0 {
-		r.Missed.Waits = true // None of its steps has a result.
+		r.Missed.Waits, r.Missed.WaitsOfOthers = true, true // None of its steps has a result.
+	}
+	if r.Missed.LastSteps && r.Responded != 0 {
+		r.Missed.WaitsOfOthers = true // It is over, and kept others waiting in steps that were not seen.
 	}
 	if r.Queued == 0 && r.Side != semconv.Dispatch && !t.SeenQueueing && len(t.blame) > 0 {
 		r.Missed.Anything = true // The engine may have run it under another id.
