@@ -3,6 +3,7 @@ package integration_test
 import (
 	"bytes"
 	"encoding/json"
+	"maps"
 	"os"
 	"slices"
 	"testing"
@@ -167,4 +168,39 @@ func TestARetractedRequestOfSGLangRecomputes(t *testing.T) {
 		}
 	}
 	assert.Equal(t, 4, retracted)
+}
+
+func TestTheChoicesOfAnSGLangCallShareATraceAndItsPromptsDoNot(t *testing.T) {
+	byTrace := map[string]int{}
+	spans := derive(t, testkit.Prof(t, "format2-sglang-calls"))
+	for _, request := range spans.Named(semconv.Request) {
+		if request.Number(semconv.RequestChoices) > 1 {
+			byTrace[request.Trace]++
+		}
+	}
+	// One prompt with three choices and two with two, each with the request that caches it.
+	assert.Equal(t, []int{3, 3, 4}, slices.Sorted(maps.Values(byTrace)))
+}
+
+func TestSGLangsHalvesShareATraceByTheirRoom(t *testing.T) {
+	spans := derive(t, testkit.Prof(t, "format2-sglang-disaggregated"))
+	for _, n := range []string{"1", "2", "3", "4", "5"} {
+		prefill := only(t, requestsFrom(spans, "prefill-"+n, semconv.Prefill))
+		decode := only(t, requestsFrom(spans, "decode-"+n, semconv.Decode))
+		assert.Equal(t, prefill.Trace, decode.Trace)
+		assert.Greater(t, decode.Child(semconv.KVTransfer).End-prefill.Child(semconv.Prefill).End, int64(20e6), "a transfer took 20 ms")
+	}
+}
+
+func TestSGLangsAcceptedDraftsAreThoseOfItsOwnCount(t *testing.T) {
+	spans := derive(t, testkit.Prof(t, "format2-sglang-spec"))
+	for _, want := range readLines[struct {
+		ID              string
+		Checks, Correct float64
+	}](t, testkit.Path(t, "format2-sglang-spec", "drafts.jsonl")) {
+		request := only(t, spans.Requests(want.ID))
+		assert.Equal(t, 3*want.Checks, request.Number(semconv.DraftTokens), request)
+		// SGLang also counts the last step's drafts that lie beyond the end of the output.
+		assert.InDelta(t, want.Correct-1.5, request.Number(semconv.AcceptedTokens), 1.5, request)
+	}
 }

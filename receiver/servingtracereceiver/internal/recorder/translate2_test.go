@@ -10,6 +10,7 @@ import (
 	"github.com/servingtrace/servingtrace/internal/event"
 	"github.com/servingtrace/servingtrace/internal/measure"
 	"github.com/servingtrace/servingtrace/internal/semconv"
+	"github.com/servingtrace/servingtrace/internal/testkit"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
 )
 
@@ -122,5 +123,14 @@ func FuzzLinesOfVersion2(f *testing.F) {
 	f.Add(changes[0] + "\n" + `{"t":16,"k":"fetching","ref":1,"local":0}` + "\n" + `{"t":17,"k":"extended","ref":1,"prompt":9,"input":9}`)
 	f.Add(`{"t":2,"k":"arrived","start":1,"http":1,"id":"a"}` + "\n" + `{"t":5,"k":"responded","id":"a","reason":"abort","first":3}`)
 	f.Add(changes[0] + "\n" + `{"t":20,"k":"scheduled","step":1,"took":1,"context":0,"apart":[1],"computed":[0],"tokens":[8]}`)
+	for _, name := range testkit.Recordings(f, "format2-sglang-*") {
+		for _, file := range testkit.Load(f, name) {
+			var lines []string
+			for _, row := range file.Rows[1:min(len(file.Rows), 40)] {
+				lines = append(lines, row.Text)
+			}
+			f.Add(strings.Join(lines, "\n"))
+		}
+	}
 	f.Fuzz(func(t *testing.T, text string) { checkTranslation(t, 2, text) })
 }
