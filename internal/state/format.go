@@ -7,12 +7,15 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"slices"
+	"sync"
 
 	"github.com/fxamacker/cbor/v2"
+	"github.com/klauspost/compress/s2"
 )
 
 // Version is the format of what is written. A stored value is this byte, the CRC-32C
-// of the rest, and CBOR in which each field goes by the number in its tag.
+// of the rest, and an S2 block of CBOR in which each field goes by the number in its tag.
 //
 // Adding a field needs no new version. Changing what a number means does, with a migration.
 const Version = 3
@@ -45,16 +48,20 @@ var (
 // Part is one stored value.
 type Part []byte
 
-// Encode returns a value as it is stored.
+// buffers holds the memory in which values are encoded.
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// Encode returns a value as it is stored. Compression matters: one step's list is nearly the same as the last.
 func Encode(value any) (Part, error) {
-	buffer := bytes.NewBuffer(make([]byte, headerSize, 256))
+	buffer := buffers.Get().(*bytes.Buffer)
+	defer buffers.Put(buffer)
+	buffer.Reset()
 	if err := encoding.MarshalToBuffer(value, buffer); err != nil {
 		return nil, err
 	}
-	part := buffer.Bytes()
-	part[0] = Version
-	binary.BigEndian.PutUint32(part[1:], crc32.Checksum(part[headerSize:], castagnoli))
-	return part, nil
+	buffer.Grow(s2.MaxEncodedLen(buffer.Len()))
+	body := s2.Encode(buffer.AvailableBuffer(), buffer.Bytes())
+	return slices.Concat(binary.BigEndian.AppendUint32([]byte{Version}, crc32.Checksum(body, castagnoli)), body), nil
 }
 
 // Decode reads the part into a pointer. Its error wraps ErrDamaged or ErrNewer.
@@ -63,7 +70,10 @@ func (p Part) Decode(into any) error {
 	if err != nil {
 		return err
 	}
-	if err := decoding.Unmarshal(body, into); err != nil {
+	if body, err = s2.Decode(nil, body); err == nil {
+		err = decoding.Unmarshal(body, into)
+	}
+	if err != nil {
 		return Damaged(err.Error())
 	}
 	return nil

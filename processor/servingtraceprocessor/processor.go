@@ -100,9 +100,12 @@ func (p *traceProcessor) Start(ctx context.Context, host component.Host) (err er
 
 func (p *traceProcessor) restore(records map[string]state.Record) error {
 	clear(p.instances)
+	p.outbox.spans = ptrace.NewTraces()
+	// A journal's batches were counted when they came.
+	defer p.reporter.reset()
 	p.serverSpans = serverspan.NewMatcher(p.offline)
 	for name, record := range records {
-		in, err := instance.Restore(record, p.environment())
+		in, err := instance.Restore(record, p.environment(), p.outbox.spans)
 		if err != nil {
 			return err
 		}
@@ -118,6 +121,7 @@ func (p *traceProcessor) environment() instance.Environment {
 		MaxStalls:       p.config.MaxStalls,
 		Omit:            p.config.Omit,
 		SenderWait:      p.config.SenderWait,
+		Journals:        p.store != nil,
 		Tally:           &p.reporter.tally,
 		Totals:          &p.reporter.totals,
 		ServerSpans:     p.serverSpans,
@@ -185,6 +189,12 @@ func (p *traceProcessor) drain(ctx context.Context) error {
 			if err := p.end(ctx, name); err != nil {
 				return err
 			}
+		}
+	}
+	// The next start may be of another version, which then has no journal to apply.
+	for name, in := range p.instances {
+		if in.Checkpoint() {
+			p.unsaved[name] = true
 		}
 	}
 	if err := p.flush(ctx); err != nil {

@@ -39,12 +39,14 @@ func (r *reporter) publish(ctx context.Context, openRequests int) {
 	r.telemetry.ServingTraceOpenRequests.Record(ctx, int64(openRequests))
 	r.publishAnomalies(ctx)
 	r.publishAccount(ctx)
-	r.tally, r.totals = instance.Tally{}, instance.Totals{}
+	r.reset()
 	if !r.offline && r.inWindow >= window {
 		r.warnOfGaps()
 		r.ledger, r.inWindow = account.Ledger{}, 0
 	}
 }
+
+func (r *reporter) reset() { r.tally, r.totals = instance.Tally{}, instance.Totals{} }
 
 // anomaly is one value of the metric's cause.
 type anomaly struct {

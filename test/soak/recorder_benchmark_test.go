@@ -42,7 +42,7 @@ func besideRecorder(b *testing.B, ranks, waiting int) {
 	}()
 
 	time.Sleep(warmUp)
-	used, stored, requests := cpuTime(b, collector.Process), diskWritesMB(b, collector.Process), sink.requests.Load()
+	used, wrote, requests := cpuTime(b, collector.Process), writtenMB(b, collector.Process), sink.requests.Load()
 	var anonymous float64
 	for end := time.Now().Add(length); time.Now().Before(end); time.Sleep(100 * time.Millisecond) {
 		anonymous = max(anonymous, residentMB(b, collector.Process, "RssAnon"))
@@ -51,16 +51,16 @@ func besideRecorder(b *testing.B, ranks, waiting int) {
 	b.ReportMetric(100*(cpuTime(b, collector.Process)-used).Seconds()/length.Seconds(), "%core")
 	b.ReportMetric(anonymous, "anonymous-MB")
 	b.ReportMetric(residentMB(b, collector.Process, "VmHWM"), "peak-RSS-MB")
-	b.ReportMetric((diskWritesMB(b, collector.Process)-stored)/length.Seconds(), "state-MB/s")
+	b.ReportMetric((writtenMB(b, collector.Process)-wrote)/length.Seconds(), "written-MB/s")
 	// A collector that falls behind would look cheap.
 	b.ReportMetric(float64(sink.requests.Load()-requests)/length.Seconds(), "requests/s")
 	require.NoError(b, <-written)
 }
 
-// diskWritesMB returns how much a process has written to files on a disk.
-func diskWritesMB(t testing.TB, p *rig.Process) float64 {
+// writtenMB returns how much a process has written to its state and to the network.
+func writtenMB(t testing.TB, p *rig.Process) float64 {
 	t.Helper()
-	_, rest, _ := strings.Cut(procFile(t, p, "io"), "\nwrite_bytes:")
+	_, rest, _ := strings.Cut(procFile(t, p, "io"), "wchar:")
 	bytes, err := strconv.ParseFloat(strings.Fields(rest)[0], 64)
 	require.NoError(t, err)
 	return bytes / 1e6

@@ -86,7 +86,7 @@ func (r *rig) save() {
 
 // restart goes on from what was saved.
 func (r *rig) restart() {
-	restored, err := instance.Restore(r.record, r.env)
+	restored, err := instance.Restore(r.record, r.env, r.out)
 	require.NoError(r.t, err)
 	r.Instance = restored
 }

@@ -26,6 +26,8 @@ type Environment struct {
 	SenderWait      time.Duration
 	Omit            render.Omit
 	Tally           *Tally
+	// Journals is whether a save may store the batches in place of what they changed.
+	Journals bool
 	// Totals may be nil.
 	Totals      *Totals
 	ServerSpans *serverspan.Matcher
@@ -72,6 +74,7 @@ type Instance struct {
 	requests   *requests.Tracker
 	ranks      *ranks.Tracker
 	cutOff     cutOff
+	journal    journal
 
 	// output is set while events are applied.
 	output *render.Output
@@ -119,9 +122,12 @@ func (in *Instance) Take(batch *event.Batch) error {
 	if in.pending.count > maxPending && in.senders.isAhead(from) {
 		return ErrAhead
 	}
-	if err := in.resources.note(batch); err != nil {
+	resource, err := encodeResource(batch.Resource)
+	if err != nil {
 		return err
 	}
+	in.resources.note(batch.Events, resource)
+	in.record(batch, resource)
 	if missed := batch.Sequence - from.Sequence - 1; missed > 0 {
 		in.env.Tally.MissedBatches += missed
 		in.requests.MarkGap(event.Unknown)
@@ -137,14 +143,20 @@ func (in *Instance) Take(batch *event.Batch) error {
 }
 
 // Abandon is told that no more events will come. Work then closes everything.
-func (in *Instance) Abandon() { clear(in.senders.byName) }
+func (in *Instance) Abandon() {
+	clear(in.senders.byName)
+	in.Checkpoint()
+}
 
 // Work applies the events up to the watermark, and appends the spans that this completes to out. It stops
 // when out has grown large, so that memory stays bounded, and then reports that it must be called again.
 func (in *Instance) Work(out ptrace.Traces) (more bool) {
 	in.output = render.NewOutput(out, in.resources.of)
 	in.output.Omit = in.env.Omit
-	defer func() { in.output = nil }()
+	defer func() {
+		in.journal.noteWork(in.output.SpanCount(), more)
+		in.output = nil
+	}()
 	defer in.pending.detach()
 	if in.cutOff.stepping && !in.restartClock() {
 		return true

@@ -10,28 +10,26 @@ import (
 // resources holds the attributes that each host's spans inherit, as OTLP.
 type resources map[string][]byte
 
-// note gives a batch's resource to the hosts of its events.
-func (r resources) note(batch *event.Batch) error {
-	if len(batch.Events) == 0 {
-		return nil
-	}
-	traces := ptrace.NewTraces()
-	batch.Resource.CopyTo(traces.ResourceSpans().AppendEmpty().Resource().Attributes())
-	encoded, err := new(ptrace.ProtoMarshaler).MarshalTraces(traces)
-	if err != nil {
-		return err
-	}
+// note gives a resource to the hosts of some events.
+func (r resources) note(events []event.Event, encoded []byte) {
 	var last *event.Process
-	for i := range batch.Events {
-		if process := batch.Events[i].Process; process != last {
+	for i := range events {
+		if process := events[i].Process; process != last {
 			r[process.Host], last = encoded, process
 		}
 	}
-	return nil
 }
 
-func (r resources) of(host string) pcommon.Map {
-	traces, err := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(r[host])
+func (r resources) of(host string) pcommon.Map { return decodeResource(r[host]) }
+
+func encodeResource(attributes pcommon.Map) ([]byte, error) {
+	traces := ptrace.NewTraces()
+	attributes.CopyTo(traces.ResourceSpans().AppendEmpty().Resource().Attributes())
+	return new(ptrace.ProtoMarshaler).MarshalTraces(traces)
+}
+
+func decodeResource(encoded []byte) pcommon.Map {
+	traces, err := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(encoded)
 	if err != nil || traces.ResourceSpans().Len() == 0 {
 		return pcommon.NewMap()
 	}

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
 	"github.com/servingtrace/servingtrace/internal/state"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/steps"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor/internal/stored"
@@ -13,7 +15,13 @@ import (
 
 // Changes returns the parts that have changed since MarkSaved. They are valid until the instance changes.
 func (in *Instance) Changes() state.Changes {
+	if in.journal.complete {
+		return in.journal.changes()
+	}
 	parts := state.Changes{stored.InstancePart: in.snapshot()}
+	for number := range uint64(in.journal.storedCount) {
+		parts[stored.JournalPart.Name(number)] = nil
+	}
 	in.requests.AddChanges(parts)
 	in.ranks.AddChanges(parts)
 	if in.cutOff.unsaved {
@@ -43,6 +51,11 @@ func (in *Instance) Changes() state.Changes {
 
 // MarkSaved is told that the Changes have been stored, or that nothing is.
 func (in *Instance) MarkSaved() {
+	if j := &in.journal; j.complete {
+		j.storedCount, j.unsaved = j.storedCount+len(j.unsaved), nil
+		return
+	}
+	in.journal = journal{complete: true}
 	in.requests.MarkSaved()
 	in.ranks.MarkSaved()
 	in.cutOff.unsaved = false
@@ -84,8 +97,8 @@ func (in *Instance) snapshot() stored.Instance {
 	return saved
 }
 
-// Restore returns the instance that a record holds.
-func Restore(record state.Record, env Environment) (*Instance, error) {
+// Restore returns the instance that a record holds. It adds to out the spans that may not have gone out yet.
+func Restore(record state.Record, env Environment, out ptrace.Traces) (*Instance, error) {
 	var saved stored.Instance
 	if err := record[stored.InstancePart].Decode(&saved); err != nil {
 		return nil, err
@@ -98,13 +111,17 @@ func Restore(record state.Record, env Environment) (*Instance, error) {
 	}
 	maps.Copy(in.resources, saved.Resources)
 	env.ServerSpans.Forget(in.clock)
-	return in, errors.Join(
+	err := errors.Join(
 		in.restoreSchedulers(record, &saved),
 		in.restoreRequests(record, &saved),
 		in.restorePending(record, &saved),
 		in.cutOff.restore(record),
 		in.ranks.Restore(record),
 	)
+	if err != nil {
+		return nil, err
+	}
+	return in, in.replay(record, out)
 }
 
 func (in *Instance) restoreSchedulers(record state.Record, instance *stored.Instance) error {

@@ -57,6 +57,6 @@ func TestPendingEventsAreStoredOnceAndDeletedWhenApplied(t *testing.T) {
 func TestAPendingPartWithoutEventsIsDamage(t *testing.T) {
 	r := newRig(t)
 	store(t, r.record, state.Changes{stored.InstancePart: stored.Instance{}, "pending/1": stored.Pending{ID: 1}})
-	_, err := instance.Restore(r.record, r.env)
+	_, err := instance.Restore(r.record, r.env, r.out)
 	assert.ErrorIs(t, err, state.ErrDamaged)
 }

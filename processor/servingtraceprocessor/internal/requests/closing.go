@@ -79,8 +79,13 @@ func (t *Tracker) expectsMoreOf(r *Request) bool {
 // a time. One that waits is spared while its scheduler has had a backlog since.
 // It stops, and reports false, once full says so.
 func (t *Tracker) Expire(before int64, full func() bool) (done bool) {
+	for _, ro := range t.rosters {
+		if c := &ro.cohort; c.size > 0 && c.standIn.LastSeen < before {
+			t.disband(c, ro.listed)
+		}
+	}
 	expired := func(r *Request) bool {
-		if r.LastSeen >= before || r.Deadline != 0 || r.inFlight() {
+		if r.membership != nil || r.LastSeen >= before || r.Deadline != 0 || r.inFlight() {
 			return false
 		}
 		mayHaveEndedUnseen := r.Missed.LastSteps && r.Steps > 0
@@ -119,10 +124,10 @@ func (t *Tracker) CloseAll(full func() bool) (done bool) {
 	return t.closeWhere(func(*Request) bool { return true }, full) && t.closeArrivals(event.EndOfTime, full)
 }
 
-// closeWhere closes requests in the order in which they were opened.
+// closeWhere closes requests in the order in which they were opened. due may get a cohort's member that has not caught up.
 func (t *Tracker) closeWhere(due func(*Request) bool, full func() bool) (done bool) {
 	var serials []uint64
-	for serial, r := range t.upToDate() {
+	for serial, r := range t.open {
 		if due(r) {
 			serials = append(serials, serial)
 		}

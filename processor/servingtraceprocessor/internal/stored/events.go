@@ -18,6 +18,22 @@ type Pending struct {
 	Events Events `cbor:"2,keyasint,omitzero"`
 }
 
+// Batch is an event.Batch that has been applied.
+type Batch struct {
+	// Number counts the batches since the checkpoint, from zero.
+	Number    uint64 `cbor:"1,keyasint,omitzero"`
+	Sender    string `cbor:"2,keyasint,omitzero"`
+	Sequence  int64  `cbor:"3,keyasint,omitzero"`
+	Watermark int64  `cbor:"4,keyasint,omitzero"`
+	Receiver  string `cbor:"5,keyasint,omitzero"`
+	Rereading string `cbor:"6,keyasint,omitzero"`
+	// Resource is OTLP.
+	Resource []byte `cbor:"7,keyasint,omitzero"`
+	Events   Events `cbor:"8,keyasint,omitzero"`
+	// Spans is how many it completed.
+	Spans int `cbor:"9,keyasint,omitzero"`
+}
+
 // Events is a list of events. Each process is in it once, and so is what a process's member lists share.
 type Events struct {
 	Events    []Event   `cbor:"1,keyasint,omitzero"`

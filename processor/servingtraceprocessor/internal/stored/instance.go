@@ -14,7 +14,7 @@ import (
 	"github.com/servingtrace/servingtrace/internal/state"
 )
 
-// InstancePart is the name of the part that holds an Instance. Every save writes it.
+// InstancePart is the name of the part that holds an Instance. Every checkpoint writes it.
 const InstancePart = "instance"
 
 // CutOffPart is the name of the part that holds a CutOff, once there has been one.
@@ -39,6 +39,8 @@ const (
 	CallsPart PartKind = "calls/"
 	// PendingPart holds the Events that one batch left ahead of the watermark.
 	PendingPart PartKind = "pending/"
+	// JournalPart holds a Batch that came after the other parts were written.
+	JournalPart PartKind = "journal/"
 )
 
 // PageSize is how many consecutive serial numbers share a part. Requests that came at about

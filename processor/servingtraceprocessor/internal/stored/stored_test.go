@@ -2,8 +2,8 @@ package stored
 
 import (
 	"fmt"
-	"slices"
 	"reflect"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -14,7 +14,7 @@ import (
 	"github.com/servingtrace/servingtrace/internal/testkit"
 )
 
-var partTypes = []any{Instance{}, Scheduler{}, Request{}, Call{}, Pending{}, CutOff{}, Ranks{}}
+var partTypes = []any{Instance{}, Scheduler{}, Request{}, Call{}, Pending{}, Batch{}, CutOff{}, Ranks{}}
 
 func TestTheStoredFieldsKeepTheirNamesAndNumbers(t *testing.T) {
 	testkit.RequireGolden(t, "testdata/fields.txt", testkit.StoredFields(partTypes...))
