@@ -48,13 +48,19 @@ var (
 // Part is one stored value.
 type Part []byte
 
+const largestKeptBuffer = 4 << 20
+
 // buffers holds the memory in which values are encoded.
 var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // Encode returns a value as it is stored. Compression matters: one step's list is nearly the same as the last.
 func Encode(value any) (Part, error) {
 	buffer := buffers.Get().(*bytes.Buffer)
-	defer buffers.Put(buffer)
+	defer func() {
+		if buffer.Cap() <= largestKeptBuffer {
+			buffers.Put(buffer)
+		}
+	}()
 	buffer.Reset()
 	if err := encoding.MarshalToBuffer(value, buffer); err != nil {
 		return nil, err

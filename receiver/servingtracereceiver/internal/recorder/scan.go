@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"math"
+	"sync"
 
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/source"
 )
@@ -15,10 +16,14 @@ type place struct {
 	offset int64
 }
 
+var readers = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, 32<<10) }}
+
 // scan moves on through whole lines while visit returns true. A last line without
 // its newline is still being written. An oversize line comes as nil.
 func (p *place) scan(file io.ReaderAt, visit func(text []byte) bool) error {
-	reader := bufio.NewReaderSize(io.NewSectionReader(file, p.offset, math.MaxInt64-p.offset), 32<<10)
+	reader := readers.Get().(*bufio.Reader)
+	defer readers.Put(reader)
+	reader.Reset(io.NewSectionReader(file, p.offset, math.MaxInt64-p.offset))
 	var long []byte
 	for size := 0; ; {
 		text, err := reader.ReadSlice('\n')
