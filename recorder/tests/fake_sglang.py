@@ -10,8 +10,6 @@ from typing import Any
 
 from .fake import SECRET_TOKEN
 
-LENGTH = SimpleNamespace(to_json=lambda: {"type": "length"})
-
 
 class Request:
     def __init__(self, rid: str, prompt: int = 10, max_tokens: int = 3) -> None:
@@ -21,7 +19,6 @@ class Request:
         self.return_logprob, self.logprob_start_len = False, -1
         self.lora_id = self.priority = self.to_finish = self.input_embeds = self.extra_key = None
         self.finished_len: int | None = None
-        self.finished_reason = LENGTH
 
     def finished(self) -> bool:
         return self.finished_len is not None
@@ -61,7 +58,7 @@ def batch(prefilling: Sequence[tuple[Request, int, int]] = (), decoding: Sequenc
 def output_of(requests: Sequence[Request]) -> Any:
     return SimpleNamespace(
         rids=[request.rid for request in requests],
-        finished_reasons=[LENGTH.to_json() if request.finished() else None for request in requests],
+        finished_reasons=[{"type": "length"} if request.finished() else None for request in requests],
         completion_tokens=[len(request.output_ids) for request in requests],
     )
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from operator import length_hint
 from typing import Any
 
 from ..stream import Origin, settings_of
@@ -79,6 +80,15 @@ def reason(finish: dict[str, Any] | None) -> str:
     if finish is None:
         return "abort"
     return "error" if finish["type"] == "abort" and finish.get("status_code") else str(finish["type"])
+
+
+def finishes(output: Any) -> list[tuple[str, dict[str, Any]]]:
+    """Returns the id and the end of each request that a step's output ends. `any` is the quickest way to them."""
+    found, rest = [], iter(getattr(output, "finished_reasons", None) or ())
+    while any(rest):
+        at = -1 - length_hint(rest)
+        found.append((output.rids[at], output.finished_reasons[at]))
+    return found
 
 
 def prompt_length(request: Any) -> int:

@@ -52,8 +52,8 @@ class Requests:
             if self.waiting.pop(request):
                 self._defer(self._lines.resumed, now, self.names[request], facts.context_length(request))
 
-    def finished_with_id(self, rid: str) -> list[Any]:
-        return [request for request in self._with_id.get(rid, ()) if request.finished()]
+    def with_id(self, rid: str) -> tuple[Any, ...]:
+        return tuple(self._with_id.get(rid, ()))
 
     def end(self, now: int, request: Any, reason: str) -> None:
         name = self.names.pop(request, None)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import compress
 from time import time_ns
 from typing import Any
 
@@ -178,10 +177,10 @@ class SchedulerHooks:
             self._end(recv_obj, output.finished_reason)
 
     def _sending_output(self, output: Any, *_: Any, **__: Any) -> None:
-        if reasons := getattr(output, "finished_reasons", None):
-            for rid in compress(output.rids, reasons):
-                for request in self._requests.finished_with_id(rid):
-                    self._end(request, request.finished_reason.to_json())
+        for rid, finish in facts.finishes(output):
+            for request in self._requests.with_id(rid):
+                if request.finished():
+                    self._end(request, finish)
 
     def _end(self, request: Any, finish: dict[str, Any] | None) -> None:
         now, step = time_ns(), self._processing
