@@ -17,6 +17,7 @@ import (
 
 	"github.com/servingtrace/servingtrace/internal/account"
 	"github.com/servingtrace/servingtrace/internal/event"
+	"github.com/servingtrace/servingtrace/internal/handoff"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/follow"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/format"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver/internal/intake"
@@ -100,6 +101,9 @@ type onceReader struct {
 	first, latest follow.Status
 	// The server's own spans are needed from spansFrom to spansTo.
 	spansFrom, spansTo int64
+	// deriving gives a batch, with its events in handedOver, to the processor while the next is read.
+	deriving   handoff.Line
+	handedOver []event.Event
 }
 
 func (o *onceReader) read(ctx context.Context) error {
@@ -147,7 +151,7 @@ func (o *onceReader) read(ctx context.Context) error {
 		o.reading.Done = 1 - float64(o.latest.Unsent)/float64(max(o.first.Unsent, 1))
 		o.showProgress()
 	}
-	if err == nil {
+	if err = cmp.Or(o.deriving.Wait(), err); err == nil {
 		err = o.spool.Release(o.spansFrom, o.spansTo, sendRest)
 	}
 	if err == nil && !found {
@@ -157,6 +161,9 @@ func (o *onceReader) read(ctx context.Context) error {
 }
 
 func (o *onceReader) sendEvents(ctx context.Context, batch *event.Batch) error {
+	if err := o.deriving.Wait(); err != nil {
+		return err
+	}
 	if len(batch.Events) > 0 && !o.spool.IsEmpty() {
 		from, to := int64(math.MaxInt64), int64(0)
 		for i := range batch.Events {
@@ -172,7 +179,12 @@ func (o *onceReader) sendEvents(ctx context.Context, batch *event.Batch) error {
 		ctx = event.WithNoNewInstances(ctx)
 	}
 	batch.Move(o.reading.Shift)
-	return o.send(ctx, batch)
+	if o.once.Enough != nil {
+		return o.send(ctx, batch) // That asks what the processor has made of it.
+	}
+	o.handedOver = append(o.handedOver[:0], batch.Events...)
+	batch.Events = o.handedOver
+	return o.deriving.Start(func() error { return o.send(ctx, batch) })
 }
 
 func (o *onceReader) sendSpans(ctx context.Context, spans ptrace.Traces) error {

@@ -11,12 +11,14 @@ import (
 	"go.opentelemetry.io/collector/confmap"
 	"go.opentelemetry.io/collector/consumer"
 	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/collector/processor"
 	"go.opentelemetry.io/collector/receiver"
 	metricnoop "go.opentelemetry.io/otel/metric/noop"
 	tracenoop "go.opentelemetry.io/otel/trace/noop"
 	"go.uber.org/zap"
 
+	"github.com/servingtrace/servingtrace/internal/handoff"
 	"github.com/servingtrace/servingtrace/processor/servingtraceprocessor"
 	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver"
 )
@@ -47,12 +49,20 @@ func NewJob(paths ...string) Job {
 func (j Job) Run(ctx context.Context, sink consumer.ConsumeTracesFunc) (servingtracereceiver.Reading, error) {
 	sending, stop := context.WithCancel(ctx)
 	defer stop()
-	h := handoff{sink: sink, ctx: sending}
-	reading, err := j.read(ctx, h.take)
+	var line handoff.Line
+	// The sink gets the job's context, since that of a call ends when the call returns.
+	reading, err := j.read(ctx, func(_ context.Context, traces ptrace.Traces) error {
+		return line.Start(func() error {
+			if err := sending.Err(); err != nil {
+				return err
+			}
+			return sink(sending, traces)
+		})
+	})
 	if err != nil {
 		stop()
 	}
-	return reading, cmp.Or(err, h.wait())
+	return reading, cmp.Or(err, line.Wait())
 }
 
 func (j Job) read(ctx context.Context, sink consumer.ConsumeTracesFunc) (reading servingtracereceiver.Reading, err error) {

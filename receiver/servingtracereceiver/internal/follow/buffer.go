@@ -25,8 +25,8 @@ type buffer struct {
 	dropped record
 	// latest is when the last of its records is due.
 	latest int64
-	// extraBytesIfFirst is the greatest of its records'.
-	extraBytesIfFirst int
+	// unindexed counts its last records that have come or changed since reindex.
+	unindexed int
 	// lastList is the last list of members that it was given.
 	lastList *event.Members
 }
@@ -41,11 +41,11 @@ type record struct {
 	// events and size are running totals.
 	events, size int
 	// extraBytesIfFirst is what it adds at the start of a batch, where a list must carry the whole table of ids.
-	extraBytesIfFirst int
+	// mostExtraBytes is the greatest of it and those after it.
+	extraBytesIfFirst, mostExtraBytes int
 }
 
-// queue is a slice with a head. With many files a batch takes few
-// items from each, so the rest move up only before the next read.
+// queue is a slice with a head. The items move up only when that frees as much room as they take.
 type queue[T any] struct {
 	all  []T
 	head int
@@ -53,7 +53,12 @@ type queue[T any] struct {
 
 func (q *queue[T]) items() []T { return q.all[q.head:] }
 
-func (q *queue[T]) push(item T) { q.all = append(q.all, item) }
+func (q *queue[T]) push(item T) {
+	if len(q.all) == cap(q.all) && q.head >= len(q.items()) {
+		q.all, q.head = slices.Delete(q.all, 0, q.head), 0
+	}
+	q.all = append(q.all, item)
+}
 
 func (q *queue[T]) drop(count int) {
 	clear(q.items()[:count])
@@ -64,28 +69,23 @@ func (q *queue[T]) drop(count int) {
 	}
 }
 
-func (q *queue[T]) compact() {
-	q.all = slices.Delete(q.all, 0, q.head)
-	q.head = 0
-}
-
 func (b *buffer) isEmpty() bool { return len(b.records.items()) == 0 }
 
-// compact prepares for a read, and reindex follows it.
-func (b *buffer) compact() {
-	b.records.compact()
-	b.events.compact()
-}
-
+// reindex follows a read. It goes back only as far as that has changed anything.
 func (b *buffer) reindex() {
-	b.extraBytesIfFirst, b.latest = 0, 0
-	soonest := int64(math.MaxInt64)
+	soonest, mostExtraBytes := int64(math.MaxInt64), 0
 	records := b.records.items()
 	for i := len(records) - 1; i >= 0; i-- {
-		soonest = min(soonest, records[i].due)
-		records[i].soonest = soonest
-		b.latest = max(b.latest, soonest)
-		b.extraBytesIfFirst = max(b.extraBytesIfFirst, records[i].extraBytesIfFirst)
+		r := &records[i]
+		soonest, mostExtraBytes = min(soonest, r.due), max(mostExtraBytes, r.extraBytesIfFirst)
+		if i < len(records)-b.unindexed && r.soonest == soonest && r.mostExtraBytes == mostExtraBytes {
+			break
+		}
+		r.soonest, r.mostExtraBytes = soonest, mostExtraBytes
+	}
+	b.unindexed, b.latest = 0, 0
+	if len(records) > 0 {
+		b.latest = max(records[len(records)-1].due, 0)
 	}
 }
 
@@ -108,12 +108,14 @@ func (b *buffer) push(r source.Record, offset time.Duration, at moment, otherwis
 		b.lastList = cmp.Or(e.Members, b.lastList)
 	}
 	b.records.push(added)
+	b.unindexed++
 }
 
 // void takes the time from the records from a position on, so that they go with the next
 // one that is pushed. It returns the events of the first, for the caller to clear.
 func (b *buffer) void(position int64) []event.Event {
 	before := b.countThrough(position - 1)
+	b.unindexed = max(b.unindexed, len(b.records.items())-before)
 	for i := before; i < len(b.records.items()); i++ {
 		voided := &b.records.items()[i]
 		voided.at, voided.due = moment{}, beforeOverflow
@@ -129,7 +131,7 @@ func (b *buffer) upTo(due func(end int64) bool) (count, size int) {
 	if count == 0 {
 		return 0, 0
 	}
-	return count, records[count-1].size - b.dropped.size + b.extraBytesIfFirst
+	return count, records[count-1].size - b.dropped.size + records[0].mostExtraBytes
 }
 
 // meanSize returns about how many bytes a record takes, or zero if there is none.

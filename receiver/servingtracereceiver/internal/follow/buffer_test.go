@@ -16,7 +16,6 @@ func TestABufferGivesTheShortestPrefixWithEveryDueRecord(t *testing.T) {
 	var b buffer
 	var held []source.Record
 	for now := int64(0); now < 5000; now += 10 {
-		b.compact()
 		for range random.IntN(8) {
 			end := now + 1 + random.Int64N(100)
 			r := source.Record{Cursor: source.Cursor{End: end}, Events: slices.Repeat([]event.Event{{End: end}}, random.IntN(3))}

@@ -76,7 +76,6 @@ func (s *stream) fill(engine string, limit int, settings *Settings, observer Obs
 	}
 	from := s.read
 	t := intake{stream: s, lateness: settings.Lateness, observer: observer}
-	s.compact()
 	err := s.file.source.Read(source.Request{Stream: s.index, Engine: engine, After: from, Limit: limit}, t.take)
 	t.finish()
 	s.recordSize = cmp.Or(s.meanSize(), s.recordSize)
