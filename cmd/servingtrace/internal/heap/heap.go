@@ -29,12 +29,17 @@ func Keep() { keeping.Store(true) }
 
 // allowance returns the bytes of garbage for so many live ones.
 func allowance(live int64, keeping bool) int64 {
-	if !keeping {
-		return max(42*megabyte-live, live/2)
+	if keeping {
+		return max(28*megabyte, live)
 	}
-	// An hour of a busy server nearly fills the budget, and is worth some more collections.
-	const budget = 200 * megabyte
-	return max(16*megabyte, min(live/2, budget-live), live/8)
+	return max(36*megabyte-live, live/2)
+}
+
+// limit returns how much memory Go may hold while it keeps a recording. An hour of a busy server
+// nearly fills the budget, and is worth some more collections. Beyond it, time counts for more.
+func limit(live int64) int64 {
+	const budget, leastRoom = 205 * megabyte, 20 * megabyte
+	return budget + max(live+leastRoom-budget, 0)*3/2
 }
 
 func adjust(struct{}) {
@@ -44,6 +49,9 @@ func adjust(struct{}) {
 	// Go takes the percentage of both together, and of at least 4 MB.
 	base := max(live+globals, 4*megabyte)
 	debug.SetGCPercent(int(100 * allowance(live, keeping.Load()) / base))
+	if keeping.Load() && os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(limit(live))
+	}
 
 	// The next collection finds this unreachable. It holds a pointer, so that it is allocated alone.
 	runtime.AddCleanup(new(*byte), adjust, struct{}{})

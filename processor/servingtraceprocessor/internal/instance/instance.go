@@ -168,8 +168,8 @@ func (in *Instance) Work(out ptrace.Traces) (more bool) {
 	return ok && (!in.applyThrough(watermark) || !in.advance(watermark))
 }
 
-// outputFull bounds the spans of one call of Work: about 10 MB of memory.
-func (in *Instance) outputFull() bool { return in.output.SpanCount() >= 8192 }
+// outputFull bounds the spans of one call of Work: about 2.5 MB of memory.
+func (in *Instance) outputFull() bool { return in.output.SpanCount() >= 2048 }
 
 // applyThrough, like advance and closeAll, reports false if it stopped because the output is full.
 func (in *Instance) applyThrough(watermark int64) (done bool) {

@@ -109,12 +109,12 @@ func byHost(rec *records.Recording) map[string]*host {
 }
 
 func (h *host) stretches() []stretch {
-	samples := slices.Concat(outOfRange(waits(h.requests)), outOfRange(pauses(h.requests)))
+	samples := slices.Concat(waiting.outOfRange(waits(h.requests)), pausing.outOfRange(pauses(h.requests)))
 	for _, scheduler := range h.schedulers {
-		samples = append(samples, outOfRange(stepPaces(scheduler.Steps))...)
+		samples = append(samples, pacing.outOfRange(slices.Values(stepPaces(scheduler.Steps)))...)
 	}
 	if len(h.schedulers) == 0 {
-		samples = append(samples, outOfRange(requestPaces(h.requests))...)
+		samples = append(samples, pacing.outOfRange(slices.Values(requestPaces(h.requests)))...)
 	}
 	var stretches []stretch
 	for _, s := range samples {

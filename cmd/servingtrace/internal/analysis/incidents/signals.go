@@ -2,6 +2,7 @@ package incidents
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 	"time"
@@ -69,32 +70,39 @@ func (s sample) lost() value { return (s.ms - s.usual) * s.times }
 
 func firstTokenAt(r *records.Request) int64 { return r.Start + int64(1e6*r.FirstToken().Or(0)) }
 
-func waits(requests []*records.Request) (samples []sample) {
-	for _, r := range requests {
-		// One that gave up in the queue has no first token.
-		until := r.FirstToken().Or(r.TimeIn(semconv.Ingress).Or(0) + r.TimeIn(semconv.Queue))
-		if !until.Known() {
-			continue
-		}
-		own := r.TimeIn(semconv.Prefill).Or(r.Get(measure.TimeInPrefill)).Or(0)
-		during := records.Interval{Start: r.Start, End: r.Start + int64(1e6*until)}
-		samples = append(samples, sample{Interval: during, kind: waiting, ms: max(until-own, 0), times: 1, request: r})
-	}
-	return samples
-}
-
-func pauses(requests []*records.Request) (samples []sample) {
-	for _, r := range requests {
-		// Most requests have no pause, and the usual range must know that.
-		samples = append(samples, sample{Interval: records.Interval{Start: r.Start, End: r.Start}, kind: pausing})
-		for _, delay := range r.Delays {
-			// A stall's steps would have taken some of its time anyway.
-			if ms := min(delay.Duration(), r.TimeIn(delay.Name).Or(0)); delay.End > firstTokenAt(r) {
-				samples = append(samples, sample{Interval: delay, kind: pausing, ms: ms, times: 1, request: r})
+func waits(requests []*records.Request) iter.Seq[sample] {
+	return func(yield func(sample) bool) {
+		for _, r := range requests {
+			// One that gave up in the queue has no first token.
+			until := r.FirstToken().Or(r.TimeIn(semconv.Ingress).Or(0) + r.TimeIn(semconv.Queue))
+			if !until.Known() {
+				continue
+			}
+			own := r.TimeIn(semconv.Prefill).Or(r.Get(measure.TimeInPrefill)).Or(0)
+			during := records.Interval{Start: r.Start, End: r.Start + int64(1e6*until)}
+			if !yield(sample{Interval: during, kind: waiting, ms: max(until-own, 0), times: 1, request: r}) {
+				return
 			}
 		}
 	}
-	return samples
+}
+
+func pauses(requests []*records.Request) iter.Seq[sample] {
+	return func(yield func(sample) bool) {
+		for _, r := range requests {
+			// Most requests have no pause, and the usual range must know that.
+			more := yield(sample{Interval: records.Interval{Start: r.Start, End: r.Start}, kind: pausing})
+			for _, delay := range r.Delays {
+				// A stall's steps would have taken some of its time anyway.
+				if ms := min(delay.Duration(), r.TimeIn(delay.Name).Or(0)); delay.End > firstTokenAt(r) {
+					more = more && yield(sample{Interval: delay, kind: pausing, ms: ms, times: 1, request: r})
+				}
+			}
+			if !more {
+				return
+			}
+		}
+	}
 }
 
 // stepPaces has a sample for each second. Requests' own figures would smear an incident over their whole lives.
@@ -129,31 +137,67 @@ func requestPaces(requests []*records.Request) (samples []sample) {
 	return samples
 }
 
-// outOfRange returns the samples of one signal that are beyond its limit. With them come their
+// level is what it takes to judge a sample. An hour has so many that only those out of range are kept whole.
+type level struct {
+	start int64
+	ms    value
+	// index is the sample's place in its sequence.
+	index int
+}
+
+func levelsOf(samples iter.Seq[sample]) []level {
+	count := 0
+	for range samples {
+		count++
+	}
+	levels := make([]level, 0, count)
+	for s := range samples {
+		levels = append(levels, level{s.Start, s.ms, len(levels)})
+	}
+	slices.SortFunc(levels, func(a, b level) int { return cmp.Or(cmp.Compare(a.start, b.start), a.index-b.index) })
+	return levels
+}
+
+// outOfRange returns the samples that are beyond the signal's limit. With them come their
 // neighbours that are halfway there, so that a level close to the limit does not fall into pieces.
-func outOfRange(samples []sample) (found []sample) {
-	slices.SortStableFunc(samples, func(a, b sample) int { return cmp.Compare(a.Start, b.Start) })
-	peak := usualPeak(samples)
+func (s signal) outOfRange(samples iter.Seq[sample]) (found []sample) {
+	levels := levelsOf(samples)
+	peak := s.usualPeak(levels)
 	if !peak.Known() {
 		return nil
 	}
-	limit := samples[0].kind.limit(peak)
-	ordinary := func(s sample) bool { return s.ms <= (peak+limit)/2 }
-	var usual records.Sample
-	for from, to := 0, 0; from < len(samples); from = to + 1 {
-		for to = from; to < len(samples) && !ordinary(samples[to]); {
+	limit := s.limit(peak)
+	ordinary := func(l level) bool { return l.ms <= (peak+limit)/2 }
+	usual := make(records.Sample, 0, len(levels))
+	var runs [][]sample
+	wanted := map[int]*sample{}
+	for from, to := 0, 0; from < len(levels); from = to + 1 {
+		for to = from; to < len(levels) && !ordinary(levels[to]); {
 			to++
 		}
-		if run := samples[from:to]; slices.ContainsFunc(run, func(s sample) bool { return s.ms > limit }) {
-			found = append(found, bridged(run)...)
+		if run := levels[from:to]; slices.ContainsFunc(run, func(l level) bool { return l.ms > limit }) {
+			runs = append(runs, make([]sample, len(run)))
+			for i, l := range run {
+				wanted[l.index] = &runs[len(runs)-1][i]
+			}
 		}
-		if to < len(samples) {
-			usual.Add(samples[to].ms)
+		if to < len(levels) {
+			usual.Add(levels[to].ms)
 		}
 	}
-	median := usual.Median()
-	for i := range found {
-		found[i].usual = median
+	if runs == nil {
+		return nil
+	}
+	median, index := usual.Median(), 0
+	for one := range samples {
+		if into := wanted[index]; into != nil {
+			*into = one
+			into.usual = median
+		}
+		index++
+	}
+	for _, run := range runs {
+		found = append(found, bridged(run)...)
 	}
 	return found
 }
@@ -170,14 +214,14 @@ func bridged(run []sample) []sample {
 
 // usualPeak is where the usual range ends, and unknown for too few samples. It starts from the calmest third of
 // the blocks, and rises while further ones are within its limit: so it takes in a long tail, and stops at a gap.
-func usualPeak(samples []sample) value {
-	peaks := blockPeaks(samples)
+func (s signal) usualPeak(levels []level) value {
+	peaks := blockPeaks(levels)
 	if len(peaks) < leastBlocks {
 		return records.Unknown
 	}
 	peak := peaks.Percentile(34)
 	for before := value(-1); peak > before; {
-		limit := samples[0].kind.limit(peak)
+		limit := s.limit(peak)
 		within := slices.DeleteFunc(slices.Clone(peaks), func(v value) bool { return v > limit })
 		before, peak = peak, max(peak, within.Percentile(75))
 	}
@@ -186,17 +230,17 @@ func usualPeak(samples []sample) value {
 }
 
 // blockPeaks returns the peak of each block of time that has a sample, in order.
-func blockPeaks(samples []sample) records.Sample {
-	if len(samples) < leastBlocks*samplesInABlock {
+func blockPeaks(levels []level) records.Sample {
+	if len(levels) < leastBlocks*samplesInABlock {
 		return nil
 	}
-	start := samples[0].Start
-	length := samples[len(samples)-1].Start - start
-	block := max(min(length/wantedBlocks, longestBlock), length/int64(len(samples))*samplesInABlock, 1)
+	start := levels[0].start
+	length := levels[len(levels)-1].start - start
+	block := max(min(length/wantedBlocks, longestBlock), length/int64(len(levels))*samplesInABlock, 1)
 	byBlock := map[int64]value{}
-	for _, s := range samples {
-		index := (s.Start - start) / block
-		byBlock[index] = max(byBlock[index], s.ms)
+	for _, l := range levels {
+		index := (l.start - start) / block
+		byBlock[index] = max(byBlock[index], l.ms)
 	}
 	return records.Gather(slices.Sorted(maps.Keys(byBlock)), func(index int64) value { return byBlock[index] })
 }

@@ -41,7 +41,8 @@ func findClosedLoop(requests []*records.Request) (users int, think float64) {
 	// Beside one long silence, any pauses would look alike.
 	slices.Sort(gaps)
 	gaps = gaps[:len(gaps)-1]
-	pausesOf := func(users int) (pauses records.Sample) {
+	pausesOf := func(users int) records.Sample {
+		pauses := make(records.Sample, 0, pauseSample)
 		for i := users; i < len(requests); i += 1 + len(requests)/pauseSample {
 			pauses.Add(records.Milliseconds(requests[i].Start - ends[i-users]))
 		}
@@ -55,7 +56,7 @@ func findClosedLoop(requests []*records.Request) (users int, think float64) {
 	var leastSpread records.Value
 	for n := fewest; n <= mostThinkers*atOnce && len(requests)-n >= max(leastTurns, n/2); n += 1 + n/2048 {
 		pauses := pausesOf(n)
-		if spread := spreadOf(pauses); pauses.Median() > -1 && (best == nil || spread < leastSpread) {
+		if spread := spreadOf(pauses); (best == nil || spread < leastSpread) && pauses.Median() > -1 {
 			users, best, leastSpread = n, pauses, spread
 		}
 	}
@@ -91,5 +92,5 @@ func mostAtOnce(requests []*records.Request, ends []int64) (most int) {
 // spreadOf returns the mean distance from the median.
 func spreadOf(s records.Sample) records.Value {
 	median := s.Median()
-	return records.Gather(s, func(v records.Value) records.Value { return max(v-median, median-v) }).Mean()
+	return records.Sum(s, func(v records.Value) records.Value { return max(v-median, median-v) }) / records.Value(len(s))
 }

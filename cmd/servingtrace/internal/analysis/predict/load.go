@@ -34,6 +34,7 @@ func replayable(rec *records.Recording) []*records.Request {
 }
 
 func loadOf(requests []*records.Request) (load simulate.Load, guessedPrefixes bool) {
+	load.Requests = slices.Grow(load.Requests, len(requests))
 	for _, r := range requests {
 		load.Requests = append(load.Requests, simulate.Request{
 			Arrival:         seconds(r.Start - requests[0].Start),

@@ -86,6 +86,7 @@ func (t *timing) adapt(shape steptime.Shape, settings *engine.Values) steptime.S
 }
 
 func (p *Pool) timedSteps(origin int64) (timed []timedStep) {
+	timed = make([]timedStep, 0, len(p.steps()))
 	for index, scheduler := range p.schedulers {
 		for i, s := range scheduler.Steps {
 			known := s.Tokens() > 0 && s.PrefillTokens().Known() && (s.ContextTokens().Known() || !p.timing.hasContexts)

@@ -64,7 +64,7 @@ func (rec *Recording) findSchedulers() map[*Origin]*Scheduler {
 	ranks := ranksByProcess(read)
 	roles := rolesByHost(rec.Requests)
 	byID, schedulers := map[SchedulerID]*Scheduler{}, map[*Origin]*Scheduler{}
-	ranked, distinct := map[*Origin]*Origin{}, origins{}
+	ranked := map[*Origin]*Origin{}
 	for _, origin := range read {
 		id := origin.Scheduler
 		known := ranks[id.Process]
@@ -75,7 +75,7 @@ func (rec *Recording) findSchedulers() map[*Origin]*Scheduler {
 			byID[id] = &Scheduler{SchedulerID: id, Role: roles[id.Host], MixesRanks: id.Rank == "" && len(known) > 1}
 			rec.Schedulers = append(rec.Schedulers, byID[id])
 		}
-		ranked[origin] = distinct.shared(Origin{id, origin.EngineVersion, origin.EngineSettings})
+		ranked[origin] = &Origin{id, origin.EngineVersion, origin.EngineSettings}
 		schedulers[ranked[origin]] = byID[id]
 	}
 	for _, step := range rec.Steps {

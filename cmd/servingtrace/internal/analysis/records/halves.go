@@ -44,6 +44,7 @@ func join(prefill, decode *Request) *Request {
 		prefill, decode = endToEnd(prefill, decode)
 	}
 	r := *decode
+	r.Route = new(*decode.Route)
 	r.Role = ""
 	r.PrefillHost, r.PrefillID = prefill.Host, prefill.ID
 	r.Start = min(prefill.Start, decode.Start)

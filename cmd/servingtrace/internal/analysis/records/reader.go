@@ -35,13 +35,14 @@ type Reader struct {
 	consumers []Consumer
 	details   bool
 	halves    waitingHalves
-	origins   origins
+	origins   shared[Origin]
+	routes    shared[Route]
 }
 
 // NewReader returns a Reader that calls the consumers in their order.
 func NewReader(consumers ...Consumer) *Reader {
 	details := slices.ContainsFunc(consumers, func(c Consumer) bool { return c.NeedsDetails })
-	return &Reader{consumers: consumers, details: details, halves: waitingHalves{}, origins: origins{}}
+	return &Reader{consumers: consumers, details: details, halves: waitingHalves{}}
 }
 
 // Add reads the derived spans among traces. Each tree of spans must be whole.
@@ -51,11 +52,12 @@ func (r *Reader) Add(traces ptrace.Traces) {
 		latest = max(latest, int64(tree.Root.EndTimestamp()))
 		switch tree.Root.Name() {
 		case semconv.Request:
-			if request := r.halves.add(readRequest(tree, r.details)); request != nil {
+			route := r.routes.addressOf(readRoute(tree))
+			if request := r.halves.add(readRequest(tree, route, r.details)); request != nil {
 				r.sendRequest(request)
 			}
 		case semconv.Step:
-			origin := r.origins.shared(Origin{tree.scheduler(), tree.EngineVersion, tree.EngineSettings})
+			origin := r.origins.addressOf(Origin{tree.scheduler(), tree.EngineVersion, tree.EngineSettings})
 			r.sendStep(readStep(tree, origin, r.details))
 		case semconv.Dispatch:
 			r.sendDispatch(intervalOf(tree.Root))

@@ -34,15 +34,30 @@ func blankBudget(zero ...string) []Value {
 	return budget
 }
 
+// Route says for whom a request was served, where, and what held it there.
+// Most requests have the same as many others and share it, so it must not be changed.
+type Route struct {
+	Host, Engine string
+	// Model and Tenant are empty where the files do not give them.
+	Model, Tenant string
+	// Role is set on a half whose other half was not recorded.
+	Role string
+	// PrefillHost is set on a joined pair. Host is then the decode half's.
+	PrefillHost string
+	// Queue says what held it in the queue. Of a joined pair, it is about the longer wait.
+	Queue QueueWait
+	// Scheduler served it, or its decode half. Its PID is zero if that is not known.
+	Scheduler SchedulerID
+}
+
 // Request is a request, or both halves of a disaggregated one.
 type Request struct {
 	Measurements
-	Trace            pcommon.TraceID
-	ID, Host, Engine string
+	*Route
+	Trace pcommon.TraceID
+	ID    string
 	// ResponseID is the id that the client was given, if the files tell it.
 	ResponseID string
-	// Model and Tenant are empty where the files do not give them.
-	Model, Tenant string
 	// Prefix is serving.request.prefix as it stands, or empty.
 	Prefix string
 	// MaxTokens is the most output that it was allowed, or 0 if the files do not tell.
@@ -52,10 +67,8 @@ type Request struct {
 	Start, End int64
 	Partial    bool
 
-	// Role is set on a half whose other half was not recorded.
-	Role string
-	// PrefillHost and PrefillID are set on a joined pair. Host and ID are then the decode half's.
-	PrefillHost, PrefillID string
+	// PrefillID is set on a joined pair. ID is then the decode half's.
+	PrefillID string
 	// ClockLag is the least by which Host's clock must be behind PrefillHost's, or zero.
 	ClockLag time.Duration
 
@@ -65,10 +78,6 @@ type Request struct {
 	// Budget is in the order of semconv.BudgetParts.
 	Budget   []Value
 	BlamedID string
-	// Queue says what held it in the queue. Of a joined pair, it is about the longer wait.
-	Queue QueueWait
-	// Scheduler served it, or its decode half. Its PID is zero if that is not known.
-	Scheduler SchedulerID
 
 	// Phases and Delays are details. Phases tile the request. Delays lie inside
 	// them, and are named after the part of the budget that they add to.
@@ -113,26 +122,33 @@ func byStartAndID(a, b *Request) int {
 	return cmp.Compare(a.ID, b.ID)
 }
 
-func readRequest(tree Tree, details bool) *Request {
+func readRoute(tree Tree) Route {
+	attrs := tree.Root.Attributes()
+	return Route{
+		Host:      tree.Host,
+		Engine:    tree.Engine,
+		Model:     semconv.Text(attrs, semconv.RequestModel),
+		Tenant:    semconv.Text(attrs, semconv.Tenant),
+		Role:      semconv.Text(attrs, semconv.Role),
+		Queue:     readQueueWait(tree),
+		Scheduler: tree.scheduler(),
+	}
+}
+
+func readRequest(tree Tree, route *Route, details bool) *Request {
 	attrs := tree.Root.Attributes()
 	r := &Request{
 		Measurements: readMeasurements(attrs, requestRowsByAttribute),
+		Route:        route,
 		Trace:        tree.Root.TraceID(),
 		ID:           semconv.Text(attrs, semconv.RequestID),
-		Host:         tree.Host,
-		Engine:       tree.Engine,
 		ResponseID:   semconv.Text(attrs, semconv.ResponseID),
-		Model:        semconv.Text(attrs, semconv.RequestModel),
-		Tenant:       semconv.Text(attrs, semconv.Tenant),
 		Prefix:       semconv.Text(attrs, semconv.RequestPrefix),
 		Outcome:      semconv.Text(attrs, semconv.Outcome),
 		Start:        int64(tree.Root.StartTimestamp()),
 		End:          int64(tree.Root.EndTimestamp()),
 		Partial:      semconv.Flag(attrs, semconv.Partial),
-		Role:         semconv.Text(attrs, semconv.Role),
 		BlamedID:     semconv.Text(attrs, semconv.BlamedID),
-		Queue:        readQueueWait(tree),
-		Scheduler:    tree.scheduler(),
 	}
 	if allowed, ok := semconv.Number(attrs, semconv.RequestMaxTokens); ok && allowed > 0 {
 		r.MaxTokens = int(min(allowed, math.MaxInt32))

@@ -32,18 +32,6 @@ type Origin struct {
 	EngineVersion, EngineSettings string
 }
 
-// origins gives equal origins one address.
-type origins map[Origin]*Origin
-
-func (o origins) shared(origin Origin) *Origin {
-	known := o[origin]
-	if known == nil {
-		known = new(origin)
-		o[origin] = known
-	}
-	return known
-}
-
 // Step is one pass of the model over a batch.
 type Step struct {
 	Measurements
