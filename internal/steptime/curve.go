@@ -50,13 +50,18 @@ func (e *Extent) include(s Shape) {
 
 // Covers reports whether a shape lies within the range, or nearly so.
 func (e Extent) Covers(s Shape) bool {
-	within := func(size, most int64) bool { return float64(size) <= reach*float64(most) }
 	// Steps of a few tokens all take about the same time.
 	const few = 8
-	return within(e.LeastTokens, s.Tokens()+few) && within(s.Tokens(), e.Tokens) &&
-		within(s.DecodeTokens, e.DecodeTokens) && within(s.DecodeContext, e.DecodeContext) &&
-		within(s.PrefillPairs, e.PrefillPairs)
+	return within(e.LeastTokens, s.Tokens()+few) && !e.IsExceededBy(s)
 }
+
+// IsExceededBy reports whether a shape is clearly larger than the range in some respect.
+func (e Extent) IsExceededBy(s Shape) bool {
+	return !within(s.Tokens(), e.Tokens) || !within(s.DecodeTokens, e.DecodeTokens) ||
+		!within(s.DecodeContext, e.DecodeContext) || !within(s.PrefillPairs, e.PrefillPairs)
+}
+
+func within(size, most int64) bool { return float64(size) <= reach*float64(most) }
 
 // Estimate is a figure and how sure it is.
 type Estimate struct {

@@ -73,8 +73,12 @@ func (r remedy) advice(t target) string {
 		change = fmt.Sprintf("%.2g times the KV cache", float64(blocks)/float64(t.pool.Settings[engine.Blocks]))
 	}
 	moves := func(from, to records.Value) string { return (1000 * from).Duration() + " to " + (1000 * to).Duration() }
-	return fmt.Sprintf("Predicted for this load with %s%s: mean end-to-end time from %s, mean time to first token from %s, "+
-		"and time per output token (p99) from %s.", change, t.where,
+	change += t.where
+	if p.BestCase {
+		change += ", at best, since its steps are larger than any recorded"
+	}
+	return fmt.Sprintf("Predicted for this load with %s: mean end-to-end time from %s, mean time to first token from %s, "+
+		"and time per output token (p99) from %s.", change,
 		moves(was.E2E.Mean, p.E2E.Mean), moves(was.TTFT.Mean, p.TTFT.Mean), moves(was.TPOT.P99, p.TPOT.P99))
 }
 

@@ -21,6 +21,8 @@ const (
 	rangeSlowness = 1.5
 	// leastBeyond is the share of step time that must be unlike the recorded steps, for that to be said.
 	leastBeyond = 0.05
+	// mostLarger is the share of step time in steps larger than any recorded, above which a prediction is only a best case.
+	mostLarger = 0.5
 )
 
 // The bounds of a Change.
@@ -70,6 +72,8 @@ type Prediction struct {
 	Estimate
 	// BeyondShare is the share of step time that lies in steps unlike any recorded.
 	BeyondShare records.Value `json:"beyond_recorded_share"`
+	// BestCase is whether it rests mostly on steps larger than any recorded. The range does not allow for their being slow.
+	BestCase bool `json:"best_case"`
 	// Caveats holds sentences on what this prediction assumes, besides the model's Assumptions.
 	Caveats []string `json:"caveats"`
 }
@@ -83,8 +87,10 @@ func (m *Model) Predict(change Change) (Prediction, error) {
 	if err != nil {
 		return Prediction{}, err
 	}
-	return Prediction{estimate, records.Value(reach.Beyond / reach.All), m.Caveats(change, reach)}, nil
+	return Prediction{estimate, records.Value(reach.Beyond / reach.All), reach.isBestCase(), m.caveats(change, reach)}, nil
 }
+
+func (r Reach) isBestCase() bool { return r.Larger > mostLarger*r.All }
 
 // Check returns why a change makes no sense for this server, if so.
 func (m *Model) Check(c Change) error {
@@ -149,8 +155,8 @@ func (m *Model) estimate(change Change) (e Estimate, reach Reach, err error) {
 	return e, reach, nil
 }
 
-// Caveats returns sentences on what the prediction of a change assumes, given how far a run of it reached.
-func (m *Model) Caveats(c Change, reach Reach) []string {
+// caveats returns sentences on what the prediction of a change assumes, given how far a run of it reached.
+func (m *Model) caveats(c Change, reach Reach) []string {
 	caveats := []string{}
 	say := func(format string, args ...any) { caveats = append(caveats, fmt.Sprintf(format, args...)) }
 	first, last := m.Pools[0], m.Pools[len(m.Pools)-1]
@@ -162,6 +168,10 @@ func (m *Model) Caveats(c Change, reach Reach) []string {
 		say("%s of the time is in steps unlike any recorded, by their size or context. They have up to %d decodes and %d tokens, "+
 			"and the recorded ones up to %d and %d.", share.Percent(), reach.DecodeTokens, reach.Tokens,
 			last.timing.curve.Seen().DecodeTokens, first.timing.curve.Seen().Tokens)
+	}
+	if reach.isBestCase() {
+		say("So this is a best case, and so is its range: on some devices such steps are far slower than the trend of the smaller ones. " +
+			"Record with these settings and this load to find out.")
 	}
 	if caveat := first.timing.host.caveat(); caveat != "" && changes(engine.Async) {
 		say("%s", caveat)

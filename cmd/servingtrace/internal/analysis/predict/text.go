@@ -63,6 +63,9 @@ func (m *Model) Table(p *Prediction) string {
 	header, shown := "\trecorded\treplayed\terror\trange", &m.Replayed
 	if p != nil {
 		header, shown = "\trecorded\treplayed\terror\tpredicted\tchange\trange", &p.Estimate
+		if p.BestCase {
+			header = strings.Replace(header, "predicted", "at best", 1)
+		}
 	}
 	_, _ = fmt.Fprintln(table, header)
 	replayed, predicted, low, high := m.Replayed.List(), shown.List(), shown.Low.List(), shown.High.List()

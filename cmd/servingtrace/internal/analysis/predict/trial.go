@@ -23,8 +23,8 @@ type Trial struct {
 
 // Reach says how far a run's steps went beyond the recorded ones.
 type Reach struct {
-	// Beyond is the time in steps unlike any recorded, and All that in all steps.
-	Beyond, All float64
+	// Beyond is the time in steps unlike any recorded, Larger the part of it in larger steps, and All that in all steps.
+	Beyond, Larger, All float64
 	// DecodeTokens and Tokens are the most in a step.
 	DecodeTokens, Tokens int64
 }
@@ -76,7 +76,7 @@ func (p *Pool) timingFor(settings engine.Values, trial Trial, random *rand.Rand,
 			// The host must still do its part of every step.
 			took = max(took, t.between.Launch+host.of(members)+timing.Gap+timing.GapPerRequest*members)
 		}
-		reach.add(shape, took, t.curve.Seen().Covers(shape))
+		reach.add(shape, took, t.curve.Seen())
 		return took
 	}
 	return timing
@@ -94,10 +94,13 @@ func (t *timing) usual(shape steptime.Shape, slowness float64) float64 {
 	return max(e.Value+slowness*(e.Error+drift*e.Value), e.Value/2)
 }
 
-func (r *Reach) add(shape steptime.Shape, took float64, covered bool) {
+func (r *Reach) add(shape steptime.Shape, took float64, seen steptime.Extent) {
 	r.All += took
-	if !covered {
+	if !seen.Covers(shape) {
 		r.Beyond += took
+		if seen.IsExceededBy(shape) {
+			r.Larger += took
+		}
 	}
 	r.DecodeTokens, r.Tokens = max(r.DecodeTokens, shape.DecodeTokens), max(r.Tokens, shape.Tokens())
 }

@@ -22,6 +22,8 @@ const (
 
 	// A server keeps up if it has begun to answer the last request within this share of the load's length.
 	mostBacklog = 0.03
+	// The recording supports a run that has at most this share of its time in steps larger than any recorded.
+	mostLarger = 0.1
 )
 
 // cautious takes every step as one standard error slower, so that no setting wins by what is not known of it.
@@ -32,11 +34,21 @@ type bench struct {
 	model *predict.Model
 	goal  Goal
 	load  simulate.Load
+	// recordedOnly lets no run pass that rests on steps larger than any recorded.
+	recordedOnly bool
 }
 
 func newBench(model *predict.Model, goal Goal) bench {
 	replicas := model.Pools[len(model.Pools)-1].Replicas
-	return bench{model, goal, busiest(model.Load, mostRequests*replicas).Repeated(leastRequests * replicas)}
+	return bench{model: model, goal: goal, load: busiest(model.Load, mostRequests*replicas).Repeated(leastRequests * replicas)}
+}
+
+// withAllRequests returns a bench that leaves out no part of a long load.
+func (b bench) withAllRequests() bench {
+	if len(b.model.Load.Requests) > len(b.load.Requests) {
+		b.load = b.model.Load
+	}
+	return b
 }
 
 // busiest returns so many requests in a row, which came in the shortest time.
@@ -81,12 +93,21 @@ func (b bench) leastLoad() float64 { return b.whole(lowestLoad) }
 type run struct {
 	load   simulate.Load
 	result simulate.Result
+	reach  predict.Reach
 	// met is the share of requests that met the SLO, and rate the requests that were served a second.
 	met, rate float64
 	keepsUp   bool
 }
 
-func (r run) figures() predict.Figures { return predict.FiguresOf(r.load, r.result) }
+// judged leaves out the latencies of a closed loop's first requests.
+func (r run) judged() Judged {
+	load := r.load
+	load.Requests = slices.Clone(load.Requests)
+	for i := range load.Users {
+		load.Requests[i].Cut = true
+	}
+	return Judged{records.Value(r.met), predict.FiguresOf(load, r.result)}
+}
 
 func (b bench) try(change predict.Change, factor float64) (r run, err error) {
 	// More replicas need more requests, for each to see as many.
@@ -97,7 +118,7 @@ func (b bench) try(change predict.Change, factor float64) (r run, err error) {
 	} else {
 		r.load = r.load.Faster(factor)
 	}
-	if r.result, _, err = b.model.Run(r.load, change, cautious); err != nil {
+	if r.result, r.reach, err = b.model.Run(r.load, change, cautious); err != nil {
 		return r, err
 	}
 
@@ -106,6 +127,10 @@ func (b bench) try(change predict.Change, factor float64) (r run, err error) {
 	length := last.Arrival - first.Arrival
 	r.met = float64(MetShare(b.goal.SLO, r.load.Requests[r.load.Users:], outcomes[r.load.Users:]))
 	r.rate = float64(len(outcomes)-1-r.load.Users) / length
+	if all := b.model.Load.Requests; r.load.Users == 0 {
+		// That of the whole load, although its busiest stretch is tried.
+		r.rate = factor * float64(len(all)-1) / all[len(all)-1].Arrival
+	}
 	r.keepsUp = r.load.Users > 0 || backlog(outcomes) <= mostBacklog*length
 	return r, nil
 }
@@ -124,11 +149,24 @@ func backlog(outcomes []simulate.Outcome) float64 {
 	return float64(max(growth(firstToken), growth(wait)-2*records.Gather(early, wait).Median()))
 }
 
-func (b bench) passes(r run, err error) bool { return err == nil && r.keepsUp && r.met >= b.goal.Share }
+func (r run) isSupported() bool { return r.reach.Larger <= mostLarger*r.reach.All }
+
+func (b bench) passes(r run, err error) bool {
+	return err == nil && r.keepsUp && r.met >= b.goal.Share && (!b.recordedOnly || r.isSupported())
+}
 
 // meets is false for settings that cannot be.
 func (b bench) meets(change predict.Change, factor float64) bool {
 	return b.passes(b.try(change, factor))
+}
+
+// capacityOf returns what a candidate can bear, beginning at a guess.
+func (b bench) capacityOf(c *Candidate, guess float64) Capacity {
+	load, rate := b.capacity(c.Ratio.with(c.Changes), guess)
+	if load == 0 {
+		return Capacity{}
+	}
+	return Capacity{records.Value(load), b.users(load), records.Value(rate)}
 }
 
 // capacity returns the most load that meets the goal, or 0, and the rate of requests at that load.

@@ -1,7 +1,6 @@
 package tune
 
 import (
-	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/predict"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
 )
 
@@ -14,9 +13,7 @@ const (
 // Point is how one candidate serves one load.
 type Point struct {
 	Load records.Value `json:"load"`
-	// Met is the share of requests that meet the SLO.
-	Met records.Value `json:"met"`
-	predict.Figures
+	Judged
 }
 
 // Curve returns how a candidate serves loads from a little to more than the best one can take.
@@ -28,7 +25,7 @@ func (s *Search) Curve(c Candidate, result Result) []Point {
 			continue
 		}
 		if r, err := s.bench.try(c.Ratio.with(c.Changes), load); err == nil {
-			points = append(points, Point{records.Value(load), records.Value(r.met), r.figures()})
+			points = append(points, Point{records.Value(load), r.judged()})
 		}
 	}
 	return points

@@ -19,8 +19,6 @@ const (
 	leastGain = 0.02
 	// Each setting is searched in turn, so many times over.
 	rounds = 2
-	// shortList is how many candidates get a prediction.
-	shortList = 5
 )
 
 // Goal is what to search for.
@@ -45,14 +43,28 @@ type Candidate struct {
 	Options  []string         `json:"options"`
 	// Ratio is zero unless a disaggregated server's instances are shared out anew.
 	Ratio Ratio `json:"instances,omitzero"`
-	// Load is the most that meets the goal, as a multiple of the recorded load, or 0 if none does.
-	// For a closed loop it is Users over the recorded users.
+	Capacity
+
+	// Only the best few candidates have the rest.
+
+	// Supported is the most load that meets the goal with steps like the recorded ones.
+	// It is nil unless that is clearly less than Load, which is then a best case.
+	Supported *Capacity `json:"supported,omitempty"`
+	// Judged is the run by which it meets the goal at Load.
+	Judged *Judged `json:"judged,omitempty"`
+	// Predicted is for the recorded requests at Load.
+	Predicted *predict.Prediction `json:"predicted,omitempty"`
+	// schedulers is how many share Load. Those that only prefill do not count.
+	schedulers int
+}
+
+// Capacity is the most load that meets the goal.
+type Capacity struct {
+	// Load is a multiple of the recorded load, or 0 if none meets it. For a closed loop it is Users over the recorded users.
 	Load  records.Value `json:"load"`
 	Users int           `json:"users,omitempty"`
 	// RequestRate is the requests a second that are then served.
 	RequestRate records.Value `json:"requests_per_second"`
-	// Predicted is for the recorded requests at Load. Only the best few candidates have it.
-	Predicted *predict.Prediction `json:"predicted,omitempty"`
 }
 
 // Change returns the candidate at its Load.
@@ -118,30 +130,7 @@ func (s *Search) Run(ctx context.Context) (Result, error) {
 			best = s.improve(best, knob)
 		}
 	}
-	if best.Load == 0 {
-		return Result{}, s.unmet()
-	}
-
-	result := Result{Candidates: s.ranked(best), Current: current}
-	for i := range min(shortList, len(result.Candidates)) {
-		if err := s.predict(&result.Candidates[i]); err != nil {
-			return Result{}, err
-		}
-	}
-	result.Best = result.Candidates[0]
-	result.Gain = (best.RequestRate/current.RequestRate - 1).Or(records.Unknown)
-	now, then := s.bench.replicasFor(current, s.goal.Load), s.bench.replicasFor(best, s.goal.Load)
-	result.Replicas = Replicas{s.goal.Load, now.Decode, then.Decode, now.Prefill, then.Prefill}
-	return result, s.predict(&result.Current)
-}
-
-func (s *Search) predict(c *Candidate) error {
-	if c.Load == 0 {
-		return nil
-	}
-	prediction, err := s.model.Predict(c.Change())
-	c.Predicted = &prediction
-	return err
+	return s.conclude(current, best)
 }
 
 func (s *Search) knobs() []engine.Knob {
@@ -222,11 +211,7 @@ func (s *Search) candidate(changes predict.Settings, ratio Ratio, guess float64)
 		return s.tried[i]
 	}
 	c := Candidate{Changes: changes, Ratio: ratio, Settings: s.model.ByName(changes), Options: s.model.Options(changes)}
-	load, rate := s.bench.capacity(ratio.with(changes), cmp.Or(guess, 1))
-	c.Load, c.RequestRate = records.Value(load), records.Value(rate)
-	if load > 0 {
-		c.Users = s.bench.users(load)
-	}
+	c.Capacity = s.bench.capacityOf(&c, cmp.Or(guess, 1))
 	s.tried = append(s.tried, c)
 	return c
 }
@@ -255,7 +240,7 @@ func (s *Search) unmet() error {
 	if err != nil {
 		return err
 	}
-	figures := idle.figures()
+	figures := idle.judged()
 	p90 := func(l predict.Latency) string { return (1000 * l.P90).Duration() }
 	return fmt.Errorf("no settings meet %s for %s of the requests, at any load: on an almost idle server %s meet it, "+
 		"and the 90th percentiles are ttft=%s, tpot=%s, e2e=%s", &s.goal.SLO, records.Value(s.goal.Share).Percent(),
