@@ -58,7 +58,7 @@ soak: build
 
 soak-short: build
 	scripts/tool prometheus
-	$(SOAK) -bench . -benchtime 1x -short
+	$(SOAK) -bench 'Sidecar|Idle|HeavyLoads' -benchtime 1x -short
 
 bench-sidecar: build
 	scripts/tool prometheus

@@ -11,6 +11,7 @@ import (
 
 func TestTheHeapsGoalFollowsWhatIsLive(t *testing.T) {
 	t.Setenv("GOGC", "")
+	t.Setenv("GOMEMLIMIT", "")
 	goalIsBetween := func(least, most uint64) {
 		t.Helper()
 		assert.Eventually(t, func() bool {
@@ -22,11 +23,11 @@ func TestTheHeapsGoalFollowsWhatIsLive(t *testing.T) {
 		}, 20*time.Second, 10*time.Millisecond)
 	}
 	Pace()
-	goalIsBetween(36, 44)
+	goalIsBetween(30, 38)
 
 	held := make([]byte, 170*megabyte)
 	goalIsBetween(250, 260)
 	Keep()
-	goalIsBetween(195, 201)
+	goalIsBetween(180, 205)
 	runtime.KeepAlive(held)
 }

@@ -95,12 +95,32 @@ func TestInstancesGoToTheSideThatHoldsTheServerBack(t *testing.T) {
 	}
 }
 
-func TestTheSummaryWarnsOfACapacityThatRestsOnUnseenSteps(t *testing.T) {
-	for share, warns := range map[records.Value]bool{0.1: false, 0.8: true} {
-		far := Candidate{Predicted: &predict.Prediction{BeyondShare: share}}
-		for _, result := range []Result{{Best: far}, {Current: far}} {
-			assert.Equal(t, warns, strings.Contains(result.Text(Goal{}), "Do not plan on these figures"), share)
+func TestACapacityThatRestsOnLargerStepsIsOnlyABestCase(t *testing.T) {
+	model := modelOf(t, "recorder-incident")
+	for limit, bestCase := range map[int]bool{8: false, 64: true} {
+		goal := Goal{SLO: slo.Objectives{slo.EndToEnd: 60_000}, Load: 1}
+		s := searchOf(t, model, goal)
+		c := s.candidate(predict.Settings{engine.BatchLimit: limit}, Ratio{}, 1)
+		require.NoError(t, s.examine(&c))
+		assert.GreaterOrEqual(t, float64(c.Judged.Met), 0.9, limit)
+		require.Equal(t, bestCase, c.Supported != nil, limit)
+		if bestCase {
+			assert.Less(t, c.Supported.Load, c.Load/2)
 		}
+		for _, result := range []Result{{Best: c}, {Current: c}} {
+			assert.Equal(t, bestCase, strings.Contains(result.Text(goal), "Next: measure with --launch"), limit)
+		}
+	}
+}
+
+func TestAGainIsGivenFromWhatTheRecordingSupports(t *testing.T) {
+	for supported, want := range map[records.Value]string{15: "a gain of +50% to +200%", 10: "a gain of up to +200%, and perhaps none"} {
+		result := Result{
+			Current: Candidate{Capacity: Capacity{Load: 1, RequestRate: 10}},
+			Best:    Candidate{Capacity: Capacity{Load: 3, RequestRate: 30}, Supported: &Capacity{RequestRate: supported}},
+			Gain:    2,
+		}
+		assert.Contains(t, result.gainText(), want)
 	}
 }
 
