@@ -19,7 +19,11 @@ import (
 func recordsWith(t *testing.T, recording string, omit servingtraceprocessor.Omit, stages bool) (lines []string, size int) {
 	t.Helper()
 	reader := records.NewReader(records.Consumer{
-		Request: func(r *records.Request) { lines = append(lines, fmt.Sprint(*r)) },
+		Request: func(r *records.Request) {
+			route := *r.Route
+			r.Route = nil
+			lines = append(lines, fmt.Sprint(route, *r))
+		},
 		Step: func(s *records.Step) {
 			origin := *s.Origin
 			s.Origin = nil

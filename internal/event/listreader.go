@@ -28,7 +28,8 @@ type ListReader struct {
 func (r *ListReader) Read(list *Members) iter.Seq[int] {
 	return func(yield func(int) bool) {
 		last, lastEntries := r.list, r.entries
-		r.list, r.entries, r.spare = list, append(r.spare[:0], 0), lastEntries
+		r.list, r.entries, r.spare = list, r.spare, lastEntries
+		r.entries = append(r.entries[:0], 0)
 		r.unpacked = -1
 		if list == nil {
 			return

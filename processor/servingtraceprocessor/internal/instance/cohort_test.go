@@ -77,7 +77,7 @@ func (u *unrulyEngine) listStep() (members *event.Members, took int64) {
 		listed = listed[last:]
 	case u.oneIn(200):
 		listed = append(listed, listed[u.random.IntN(len(listed))])
-	case u.oneIn(200):
+	case u.oneIn(199):
 		listed[0], listed[last] = listed[last], listed[0]
 	}
 	took = 10*ms + u.random.Int64N(ms)

@@ -34,7 +34,7 @@ type simulated struct {
 func poisson(random *rand.Rand, rate float64) (requests []*records.Request) {
 	length := func(median float64) value { return value(math.Ceil(median * math.Exp(0.6*random.NormFloat64()))) }
 	for at := 1.0; at < 61; at += random.ExpFloat64() / rate {
-		r := &records.Request{Start: int64(at * 1e9), Outcome: semconv.Completed}
+		r := &records.Request{Route: &records.Route{}, Start: int64(at * 1e9), Outcome: semconv.Completed}
 		r.Set(measure.InputTokens, length(300))
 		r.Set(measure.OutputTokens, 1+length(25))
 		requests = append(requests, r)

@@ -114,7 +114,7 @@ func TestAQueueThatBuildsUpInBothRunsIsNotNoise(t *testing.T) {
 	burst := func(ms value) *records.Recording {
 		rec := &records.Recording{}
 		for i := range 24 {
-			r := &records.Request{Start: 1, End: 1e9}
+			r := &records.Request{Route: &records.Route{}, Start: 1, End: 1e9}
 			r.Set(measure.TimeToFirstToken, ms*value(i+1))
 			rec.Requests = append(rec.Requests, r)
 		}
@@ -128,7 +128,7 @@ func rowsFor(row *measure.Measurement) []Row {
 	with := func(v value) *records.Recording {
 		rec := decodeRun(40, func(int) (int, float64) { return 4, 10 })
 		for _, step := range rec.Steps {
-			request := &records.Request{Start: step.Execute.Start, End: step.Execute.End}
+			request := &records.Request{Route: &records.Route{}, Start: step.Execute.Start, End: step.Execute.End}
 			rec.Requests = append(rec.Requests, request)
 			if row.Of == measure.OfStep {
 				step.Set(row.ID, v)

@@ -18,7 +18,7 @@ func served(ms func(step int) float64) *records.Recording {
 	rec := &records.Recording{}
 	at := int64(1e9)
 	for wave := range servedSteps / 20 {
-		r := records.Request{Start: at, Outcome: semconv.Completed}
+		r := records.Request{Route: &records.Route{}, Start: at, Outcome: semconv.Completed}
 		r.Set(measure.OutputTokens, 20)
 		for i := range 20 {
 			step := decodeStep(4, at, ms(20*wave+i))

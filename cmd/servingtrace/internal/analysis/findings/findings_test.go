@@ -46,7 +46,7 @@ func recordingOf(engines ...simulated) *records.Recording {
 			}
 			scheduler.Steps = append(scheduler.Steps, step)
 			rec.Requests = append(rec.Requests, &records.Request{
-				Scheduler: id, Start: at, End: step.Execute.End, Budget: make([]value, len(semconv.BudgetParts)),
+				Route: &records.Route{Scheduler: id}, Start: at, End: step.Execute.End, Budget: make([]value, len(semconv.BudgetParts)),
 			})
 		}
 		rec.Steps = append(rec.Steps, scheduler.Steps...)

@@ -15,7 +15,7 @@ import (
 func requestsWith(ingress, transfer, delay value) *records.Recording {
 	rec := &records.Recording{Engines: []string{"vllm"}}
 	for range 10 {
-		r := &records.Request{Outcome: semconv.Completed, Budget: make([]value, len(semconv.BudgetParts))}
+		r := &records.Request{Route: &records.Route{}, Outcome: semconv.Completed, Budget: make([]value, len(semconv.BudgetParts))}
 		for part, ms := range map[string]value{
 			semconv.Ingress: ingress, semconv.KVTransfer: transfer, semconv.Prefill: 50, semconv.Decode: 5000,
 		} {

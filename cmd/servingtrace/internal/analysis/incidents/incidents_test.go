@@ -24,7 +24,7 @@ func calm(name string, seconds int, seed uint64) *records.Recording {
 	rec := &records.Recording{Start: at(0), End: at(float64(seconds)), Schedulers: []*records.Scheduler{scheduler}}
 	for second := range seconds {
 		r := &records.Request{
-			ID: fmt.Sprint("r", second), Host: name, Tenant: []string{"acme", "globex"}[second%2],
+			ID: fmt.Sprint("r", second), Route: &records.Route{Host: name, Tenant: []string{"acme", "globex"}[second%2]},
 			Start: at(float64(second)), End: at(float64(second + 2)), Budget: make([]value, len(semconv.BudgetParts)),
 		}
 		r.Set(measure.TimeToFirstToken, 0)

@@ -72,7 +72,7 @@ func TestTwoLoadsAnHourApartAreNoClosedLoop(t *testing.T) {
 }
 
 func request(prompt, cached records.Value, prefix string) *records.Request {
-	r := &records.Request{Prefix: prefix}
+	r := &records.Request{Route: &records.Route{}, Prefix: prefix}
 	r.Set(measure.InputTokens, prompt)
 	r.Set(measure.OutputTokens, 1)
 	r.Set(measure.CachedTokens, cached)

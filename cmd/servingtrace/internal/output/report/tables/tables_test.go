@@ -97,7 +97,7 @@ func TestARequestHasItsModelAndTenantAsText(t *testing.T) {
 
 func TestISOTimesAreUTCAndOfOneWidth(t *testing.T) {
 	rec := &records.Recording{Requests: []*records.Request{
-		{Start: 86400e9, End: 86401e9 + 1500, Budget: make([]records.Value, len(semconv.BudgetParts))},
+		{Route: &records.Route{}, Start: 86400e9, End: 86401e9 + 1500, Budget: make([]records.Value, len(semconv.BudgetParts))},
 	}}
 	lines := linesOf(t, Requests, rec)
 	assert.Equal(t, []string{"1970-01-02T00:00:00.000000Z"}, cellsOf(lines, "start_iso"))
