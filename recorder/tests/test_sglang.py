@@ -63,6 +63,14 @@ class SchedulerTest(RecorderCase):
         self.assertEqual(self.column("scheduled", "waiting"), [1, 0])
         self.assertEqual(fake.batches(self.folder)[1], [("a", 10, 1), ("b", 0, 7)])
 
+    def test_an_output_ends_its_finished_requests_wherever_they_stand(self) -> None:
+        for mixed in False, True:
+            requests = [Request(f"{mixed}-{i}", max_tokens=tokens) for i, tokens in enumerate([1, 9, 2, 3, 9, 4])]
+            engine = self.start(*requests, mixed=mixed)
+            step = engine.launch(batch([(request, 10, 10) for request in requests]))
+            engine.process_batch_result(step, dict.fromkeys(requests, 4))
+        self.assertEqual(sorted(self.column("finished", "output")), [1, 1, 2, 2, 3, 3, 4, 4])
+
     def run_at_random(self, mixed: bool) -> None:
         chance, engine = random.Random(1), self.start(mixed=mixed)
         waiting: list[Request] = []

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import sys
-from operator import length_hint
-from typing import Any
+from typing import Any, Optional
 
 from ..stream import Origin, settings_of
+
+# How a request ended, as the scheduler tells the front end.
+Finish = Optional[dict[str, Any]]
 
 # Each setting's flag, and where the scheduler has it. Only these are recorded: others hold paths and credentials.
 _SETTINGS = {
@@ -75,20 +77,11 @@ def is_health_check(rid: str) -> bool:
     return rid.startswith("HEALTH_CHECK")
 
 
-def reason(finish: dict[str, Any] | None) -> str:
+def reason(finish: Finish) -> str:
     """Returns `stop`, `length`, `abort` or `error`. Only an abort that is the server's doing has a status."""
     if finish is None:
         return "abort"
     return "error" if finish["type"] == "abort" and finish.get("status_code") else str(finish["type"])
-
-
-def finishes(output: Any) -> list[tuple[str, dict[str, Any]]]:
-    """Returns the id and the end of each request that a step's output ends. `any` is the quickest way to them."""
-    found, rest = [], iter(getattr(output, "finished_reasons", None) or ())
-    while any(rest):
-        at = -1 - length_hint(rest)
-        found.append((output.rids[at], output.finished_reasons[at]))
-    return found
 
 
 def prompt_length(request: Any) -> int:
@@ -102,16 +95,17 @@ def context_length(request: Any) -> int:
 
 def output_length(request: Any) -> int:
     """Leaves out the tokens that were sampled past its end."""
-    sampled = len(request.output_ids)
-    return sampled if request.finished_len is None else min(sampled, int(request.finished_len))
+    sampled, end = len(request.output_ids), request.finished_len
+    return sampled if end is None or sampled <= end else int(end)
 
 
 def options(request: Any) -> dict[str, Any]:
     """Returns what the client asked for, as a queued line has it."""
-    logprobs = request.logprob.top_logprobs_num if request.return_logprob else None
-    return {
-        "max_tokens": request.sampling_params.max_new_tokens,
-        "logprobs": logprobs,
-        "prompt_logprobs": logprobs if 0 <= request.logprob_start_len < len(request.origin_input_ids) else None,
-        "priority": request.priority or None,
-    }
+    asked = {"max_tokens": request.sampling_params.max_new_tokens}
+    if request.return_logprob:
+        asked["logprobs"] = request.logprob.top_logprobs_num
+        if 0 <= request.logprob_start_len < len(request.origin_input_ids):
+            asked["prompt_logprobs"] = asked["logprobs"]
+    if request.priority:
+        asked["priority"] = request.priority
+    return asked

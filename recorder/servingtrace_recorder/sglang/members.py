@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from itertools import compress
 from operator import sub
 from typing import Any
@@ -18,66 +19,82 @@ class Members:
     ) -> None:
         self._names, self._speculation, self._defer, self._lines = names, speculation, stream.defer, lines
         # An engine that mixes prefills into its steps puts new members first. The lines need them last.
-        self._order = -1 if mixes else 1
-        # The lines' batch, if each of its members is sure to decode from where it stands. Otherwise it is empty.
+        self._mixes = mixes
+        # The lines' batch, in the engine's order. It is empty unless each member is sure to decode from where it is.
         self._steady: list[Any] = []
+        # Its members have numbers that ascend along it, since searching a list of requests is slow.
+        self._order: list[int] = []
+        self._numbers: dict[Any, int] = {}
 
     def leave(self, request: Any) -> None:
         """The request has ended."""
-        if request in self._steady:
-            self._steady.remove(request)
+        if request in self._numbers:
+            at = bisect_left(self._order, self._numbers.pop(request))
+            del self._steady[at], self._order[at]
 
     def unsettle(self) -> None:
         """A member goes back to the queue, or a step may have been missed."""
-        self._steady = []
+        self._steady, self._order, self._numbers = [], [], {}
 
     def note(self, start: int, now: int, batch: Any, prefilling: int, load: tuple[int, int, float]) -> None:
         """Takes a step whose first so many members prefill."""
-        steady, requests, order = self._steady, batch.reqs, self._order
+        steady, requests = self._steady, batch.reqs
         joining = len(requests) - len(steady)
-        if order > 0:
-            new, stay = slice(len(steady), None), requests[: len(steady)] if joining else requests
-        else:
-            new, stay = slice(joining), requests[: joining - 1 if joining else None : -1]
-        goes_on = bool(steady) and joining >= prefilling and stay == steady
-        part, apart = new if goes_on else slice(None), prefilling == len(requests)
-        members = requests[part][::order]
-        names = list(map(self._names.get, members))
-        self._defer(
-            self._write, start, now, load, goes_on, apart, names, *self._sizes(batch, members, part, prefilling)
-        )
-        if apart and order > 0:
+        if not steady or joining < prefilling:
+            self._note_whole(start, now, batch, prefilling, load)
+            return
+        first, number = (0, self._order[0] - joining) if self._mixes else (len(steady), self._order[-1] + 1)
+        last, names = first + joining, []
+        # In place: a copy would touch every request's reference count.
+        steady[first:first] = requests[first:last]
+        if steady != requests:
+            self._note_whole(start, now, batch, prefilling, load)
+            return
+        for at in range(first, last):
+            self._order.insert(at, number)
+            self._numbers[requests[at]], number = number, number + 1
+            names.append(self._names.get(requests[at]))
+        ends = batch.seq_lens_cpu[first:last].tolist() if joining else []
+        counts = batch.extend_lens[first:last] if prefilling else None
+        self._defer(self._write_joining, start, now, load, names, ends, counts)
+        if None in names:
+            self.unsettle()
+
+    def _note_whole(self, start: int, now: int, batch: Any, prefilling: int, load: tuple[int, int, float]) -> None:
+        requests, apart = batch.reqs, prefilling == len(batch.reqs)
+        names = list(map(self._names.get, requests))
+        self._defer(self._write_whole, start, now, load, apart, names, *self._sizes(batch, prefilling))
+        if apart and not self._mixes:
             return  # The lines' batch sits it out, and stays as it is.
         if apart or self._speculation or None in names:
             self.unsettle()
-        elif goes_on:
-            steady += members
         else:
-            self._steady = members
+            self._steady, self._order = requests[:], list(range(len(requests)))
+            self._numbers = dict(zip(requests, self._order))
 
-    def _sizes(self, batch: Any, members: list[Any], part: slice, prefilling: int) -> tuple[list[int], Any]:
-        """Returns how far the step takes some members, and their tokens in it, or None if all have one."""
-        if not members:
-            return [], None
+    def _sizes(self, batch: Any, prefilling: int) -> tuple[list[int], list[int] | None]:
+        """Returns how far the step takes its members, and their tokens in it, or None if all have one."""
         if self._speculation and not prefilling:
-            return self._speculation.ends(members), [self._speculation.width] * len(members)
-        ends = batch.seq_lens_cpu[part].tolist()[:: self._order]
+            return self._speculation.ends(batch.reqs), [self._speculation.width] * len(batch.reqs)
+        ends = batch.seq_lens_cpu.tolist()
         if self._speculation:
-            self._speculation.note_prefill(members, ends)
-        return ends, batch.extend_lens[part][:: self._order] if prefilling else None
+            self._speculation.note_prefill(batch.reqs, ends)
+        return ends, batch.extend_lens[:] if prefilling else None
 
-    def _write(self, start: int, now: int, load: Any, goes_on: bool, apart: bool, *members: Any) -> None:
-        batch = _batch(*members)
-        if goes_on:
-            self._lines.went_on(start, now, batch, Load(*load))
-        elif batch.ids:
+    def _write_joining(self, start: int, now: int, load: Any, *members: Any) -> None:
+        self._lines.went_on(start, now, self._batch(*members), Load(*load))
+
+    def _write_whole(self, start: int, now: int, load: Any, apart: bool, *members: Any) -> None:
+        batch = self._batch(*members)
+        if batch.ids:
             self._lines.scheduled(start, now, batch, Load(*load), apart)
 
-
-def _batch(names: list[Any], ends: list[int], counts: list[int] | None) -> Batch:
-    if None in names:  # The engine still runs a request that it has ended.
-        ends, counts = list(compress(ends, names)), counts and list(compress(counts, names))
-        names = list(filter(None, names))
-    if counts is None:
-        return Batch(names, [end - 1 for end in ends], dict.fromkeys(names, 1), len(names))
-    return Batch(names, list(map(sub, ends, counts)), dict(zip(names, counts)), sum(counts))
+    def _batch(self, names: list[Any], ends: list[int], counts: list[int] | None) -> Batch:
+        if self._mixes:
+            names, ends, counts = names[::-1], ends[::-1], counts and counts[::-1]
+        if None in names:  # The engine still runs a request that it has ended.
+            ends, counts = list(compress(ends, names)), counts and list(compress(counts, names))
+            names = list(filter(None, names))
+        if counts is None:
+            return Batch(names, [end - 1 for end in ends], dict.fromkeys(names, 1), len(names))
+        return Batch(names, list(map(sub, ends, counts)), dict(zip(names, counts)), sum(counts))

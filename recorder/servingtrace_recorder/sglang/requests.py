@@ -21,26 +21,26 @@ class Requests:
         # What the lines call each open request.
         self.names: dict[Any, str] = {}
         # The open requests with an id. A client that hangs up can use its id again while the engine runs on.
-        self._with_id: dict[str, list[Any]] = {}
+        self.with_id: dict[str, tuple[Any, ...]] = {}
         self._reuses = 0
         # Those that wait for a step, and whether that is since they were retracted.
         self.waiting: dict[Any, bool] = {}
 
     def queue(self, now: int, request: Any) -> None:
-        prompt, details = facts.prompt_length(request), facts.options(request)
-        name, others = facts.name(request.rid), self._with_id.setdefault(request.rid, [])
-        if others:
+        rid, prompt, details = request.rid, facts.prompt_length(request), facts.options(request)
+        name, namesakes = facts.name(rid), (request,)
+        if rid in self.with_id:
             self._reuses += 1
-            name += f"#{self._reuses}"
-        others.append(request)
-        self.names[request], self.waiting[request] = name, False
-        if request.lora_id is None:  # The scheduler does not know an adapter's name.
-            details["model"] = self._model
-        if self._side:
-            details.update(side=self._side, call=facts.call_of_halves(request))
-        if facts.is_health_check(request.rid):
-            details["probe"] = True
-        self._defer(self._lines.queued, now, name, prompt, details)
+            name, namesakes = f"{name}#{self._reuses}", self.with_id[rid] + namesakes
+        self.with_id[rid], self.names[request], self.waiting[request] = namesakes, name, False
+        call = self._side and facts.call_of_halves(request)
+        self._defer(self._write_queued, now, name, prompt, details, request.lora_id is not None, call)
+
+    def _write_queued(self, now: int, name: str, prompt: int, options: Any, adapted: bool, call: str | None) -> None:
+        # The scheduler does not know an adapter's name.
+        details = {**options, "model": None if adapted else self._model, "side": self._side, "call": call}
+        details["probe"] = facts.is_health_check(name) or None
+        self._lines.queued(now, name, prompt, details)
 
     def retract(self, now: int, request: Any) -> None:
         self.waiting[request] = True
@@ -52,24 +52,21 @@ class Requests:
             if self.waiting.pop(request):
                 self._defer(self._lines.resumed, now, self.names[request], facts.context_length(request))
 
-    def with_id(self, rid: str) -> tuple[Any, ...]:
-        return tuple(self._with_id.get(rid, ()))
-
-    def end(self, now: int, request: Any, reason: str) -> None:
+    def end(self, now: int, request: Any, finish: facts.Finish) -> None:
         name = self.names.pop(request, None)
         if name is None:
             return
-        self._with_id[request.rid].remove(request)
-        if not self._with_id[request.rid]:
-            del self._with_id[request.rid]
+        namesakes = self.with_id.pop(request.rid)
+        if len(namesakes) > 1:
+            self.with_id[request.rid] = tuple(other for other in namesakes if other is not request)
         self.waiting.pop(request, None)
         output = facts.output_length(request) if self._generates else 0
         # A prompt that was given as embeddings has made-up tokens.
         tokens = (request.origin_input_ids, request.output_ids) if request.input_embeds is None else ((), ())
         cache_key = request.extra_key, getattr(request, "cache_salt", None)
-        # `abort` would leave open whether it was a stop string, which SGLang's scheduler finds itself.
-        self._defer(self._write_end, now, name, "dropped" if reason == "abort" else reason, output, tokens, cache_key)
+        self._defer(self._write_end, now, name, finish, output, tokens, cache_key)
 
-    def _write_end(self, now: int, name: str, reason: str, output: int, tokens: Any, cache_key: object) -> None:
-        hashes = hash_blocks(tokens[0] + tokens[1][:output], PREFIX_BLOCK, repr(cache_key))
-        self._lines.finished(now, name, reason, output, hashes)
+    def _write_end(self, now: int, name: str, finish: facts.Finish, output: int, tokens: Any, key: object) -> None:
+        reason, hashes = facts.reason(finish), hash_blocks(tokens[0] + tokens[1][:output], PREFIX_BLOCK, repr(key))
+        # `abort` would leave open whether it was a stop string, which SGLang's scheduler finds itself.
+        self._lines.finished(now, name, "dropped" if reason == "abort" else reason, output, hashes)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from operator import length_hint
 from time import time_ns
 from typing import Any
 
@@ -11,6 +12,7 @@ from ..scheduler import MAX_IN_FLIGHT, SchedulerLines, WorkerTimes
 from ..stream import Stream
 from ..writer import Writer
 from . import facts
+from .facts import Finish
 from .members import Members
 from .requests import PREFIX_BLOCK, Requests
 from .speculation import Speculation
@@ -25,6 +27,10 @@ _PASSES = {
 # When one of these returns, the result processor has waited for the device. Without overlap, the first holds that wait.
 _AFTER_THE_WAIT = "_normalize_decode_outputs", "move_logprobs_to_cpu"
 
+# The yields and the drafts that SchedulerLines.executed needs.
+_Yields = tuple[Mapping[str, int], Mapping[str, int]]
+_ONE_TOKEN_EACH: _Yields = {}, {}
+
 
 def install(scheduler_class: Any, writer: Writer) -> None:
     hooks.after_init(scheduler_class, lambda new: SchedulerHooks(new, writer) if facts.leads_its_ranks(new) else None)
@@ -33,18 +39,18 @@ def install(scheduler_class: Any, writer: Writer) -> None:
 class _Step:
     """A step, from its scheduling pass until its result has been processed."""
 
-    launch: int | None = None
-    # When the scheduler had the result, and the members then. With drafts, also the lengths of their outputs.
-    came = 0
-    members: Sequence[Any] = ()
-    outputs: Sequence[int] = ()
+    __slots__ = "came", "checks_drafts", "ended", "launch", "members", "outputs", "scheduled", "without_token"
 
     def __init__(self, scheduled: int, checks_drafts: bool) -> None:
-        self.scheduled, self.checks_drafts = scheduled, checks_drafts
+        self.scheduled, self.checks_drafts, self.launch = scheduled, checks_drafts, 0
+        # When the scheduler had the result, and the members then. With drafts, also the lengths of their outputs.
+        self.came = 0
+        self.members: Sequence[Any] = ()
+        self.outputs: Sequence[int] = ()
         # Requests that get no token if they are members: a prompt that is cut, and those retracted meanwhile.
-        self.without_token: list[Any] = []
+        self.without_token: tuple[Any, ...] = ()
         # The requests that the result has ended. Their lines follow the step's.
-        self.ended: list[tuple[int, Any, str]] = []
+        self.ended: tuple[tuple[int, Any, Finish], ...] = ()
 
 
 class SchedulerHooks:
@@ -53,11 +59,11 @@ class SchedulerHooks:
         self._scheduler, self._stream, self._defer = scheduler, stream, stream.defer
         self._lines = SchedulerLines(stream, PREFIX_BLOCK)
         self._requests = Requests(scheduler, stream, self._lines)
-        self._only_decodes = side == "decode"
+        self._only_decodes, self._mixes = side == "decode", scheduler.is_mixed_chunk
         self._speculation: Speculation | None = None
         if not scheduler.spec_algorithm.is_none():
             self._speculation = Speculation(int(scheduler.server_args.speculative_num_draft_tokens))
-        self._members = Members(self._requests.names, scheduler.is_mixed_chunk, self._speculation, stream, self._lines)
+        self._members = Members(self._requests.names, self._mixes, self._speculation, stream, self._lines)
         self._pass_start = 0
         # The step that was scheduled and not yet launched, with its batch.
         self._next: tuple[_Step, Any] | None = None
@@ -100,7 +106,7 @@ class SchedulerHooks:
         self._requests.retract(time_ns(), req)
         self._members.unsettle()
         for step in self._in_flight.values():
-            step.without_token.append(req)
+            step.without_token += (req,)
 
     def _scheduling(self, *_: Any, **__: Any) -> None:
         self._pass_start = time_ns()
@@ -115,7 +121,7 @@ class SchedulerHooks:
         if requests.waiting:
             requests.take(now, batch.reqs if self._only_decodes else batch.reqs[:prefilling])
         if prefilling and batch.chunked_req is not None:
-            step.without_token.append(batch.chunked_req)
+            step.without_token = (batch.chunked_req,)
         waiting = len(requests.waiting)
         usage = self._scheduler.pool_stats_observer.get_pool_stats().get_max_pool_usage()
         self._members.note(self._pass_start, now, batch, prefilling, (waiting, len(requests.names) - waiting, usage))
@@ -147,26 +153,23 @@ class SchedulerHooks:
         if step is None:
             return
         try:
-            self._defer(self._write_result, step.scheduled, step.came or time_ns(), step.launch, *self._yields(step))
+            came = step.came or time_ns()
+            yields = self._yields(step) if step.checks_drafts or step.without_token else _ONE_TOKEN_EACH
+            self._defer(self._write_result, step.scheduled, came, step.launch, yields)
         finally:
-            for end in step.ended:
-                self._finish(*end)
+            for now, request, finish in step.ended:
+                self._finish(now, request, finish)
 
-    def _write_result(self, scheduled: int, came: int, launch: int | None, *yields: dict[str, int]) -> None:
+    def _write_result(self, scheduled: int, came: int, launch: int | None, yields: _Yields) -> None:
         self._lines.executed(scheduled, came, WorkerTimes(launch=launch), *yields)
 
-    def _yields(self, step: _Step) -> tuple[dict[str, int], dict[str, int]]:
-        """Returns what SchedulerLines.executed needs."""
+    def _yields(self, step: _Step) -> _Yields:
         names, yields, drafts = self._requests.names, {}, {}
         if self._speculation and step.checks_drafts:
             for request, before in zip(step.members, step.outputs):
                 if request in names and request not in step.without_token:
                     yields[names[request]] = facts.output_length(request) - before
                     drafts[names[request]] = self._speculation.width - 1
-        for _, request, _ in step.ended:
-            # A request for no output gets a token all the same, which is dropped.
-            if request.finished_len == 0 and self._scheduler.is_generation:
-                step.without_token.append(request)
         for request in step.without_token:
             if request in names and request in step.members:
                 yields[names[request]] = 0
@@ -177,23 +180,33 @@ class SchedulerHooks:
             self._end(recv_obj, output.finished_reason)
 
     def _sending_output(self, output: Any, *_: Any, **__: Any) -> None:
-        for rid, finish in facts.finishes(output):
-            for request in self._requests.with_id(rid):
+        finishes: Sequence[Finish] = getattr(output, "finished_reasons", None) or ()
+        # Counting is far quicker than searching, and mostly shows that there is nothing to find.
+        left = len(finishes) - finishes.count(None)
+        if not left:
+            return
+        rest = reversed(finishes) if self._mixes else iter(finishes)  # The oldest request first.
+        while left and any(rest):
+            left, at = left - 1, length_hint(rest) if self._mixes else -1 - length_hint(rest)
+            for request in self._requests.with_id.get(output.rids[at], ()):
                 if request.finished():
-                    self._end(request, finish)
+                    self._end(request, finishes[at])
 
-    def _end(self, request: Any, finish: dict[str, Any] | None) -> None:
+    def _end(self, request: Any, finish: Finish) -> None:
         now, step = time_ns(), self._processing
         if step is None:
-            self._finish(now, request, facts.reason(finish))
-        else:
-            step.came = step.came or now
-            step.ended.append((now, request, facts.reason(finish)))
+            self._finish(now, request, finish)
+            return
+        step.came = step.came or now
+        step.ended += ((now, request, finish),)
+        # A request for no output gets a token all the same, which is dropped.
+        if request.finished_len == 0 and self._scheduler.is_generation:
+            step.without_token += (request,)
 
-    def _finish(self, now: int, request: Any, reason: str) -> None:
+    def _finish(self, now: int, request: Any, finish: Finish) -> None:
         if self._transfers:
             self._transfers.end_wait(now, request)
         if self._speculation:
             self._speculation.forget(request)
         self._members.leave(request)
-        self._requests.end(now, request, reason)
+        self._requests.end(now, request, finish)
