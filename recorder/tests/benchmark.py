@@ -20,6 +20,7 @@ from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from servingtrace_recorder.settings import MIB
+from servingtrace_recorder.vllm import worker
 from servingtrace_recorder.vllm.scheduler import SchedulerHooks
 
 from . import fake, sglang_replay
@@ -99,6 +100,7 @@ class Replay(fake.Scheduler):
 
 def replay_vllm(attach: Attach, script: list[Step], folder: str) -> tuple[Any, Callable[[int], None]]:
     replay, result = Replay(script), SimpleNamespace(servingtrace_times=(1_234_567, None, 0))
+    worker._worker_processes.clear()
 
     def run(step: int) -> None:
         for request in script[step].added:
@@ -106,6 +108,21 @@ def replay_vllm(attach: Attach, script: list[Step], folder: str) -> tuple[Any, C
         replay.update_from_output(replay.schedule(), result)
 
     return attach(replay, folder), run
+
+
+def replay_vllm_and_worker(script: list[Step], folder: str) -> tuple[Any, Callable[[int], None]]:
+    """With one device vLLM launches its steps from the engine's thread, as SGLang always does."""
+    replay, result = Replay(script), SimpleNamespace(req_ids=[None] * REQUESTS)
+    device = SimpleNamespace(execute_model=lambda _: None, sample_tokens=lambda _: result)
+    worker.WorkerHooks(device, device_time=False)
+
+    def run(step: int) -> None:
+        for request in script[step].added:
+            replay.add_request(request)
+        device.execute_model(batch := replay.schedule())
+        replay.update_from_output(batch, device.sample_tokens(None))
+
+    return attach_current(replay, folder), run
 
 
 def measure(start_replay: StartReplay) -> Cost:
@@ -148,6 +165,7 @@ def main() -> None:
     script, sglang_script = write_script(), sglang_replay.write_script(REQUESTS, STEPS, PROMPT, 16 * SHARED_BLOCKS)
     replays: dict[str, StartReplay] = {
         "vLLM": partial(replay_vllm, attach_current, script),
+        "vLLM with its worker": partial(replay_vllm_and_worker, script),
         "SGLang": partial(sglang_replay.start, sglang_script),
     }
     if len(sys.argv) > 1:
@@ -159,7 +177,7 @@ def main() -> None:
         print(
             f"{name}: {cost.thread:.1f} us on the engine's thread, {cost.process:.1f} us in all, {cost.size:.0f} bytes"
         )
-    for name, other in ("SGLang", "vLLM"), ("vLLM", "vLLM with 0.1"):
+    for name, other in ("SGLang", "vLLM"), ("SGLang", "vLLM with its worker"), ("vLLM", "vLLM with 0.1"):
         if other in costs:
             thread, process, size = map(float.__truediv__, costs[name], costs[other])
             print(
