@@ -16,7 +16,7 @@ import (
 // Request adds the spans of a closed request. rank is that of its scheduler, or "".
 func (o *Output) Request(r *requests.Request, rank string) {
 	t := o.newTree(r.Host, r.Ref)
-	root := t.addRoot(semconv.Request, r.Began, r.End(), 32)
+	root := t.addRoot(semconv.Request, r.Began, r.End(), 32+len(r.Attributes)+len(r.Measured))
 	root.SetKind(ptrace.SpanKindServer)
 	if r.ParentSpan != 0 {
 		root.SetParentSpanID(ids.Ref{Span: r.ParentSpan}.SpanID())

@@ -43,6 +43,7 @@ func (r *Request) addSubspan(added Subspan) {
 
 // addStalls is addSubspan for each in turn. Most are shorter than all that are kept.
 func (r *Request) addStalls(stalls []Subspan) {
+	r.Subspans = slices.Grow(r.Subspans, min(len(stalls), r.maxStalls+1))
 	least := r.leastStallKept()
 	for i := range stalls {
 		if stalls[i].length() < least {

@@ -39,7 +39,13 @@ func (g *TokenGaps) addAll(gaps []int64) {
 			g.add(gap)
 		}
 	}
-	for below, count := range &counts {
+	filled := 0
+	for _, count := range &counts {
+		filled += int(min(count, 1))
+	}
+	g.Buckets = slices.Grow(g.Buckets, max(filled+1-len(g.Buckets), 0))
+	// In rising order, most of them go at the end.
+	for below, count := range slices.Backward(counts[:]) {
 		if count > 0 {
 			g.count(top-uint32(below), count)
 		}
