@@ -51,11 +51,6 @@ func Flag(attrs pcommon.Map, key string) bool {
 	return ok && value.Bool()
 }
 
-// Seconds returns a span's duration.
-func Seconds(span ptrace.Span) float64 {
-	return float64(int64(span.EndTimestamp())-int64(span.StartTimestamp())) / 1e9
-}
-
 // Forward names the stage that is the model's forward pass.
 const Forward = "forward"
 

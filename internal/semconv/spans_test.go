@@ -54,13 +54,6 @@ func TestAnAttributeOfAnotherTypeReadsAsAbsent(t *testing.T) {
 	}
 }
 
-func TestASpanThatEndsBeforeItStartsHasNegativeSeconds(t *testing.T) {
-	span := ptrace.NewSpan()
-	span.SetStartTimestamp(2e9)
-	span.SetEndTimestamp(5e8)
-	assert.InDelta(t, -1.5, semconv.Seconds(span), 0)
-}
-
 func TestDerivedNamesAreToldFromThoseOfStages(t *testing.T) {
 	for name, want := range map[string]bool{"request": true, "stall": true, "execute_model": true, "forward": false} {
 		assert.Equal(t, want, semconv.IsDerivedName(name), name)

@@ -67,14 +67,12 @@ func (s Sample) Percentile(percent float64) Value {
 // Median is the 50th percentile: one of the values, never the mean of two.
 func (s Sample) Median() Value { return s.Percentile(50) }
 
-// NearestRank returns a percentile, from 0 to 100, of sorted values: always one that was measured.
-func NearestRank[T any](sorted []T, percent float64) T { return sorted[placeOf(percent, len(sorted))] }
-
+// placeOf returns the index of a percentile, from 0 to 100, among sorted values: by nearest rank, so always one that was measured.
 func placeOf(percent float64, count int) int {
 	return max(int(math.Ceil(percent*float64(count)/100)), 1) - 1
 }
 
-// selectPercentile is NearestRank for values in any order, which it changes.
+// selectPercentile returns a percentile of values in any order, which it changes.
 // It is Hoare's selection, and takes a tenth of the time of sorting.
 func selectPercentile[T Value | float32](values []T, percent float64) T {
 	place := placeOf(percent, len(values))

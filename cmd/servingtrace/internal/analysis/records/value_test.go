@@ -43,9 +43,10 @@ func TestPercentilesAreThoseOfTheSortedValues(t *testing.T) {
 		}
 		before, sorted := slices.Clone(sample), slices.Sorted(slices.Values(sample))
 		percent := float64(random.IntN(101))
-		assert.Equal(t, NearestRank(sorted, percent), sample.Percentile(percent))
+		at := func(percent float64) Value { return sorted[placeOf(percent, len(sorted))] }
+		assert.Equal(t, at(percent), sample.Percentile(percent))
 		statistics := sample.Statistics()
-		assert.Equal(t, []Value{sorted[0], NearestRank(sorted, 50), NearestRank(sorted, 90), NearestRank(sorted, 99)},
+		assert.Equal(t, []Value{sorted[0], at(50), at(90), at(99)},
 			[]Value{statistics.Min, statistics.P50, statistics.P90, statistics.P99})
 		assert.Equal(t, before, sample)
 	}
