@@ -1,6 +1,6 @@
 # A collector to leave running beside an engine. See docs/sidecar.md.
 #
-#   PROF_DIR=/prof OTEL_EXPORTER_OTLP_ENDPOINT=http://localhost:4317 bin/otelcol-servingtrace \
+#   GOGC=50 PROF_DIR=/prof OTEL_EXPORTER_OTLP_ENDPOINT=http://localhost:4317 bin/otelcol-servingtrace \
 #     --feature-gates=extension.healthcheck.useComponentStatus --config deploy/sidecar.yaml --config deploy/metrics.yaml
 extensions:
   file_storage:

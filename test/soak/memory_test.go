@@ -37,7 +37,7 @@ func BenchmarkHeavyLoads(b *testing.B) {
 				address := rig.FreeAddresses(b, rig.Loopback(), 1)[0]
 				testkit.StartOTLP(b, "grpc", map[string]any{"endpoint": address}, &sink)
 				collector := rig.NewCollector(b, dir, address, "sidecar.yaml", "metrics.yaml")
-				collector.Environment = append(collector.Environment, "GOMEMLIMIT=180MiB")
+				collector.Environment = append(collector.Environment, "GOMEMLIMIT=180MiB", "GOGC=50")
 				collector.Command = append(collector.Command, "--set=processors::serving_trace::max_open_requests=22000",
 					"--config=yaml:{processors: {serving_trace: {request_timeout: 1s}}, exporters: {serving_trace: {max_rate: 0}}}")
 				collector.Start(b)

@@ -17,18 +17,23 @@ import (
 
 // BenchmarkBesideRecorder measures the shipped sidecar, with storage and metrics, beside a server that the recorder records.
 func BenchmarkBesideRecorder(b *testing.B) {
-	b.Run("busy", func(b *testing.B) { besideRecorder(b, 1, 0) })
-	b.Run("ranks", func(b *testing.B) { besideRecorder(b, 8, 0) })
-	b.Run("waiting", func(b *testing.B) { besideRecorder(b, 1, 20_000) })
+	// The image has the first setting, and the second is Go's own.
+	for _, gc := range []string{"GOGC=50", "GOGC=100"} {
+		b.Run("busy/"+gc, func(b *testing.B) { besideRecorder(b, 1, 0, gc) })
+		b.Run("ranks/"+gc, func(b *testing.B) { besideRecorder(b, 8, 0, gc) })
+		b.Run("waiting/"+gc, func(b *testing.B) { besideRecorder(b, 1, 20_000, gc) })
+	}
 }
 
-func besideRecorder(b *testing.B, ranks, waiting int) {
+func besideRecorder(b *testing.B, ranks, waiting int, gc string) {
 	const warmUp = 15 * time.Second
 	length := size(30*time.Second, 2*time.Minute)
 	var sink requestCounter
 	dir, address := b.TempDir(), rig.FreeAddresses(b, rig.Loopback(), 1)[0]
 	testkit.StartOTLP(b, "grpc", map[string]any{"endpoint": address}, &sink)
-	collector := rig.NewCollector(b, dir, address, "sidecar.yaml", "metrics.yaml").Start(b)
+	collector := rig.NewCollector(b, dir, address, "sidecar.yaml", "metrics.yaml")
+	collector.Environment = append(collector.Environment, gc)
+	collector.Start(b)
 	collector.AwaitStatus(b, rig.OK)
 	rig.StartPrometheus(b, collector, 15*time.Second)
 

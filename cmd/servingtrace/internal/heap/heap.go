@@ -17,12 +17,8 @@ const megabyte = 1 << 20
 // keeping is whether the command keeps a whole recording.
 var keeping atomic.Bool
 
-// Pace sets the allowance anew after each collection, unless the user has set GOGC.
-func Pace() {
-	if os.Getenv("GOGC") == "" {
-		adjust(struct{}{})
-	}
-}
+// Pace sets the allowance anew after each collection. It overrides GOGC, which the image sets for the collector.
+func Pace() { adjust(struct{}{}) }
 
 // Keep says that the live heap will grow with the recording.
 func Keep() { keeping.Store(true) }

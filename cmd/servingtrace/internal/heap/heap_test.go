@@ -10,7 +10,6 @@ import (
 )
 
 func TestTheHeapsGoalFollowsWhatIsLive(t *testing.T) {
-	t.Setenv("GOGC", "")
 	t.Setenv("GOMEMLIMIT", "")
 	goalIsBetween := func(least, most uint64) {
 		t.Helper()
