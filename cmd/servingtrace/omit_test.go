@@ -25,15 +25,15 @@ func recordsWith(t *testing.T, recording string, omit servingtraceprocessor.Omit
 			lines = append(lines, fmt.Sprint(route, *r))
 		},
 		Step: func(s *records.Step) {
-			origin := *s.Origin
-			s.Origin = nil
-			for i := range s.Forwards {
-				s.Forwards[i].Step = nil
+			origin, work := *s.Origin, records.Work{Stages: s.Stages(), Sampling: s.Sampling(), Forwards: s.Forwards()}
+			s.Origin, s.Work = nil, nil
+			for i := range work.Forwards {
+				work.Forwards[i].Step = nil
 			}
 			if !stages {
-				s.Stages = nil
+				work.Stages = nil
 			}
-			lines = append(lines, fmt.Sprint(origin, *s))
+			lines = append(lines, fmt.Sprint(origin, work, *s))
 		},
 		NeedsDetails: true,
 	})

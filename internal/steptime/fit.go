@@ -25,7 +25,10 @@ func (s Sample) valid() bool { return s.Shape.valid() && s.Time > 0 && !math.IsI
 // Fit returns the curve of steps that are all at hand, or nil if none has tokens and a time.
 // Outliers are left out.
 func Fit(samples []Sample) *Curve {
-	_, curve := fitRobustly(slices.DeleteFunc(slices.Clone(samples), func(s Sample) bool { return !s.valid() }))
+	if invalid := func(s Sample) bool { return !s.valid() }; slices.ContainsFunc(samples, invalid) {
+		samples = slices.DeleteFunc(slices.Clone(samples), invalid)
+	}
+	_, curve := fitRobustly(samples)
 	return curve
 }
 

@@ -28,7 +28,7 @@ func compareRecordings(baseline, candidate *records.Recording) Comparison {
 }
 
 func decodeStep(batch int, start int64, ms float64) *records.Step {
-	step := &records.Step{Phase: semconv.Decode, Execute: records.Interval{Start: start, End: start + int64(ms*1e6)}}
+	step := &records.Step{Phase: semconv.Decode, Execute: records.Period{Start: start, End: start + int64(ms*1e6)}}
 	step.Set(measure.BatchRequests, value(batch))
 	step.Set(measure.BatchTokens, value(batch))
 	return step

@@ -58,7 +58,7 @@ func (run *Run) addRequest(r *records.Request) {
 func (run *Run) addStep(s *records.Step) {
 	run.steps = append(run.steps, &step{
 		Measurements: s.Measurements, phase: s.Phase, start: s.Execute.Start,
-		schedule: s.Schedule.Duration(), execute: s.Duration(), stages: s.Stages, uncertain: s.Uncertain,
+		schedule: s.Schedule.Duration(), execute: s.Duration(), stages: s.Stages(), uncertain: s.Uncertain,
 	})
 }
 

@@ -36,8 +36,8 @@ func recordingOf(engines ...simulated) *records.Recording {
 		for i := range cmp.Or(e.steps, 100) {
 			at := e.start + 1e9 + int64(i)*(10+e.gapMs)*1e6
 			step := &records.Step{
-				Origin: &records.Origin{Scheduler: id}, Phase: semconv.Decode, Start: at, Sampling: records.Unknown,
-				Schedule: records.Interval{Start: at - 1e5, End: at}, Execute: records.Interval{Start: at, End: at + 10e6},
+				Origin: &records.Origin{Scheduler: id}, Phase: semconv.Decode, Start: at,
+				Schedule: records.Period{Start: at - 1e5, End: at}, Execute: records.Period{Start: at, End: at + 10e6},
 			}
 			step.Set(measure.BatchRequests, value(1+i%8))
 			step.Set(measure.BatchTokens, e.tokens)
@@ -98,8 +98,8 @@ func TestUnevenRanks(t *testing.T) {
 }
 
 func TestSamplingThatWaitsForTheDeviceIsNotSlow(t *testing.T) {
-	assert.Equal(t, []string{"slow_sampling"}, kindsOf(simulated{change: func(_ int, s *records.Step) { s.Sampling = s.BatchSize() }}))
-	assert.Empty(t, kindsOf(simulated{change: func(_ int, s *records.Step) { s.Sampling = 8 + s.BatchSize()/10 }}))
+	assert.Equal(t, []string{"slow_sampling"}, kindsOf(simulated{change: func(_ int, s *records.Step) { s.Work = &records.Work{Sampling: s.BatchSize()} }}))
+	assert.Empty(t, kindsOf(simulated{change: func(_ int, s *records.Step) { s.Work = &records.Work{Sampling: 8 + s.BatchSize()/10} }}))
 }
 
 func TestSamplingKernels(t *testing.T) {
@@ -125,7 +125,7 @@ func TestSlowStepsOfNoKnownCause(t *testing.T) {
 func adviceFor(t *testing.T, engineName string) map[string]string {
 	t.Helper()
 	rec := recordingOf(simulated{gapMs: 3, forwardMs: []int64{7, 9, 7}, change: func(i int, s *records.Step) {
-		s.Sampling = s.BatchSize()
+		s.Work = &records.Work{Sampling: s.BatchSize()}
 		s.Set(measure.CacheUsage, value(i%3)/2)
 	}})
 	rec.Schedulers[0].Engine = engineName
@@ -200,7 +200,7 @@ func TestALastingChangeOfSpeedIsFoundWithItsTime(t *testing.T) {
 			s.Set(measure.BatchRequests, value(batch(i)))
 			s.Set(measure.BatchTokens, value(batch(i)))
 			s.Set(measure.BatchPrefillTokens, 0)
-			s.Schedule = records.Interval{}
+			s.Schedule = records.Period{}
 			s.Execute.End = s.Execute.Start + int64(factor(i)*float64(1+batch(i))*1e6)
 		}}), false)
 	}

@@ -110,9 +110,9 @@ func (a analysis) slowSampling() *Finding {
 // slowSamplingStage needs the stage to be long and also to grow with the batch. On an accelerator the
 // host waits for the forward pass in this stage, which makes it long, but that wait grows little.
 func (a analysis) slowSamplingStage() *Finding {
-	sampling := func(s *records.Step) value { return s.Sampling }
+	sampling := (*records.Step).Sampling
 	steps := slices.DeleteFunc(records.StepsIn(a.Steps, semconv.Decode), func(s *records.Step) bool {
-		return !s.Sampling.Known() || !s.BatchSize().Known()
+		return !s.Sampling().Known() || !s.BatchSize().Known()
 	})
 	usual := records.Gather(steps, sampling).Median()
 	execution := medianDuration(steps)
@@ -130,7 +130,7 @@ func (a analysis) slowSamplingStage() *Finding {
 		return nil
 	}
 	return &Finding{
-		Share: records.Sum(steps, func(s *records.Step) value { return requestTime(s, s.Sampling) }) / a.total,
+		Share: records.Sum(steps, func(s *records.Step) value { return requestTime(s, s.Sampling()) }) / a.total,
 		Evidence: []string{
 			fmt.Sprintf("Sampling takes %s of the median decode step's %s.", usual.Duration(), execution.Duration()),
 			fmt.Sprintf("It grows with the batch: from %s at size %s to %s at size %s.",

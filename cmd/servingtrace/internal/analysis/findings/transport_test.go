@@ -45,7 +45,7 @@ func TestTimeOutsideTheEngine(t *testing.T) {
 func TestTheWaitForTheRunningStepIsNotTheFrontEnds(t *testing.T) {
 	rec := requestsWith(200, 0, 1)
 	assert.Len(t, Of(rec, false), 1)
-	rec.Steps = []*records.Step{{Execute: records.Interval{Start: 2e6, End: 199e6}}}
+	rec.Steps = []*records.Step{{Execute: records.Period{Start: 2e6, End: 199e6}}}
 	rec.Schedulers = []*records.Scheduler{{Steps: rec.Steps}}
 	assert.Empty(t, Of(rec, false))
 }

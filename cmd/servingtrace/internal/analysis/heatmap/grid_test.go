@@ -21,7 +21,7 @@ func isSweep(waves ...[]GridPoint) bool {
 			request.Set(measure.InputTokens, records.Value(point.Prompt))
 			rec.Requests = append(rec.Requests, request)
 		}
-		step := &records.Step{Origin: &records.Origin{}, Phase: semconv.Prefill, Execute: records.Interval{Start: at, End: at + 1e7}}
+		step := &records.Step{Origin: &records.Origin{}, Phase: semconv.Prefill, Execute: records.Period{Start: at, End: at + 1e7}}
 		step.Set(measure.BatchRequests, records.Value(point.Batch))
 		step.Set(measure.BatchPrefillTokens, records.Value(point.Batch*point.Prompt))
 		rec.Steps = append(rec.Steps, step)

@@ -34,7 +34,7 @@ func calm(name string, seconds int, seed uint64) *records.Recording {
 
 		start := at(float64(second))
 		step := &records.Step{Origin: &records.Origin{Scheduler: scheduler.SchedulerID}, Phase: semconv.Decode}
-		step.Execute = records.Interval{Start: start, End: start + int64(100e6*math.Exp(0.05*random.NormFloat64()))}
+		step.Execute = records.Period{Start: start, End: start + int64(100e6*math.Exp(0.05*random.NormFloat64()))}
 		step.Set(measure.BatchRequests, 20)
 		step.Set(measure.BatchPrefillRequests, 0)
 		scheduler.Steps = append(scheduler.Steps, step)

@@ -29,6 +29,10 @@ type pacedStep struct {
 // learnNoise splits what the curve leaves into stalls and spells, which keep their times, and factors, which are drawn at random.
 func (t *timing) learnNoise(steps []timedStep) {
 	bySchedulers := make([][]pacedStep, len(t.between.Stalls))
+	for i := range bySchedulers {
+		bySchedulers[i] = make([]pacedStep, 0, len(steps)/len(bySchedulers))
+	}
+	t.factors = make([]float64, 0, len(steps))
 	for i := range steps {
 		s := &steps[i]
 		usual := t.curve.Time(s.Shape)

@@ -128,7 +128,7 @@ func (rec *Recording) findWorkers() {
 	}
 	workers := map[workerID]*Worker{}
 	for _, step := range rec.Steps {
-		for i, forward := range step.Forwards {
+		for i, forward := range step.Forwards() {
 			id := workerID{forward.Worker, step.Scheduler}
 			worker := workers[id]
 			if worker == nil {
@@ -136,7 +136,7 @@ func (rec *Recording) findWorkers() {
 				workers[id] = worker
 				rec.Workers = append(rec.Workers, worker)
 			}
-			worker.Forwards = append(worker.Forwards, &step.Forwards[i])
+			worker.Forwards = append(worker.Forwards, &step.Work.Forwards[i])
 		}
 	}
 	for _, worker := range rec.Workers {

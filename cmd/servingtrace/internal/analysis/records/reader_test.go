@@ -54,8 +54,8 @@ func TestStagesAreTheOutermostOfOneWorker(t *testing.T) {
 		Stage("wrapper", 12, 0, 10).Stage("forward", 12, 1, 6).Stage("postprocess", 12, 6, 9).Stage("sample", 12, 7, 8).
 		Recording()
 	step := rec.Steps[0]
-	assert.Equal(t, []records.Stage{{"forward", 5}, {"postprocess", 3}, {"rest of execute_model", 2}}, step.Stages)
-	assert.Equal(t, records.Value(1), step.Sampling)
+	assert.Equal(t, []records.Stage{{"forward", 5}, {"postprocess", 3}, {"rest of execute_model", 2}}, step.Stages())
+	assert.Equal(t, records.Value(1), step.Sampling())
 	assert.Len(t, rec.Workers, 2)
 }
 
@@ -65,7 +65,7 @@ func TestDetailsAreReadOnlyIfAConsumerNeedsThem(t *testing.T) {
 	for _, needed := range []bool{false, true} {
 		var details []int
 		records.NewReader(records.Consumer{
-			Step:         func(s *records.Step) { details = append(details, len(s.Stages), len(s.Forwards)) },
+			Step:         func(s *records.Step) { details = append(details, len(s.Stages()), len(s.Forwards())) },
 			Request:      func(r *records.Request) { details = append(details, len(r.Phases)) },
 			NeedsDetails: needed,
 		}).Add(spans.Traces)

@@ -10,6 +10,27 @@ import (
 // restStage names the part of execute_model that lies in no stage.
 const restStage = "rest of execute_model"
 
+// Work is what the workers did in a step.
+type Work struct {
+	// Stages holds one worker's outermost stages, and what they leave of execute_model.
+	Stages []Stage
+	// Sampling is that worker's time in sampling, however it is nested.
+	Sampling Value
+	// Forwards holds every worker's forward pass.
+	Forwards []Forward
+}
+
+var noWork = Work{Sampling: Unknown}
+
+// Stages returns those of its Work, if any.
+func (s *Step) Stages() []Stage { return cmp.Or(s.Work, &noWork).Stages }
+
+// Sampling returns that of its Work, or Unknown.
+func (s *Step) Sampling() Value { return cmp.Or(s.Work, &noWork).Sampling }
+
+// Forwards returns those of its Work, if any.
+func (s *Step) Forwards() []Forward { return cmp.Or(s.Work, &noWork).Forwards }
+
 // Stage is the time that a step spent in spans of one name.
 type Stage struct {
 	Name     string
@@ -32,7 +53,7 @@ type workerSpan struct {
 }
 
 func (s *Step) readStages(tree Tree) {
-	spans := make([]workerSpan, 0, 32)
+	spans, work := make([]workerSpan, 0, 32), noWork
 	for _, span := range tree.Descendants {
 		if span.Name() == semconv.Schedule || span.Name() == semconv.ExecuteModel {
 			continue
@@ -40,11 +61,12 @@ func (s *Step) readStages(tree Tree) {
 		stage := workerSpan{intervalOf(span), tree.ProcessOf(span)}
 		spans = append(spans, stage)
 		if stage.Name == semconv.Forward {
-			s.Forwards = append(s.Forwards, Forward{Step: s, Worker: stage.worker, Start: stage.Start, End: stage.End})
+			work.Forwards = append(work.Forwards, Forward{Step: s, Worker: stage.worker, Start: stage.Start, End: stage.End})
 		}
 	}
 	if len(spans) > 0 {
-		s.sumStages(spansOfOneWorker(spans))
+		work.sumStages(spansOfOneWorker(spans), s.Execute)
+		s.Work = new(work)
 	}
 }
 
@@ -69,31 +91,31 @@ func spansOfOneWorker(spans []workerSpan) []workerSpan {
 	return spans
 }
 
-func (s *Step) sumStages(spans []workerSpan) {
-	rest := s.Execute.End - s.Execute.Start
+func (w *Work) sumStages(spans []workerSpan, execute Period) {
+	rest := execute.End - execute.Start
 	var coveredUntil int64
-	s.Stages = make([]Stage, 0, 5)
+	w.Stages = make([]Stage, 0, 5)
 	for _, span := range spans {
 		if semconv.IsSampling(span.Name) {
-			s.Sampling = max(s.Sampling.Or(0), span.Duration())
+			w.Sampling = max(w.Sampling.Or(0), span.Duration())
 		}
 		if span.End <= coveredUntil {
 			continue // It is nested in an earlier one.
 		}
-		from := max(span.Start, s.Execute.Start, coveredUntil)
-		to := min(span.End, s.Execute.End)
+		from := max(span.Start, execute.Start, coveredUntil)
+		to := min(span.End, execute.End)
 		rest -= max(to-from, 0)
 		coveredUntil = span.End
-		s.addStage(span.Name, span.Duration())
+		w.addStage(span.Name, span.Duration())
 	}
-	s.addStage(restStage, Milliseconds(rest))
+	w.addStage(restStage, Milliseconds(rest))
 }
 
-func (s *Step) addStage(name string, duration Value) {
-	if at := slices.IndexFunc(s.Stages, func(stage Stage) bool { return stage.Name == name }); at >= 0 {
-		s.Stages[at].Duration += duration
+func (w *Work) addStage(name string, duration Value) {
+	if at := slices.IndexFunc(w.Stages, func(stage Stage) bool { return stage.Name == name }); at >= 0 {
+		w.Stages[at].Duration += duration
 	} else {
-		s.Stages = append(s.Stages, Stage{name, duration})
+		w.Stages = append(w.Stages, Stage{name, duration})
 	}
 }
 
@@ -103,7 +125,9 @@ type Staged interface {
 }
 
 // StageTimes implements Staged.
-func (s *Step) StageTimes() (schedule Value, stages []Stage) { return s.Schedule.Duration(), s.Stages }
+func (s *Step) StageTimes() (schedule Value, stages []Stage) {
+	return s.Schedule.Duration(), s.Stages()
+}
 
 func timeInStage(step Staged, name string) Value {
 	schedule, stages := step.StageTimes()

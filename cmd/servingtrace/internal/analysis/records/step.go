@@ -38,7 +38,7 @@ type Step struct {
 	*Origin
 	Trace             pcommon.TraceID
 	Start, End        int64
-	Schedule, Execute Interval
+	Schedule, Execute Period
 	Phase             string
 
 	// Uncertain is whether the recording cannot pin down the length of Execute.
@@ -49,12 +49,8 @@ type Step struct {
 	Slow               bool
 	SlowStage, Suspect string
 
-	// Stages is a detail: one worker's outermost stages, and what they leave of execute_model.
-	Stages []Stage
-	// Sampling is a detail: that worker's time in sampling, however it is nested.
-	Sampling Value
-	// Forwards is a detail: every worker's forward pass.
-	Forwards []Forward
+	// Work is a detail. It is nil for a step without stages, which keeps the recorder's many steps small.
+	Work *Work
 }
 
 // Duration returns the length of execute_model.
@@ -102,16 +98,15 @@ func readStep(tree Tree, origin *Origin, details bool) *Step {
 		Uncertain:    semconv.Flag(attrs, semconv.StepUncertain),
 		SlowStage:    semconv.Text(attrs, semconv.StepSlowStage),
 		Suspect:      semconv.Text(attrs, semconv.StepSuspectID),
-		Sampling:     Unknown,
 	}
 	step.Set(measure.BatchPrefillRequests, step.PrefillRequests().Or(step.prefillsByPhase()))
 	step.zeroAbsentOperators()
 	for _, span := range tree.Descendants {
 		switch span.Name() {
 		case semconv.Schedule:
-			step.Schedule = intervalOf(span)
+			step.Schedule = periodOf(span)
 		case semconv.ExecuteModel:
-			step.Execute = intervalOf(span)
+			step.Execute = periodOf(span)
 		}
 	}
 	if step.Uncertain && step.Execute.End == 0 {

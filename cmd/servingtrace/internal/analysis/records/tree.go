@@ -101,6 +101,19 @@ type Interval struct {
 	Start, End int64
 }
 
+// Period is an Interval without a name.
+type Period struct{ Start, End int64 }
+
+func periodOf(span ptrace.Span) Period {
+	return Period{int64(span.StartTimestamp()), int64(span.EndTimestamp())}
+}
+
+// Named returns it as an Interval.
+func (p Period) Named(name string) Interval { return Interval{name, p.Start, p.End} }
+
+// Duration is unknown for the zero Period.
+func (p Period) Duration() Value { return p.Named("").Duration() }
+
 func intervalOf(span ptrace.Span) Interval {
 	return Interval{Name: span.Name(), Start: int64(span.StartTimestamp()), End: int64(span.EndTimestamp())}
 }

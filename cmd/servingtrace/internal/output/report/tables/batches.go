@@ -29,14 +29,11 @@ type batch struct {
 func Batches(out io.Writer, rec *records.Recording) error {
 	return write(out, batchColumns(), func(yield func(batch) bool) {
 		for _, step := range rec.Steps {
-			schedule := batch{step.Schedule, step}
-			schedule.Name = cmp.Or(engine.NamedOrBlank(step.Scheduler.Engine).ScheduleRowName, defaultScheduleRowName)
-			if schedule.End != 0 && !yield(schedule) {
+			scheduleName := cmp.Or(engine.NamedOrBlank(step.Scheduler.Engine).ScheduleRowName, defaultScheduleRowName)
+			if step.Schedule.End != 0 && !yield(batch{step.Schedule.Named(scheduleName), step}) {
 				return
 			}
-			execute := batch{step.Execute, step}
-			execute.Name = executeRowName
-			if !step.Unended && !yield(execute) {
+			if !step.Unended && !yield(batch{step.Execute.Named(executeRowName), step}) {
 				return
 			}
 		}
