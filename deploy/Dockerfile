@@ -18,7 +18,7 @@ COPY deploy/gateway/ /etc/servingtrace/gateway/
 # A new named volume takes its owner from this folder.
 COPY --from=build --chown=65532:65532 /empty/ /var/lib/
 ENV PATH=/usr/bin STATE_DIR=/var/lib/servingtrace
-# The collector then takes a quarter less memory, for a little more CPU.
+# The collector then takes 15 to 30% less memory, for a little more CPU.
 ENV GOGC=50
 USER 65532:65532
 ENTRYPOINT ["/usr/bin/otelcol-servingtrace", "--feature-gates=extension.healthcheck.useComponentStatus"]
