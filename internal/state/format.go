@@ -48,6 +48,9 @@ var (
 // Part is one stored value.
 type Part []byte
 
+// Deferred gives a value only when it is encoded, so that a large save does not hold all of its values at once.
+type Deferred func() any
+
 const largestKeptBuffer = 4 << 20
 
 // buffers holds the memory in which values are encoded.
@@ -55,6 +58,9 @@ var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // Encode returns a value as it is stored. Compression matters: one step's list is nearly the same as the last.
 func Encode(value any) (Part, error) {
+	if deferred, ok := value.(Deferred); ok {
+		value = deferred()
+	}
 	buffer := buffers.Get().(*bytes.Buffer)
 	defer func() {
 		if buffer.Cap() <= largestKeptBuffer {

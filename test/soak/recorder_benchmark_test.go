@@ -55,6 +55,7 @@ func besideRecorder(b *testing.B, ranks, waiting int, gc string) {
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(100*(cpuTime(b, collector.Process)-used).Seconds()/length.Seconds(), "%core")
 	b.ReportMetric(anonymous, "anonymous-MB")
+	b.ReportMetric(residentMB(b, collector.Process, "RssAnon"), "anonymous-at-end-MB")
 	b.ReportMetric(residentMB(b, collector.Process, "VmHWM"), "peak-RSS-MB")
 	b.ReportMetric((writtenMB(b, collector.Process)-wrote)/length.Seconds(), "written-MB/s")
 	// A collector that falls behind would look cheap.

@@ -67,5 +67,5 @@ func snapshotPage[Item, Stored any](page uint64, bySerial map[uint64]*Item, snap
 	if items == nil {
 		return nil
 	}
-	return stored.Each(items, snapshot)
+	return state.Deferred(func() any { return stored.Each(items, snapshot) })
 }

@@ -35,8 +35,8 @@ func TestEveryStoredFieldComesBack(t *testing.T) {
 	r.Arrive(r.about("on the same page too", 1))
 	parts := state.Changes{}
 	r.AddChanges(parts)
-	assert.Contains(t, parts["requests/0"], *request)
-	assert.Contains(t, parts["calls/0"], *call)
+	assert.Contains(t, parts["requests/0"].(state.Deferred)(), *request)
+	assert.Contains(t, parts["calls/0"].(state.Deferred)(), *call)
 }
 
 func TestOnlyThePagesThatChangedAreSaved(t *testing.T) {
