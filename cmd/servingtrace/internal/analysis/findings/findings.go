@@ -48,6 +48,16 @@ type analysis struct {
 // Of returns the recording's findings, the costliest first. A sweep's bursts queue
 // and stall by design, so those rules are not applied to one.
 func Of(rec *records.Recording, isSweep bool) []Finding {
+	var speed SpeedChanges
+	found := OfPart(rec, isSweep, &speed)
+	return ranked(append(found, speed.Finish()...))
+}
+
+// OfPart is Of for the next part of a recording. A change of speed shows only against the parts before, so it is left to speed.
+func OfPart(rec *records.Recording, isSweep bool, speed *SpeedChanges) []Finding {
+	if !isSweep {
+		speed.add(rec)
+	}
 	whole := analysis{Recording: rec, whole: rec, total: totalTime(rec)}
 	found := []Finding{}
 	if len(rec.Schedulers) == 0 {
@@ -55,10 +65,8 @@ func Of(rec *records.Recording, isSweep bool) []Finding {
 	}
 	for _, part := range bySchedulers(rec) {
 		for _, f := range part.apply(isSweep) {
-			f.Scheduler, f.Share = part.Schedulers[0].String(), f.Share*(part.total/whole.total)
-			if len(rec.Schedulers) > 1 {
-				f.Evidence = slices.Insert(f.Evidence, 0, "This is about "+f.Scheduler+".")
-			}
+			f.Share *= part.total / whole.total
+			f.about(part.Schedulers[0].String(), len(rec.Schedulers))
 			found = append(found, f)
 		}
 	}
@@ -68,15 +76,27 @@ func Of(rec *records.Recording, isSweep bool) []Finding {
 			found = append(found, *f)
 		}
 	}
+	return ranked(found)
+}
+
+func ranked(found []Finding) []Finding {
 	slices.SortStableFunc(found, func(a, b Finding) int { return cmp.Compare(b.Share.Or(0), a.Share.Or(0)) })
 	return withoutRepeats(found)
+}
+
+// about names the finding's scheduler, which is one of so many.
+func (f *Finding) about(scheduler string, schedulers int) {
+	f.Scheduler = scheduler
+	if schedulers > 1 {
+		f.Evidence = slices.Insert(f.Evidence, 0, "This is about "+scheduler+".")
+	}
 }
 
 // apply applies the rules that are about one scheduler.
 func (a analysis) apply(isSweep bool) (found []Finding) {
 	rules := []func() *Finding{a.kvShortage, a.slowSampling, a.slowSteps, a.schedulerOverhead, a.kvTransfer}
 	if !isSweep {
-		rules = append(rules, a.batchLimit, a.prefillStalls, a.frontEnd, a.speedChange)
+		rules = append(rules, a.batchLimit, a.prefillStalls, a.frontEnd)
 	}
 	for _, rule := range rules {
 		if finding := rule(); finding != nil {

@@ -24,27 +24,159 @@ const (
 	lastingTimeAtEnd = int64(5 * time.Second)
 )
 
-// speedChange is a stretch of steps that took a factor as long as like ones did before it.
-type speedChange struct {
-	steps  []*records.Step
-	factor value
+// SpeedChanges finds lasting changes of speed in a recording that may come in parts. The zero value is ready for use.
+type SpeedChanges struct {
+	watches []*speedWatch
+	byID    map[records.SchedulerID]*speedWatch
+	total   value
 }
 
-func (c speedChange) length() int64 {
-	return c.steps[len(c.steps)-1].Execute.End - c.steps[0].Execute.Start
+func (c *SpeedChanges) add(rec *records.Recording) {
+	if c.byID == nil {
+		c.byID = map[records.SchedulerID]*speedWatch{}
+	}
+	c.total += totalTime(rec)
+	for _, s := range rec.Schedulers {
+		if c.byID[s.SchedulerID] == nil {
+			c.byID[s.SchedulerID] = &speedWatch{scheduler: s.String()}
+			c.watches = append(c.watches, c.byID[s.SchedulerID])
+		}
+		c.byID[s.SchedulerID].add(s.Steps)
+	}
+}
+
+// Finish returns the findings once all parts have been given to OfPart.
+func (c *SpeedChanges) Finish() (found []Finding) {
+	for _, w := range c.watches {
+		if f := w.finish(c.total); f != nil {
+			f.about(w.scheduler, len(c.watches))
+			found = append(found, *f)
+		}
+	}
+	return ranked(found)
+}
+
+// speedChange is a run of steps that took a factor as long as like ones did before it.
+type speedChange struct {
+	first  *records.Step
+	steps  int
+	end    int64
+	factor value
+	// requestTime is what its steps took of their members.
+	requestTime value
 }
 
 // lost returns the request time that it cost. That is negative if the steps became faster.
-func (c speedChange) lost() value {
-	return records.Sum(c.steps, func(s *records.Step) value { return requestTime(s, s.Duration()) }) * (1 - 1/c.factor)
+func (c speedChange) lost() value { return c.requestTime * (1 - 1/c.factor) }
+
+func (c *speedChange) count(steps []*records.Step) {
+	c.steps += len(steps)
+	c.requestTime += records.Sum(steps, func(s *records.Step) value { return requestTime(s, s.Duration()) })
 }
 
-func (a analysis) speedChange() *Finding {
-	steps := slices.DeleteFunc(records.Certain(a.Steps), func(s *records.Step) bool {
-		return s.Suspect != "" || !s.Tokens().Known() || !s.PrefillTokens().Known()
-	})
-	changes := findSpeedChanges(steps)
-	if len(changes) == 0 {
+// speedWatch learns one scheduler's step time as the steps come, and keeps few of them.
+// It stops learning while they differ from what it has learned.
+type speedWatch struct {
+	scheduler        string
+	model            steptime.Model
+	learned          int
+	lastBlock, block []*records.Step
+	deviation        *deviation
+	changes          []speedChange
+}
+
+// deviation is a run of blocks that are all slower, or all faster, than the model.
+type deviation struct {
+	// later counts the blocks after the first.
+	later     speedChange
+	direction float64
+	ratios    records.Series
+	// before is the last block before it.
+	before, firstBlock []*records.Step
+}
+
+func (w *speedWatch) add(steps []*records.Step) {
+	for _, s := range steps {
+		if s.Uncertain || s.Suspect != "" || !s.Tokens().Known() || !s.PrefillTokens().Known() {
+			continue
+		}
+		if w.block = append(w.block, s); len(w.block) == blockSteps {
+			w.takeBlock()
+		}
+	}
+}
+
+func (w *speedWatch) takeBlock() {
+	if w.learned < leastBlocks*blockSteps || w.model.Curve() == nil || !w.deviates() {
+		for _, step := range w.block {
+			w.model.Learn(shapeOf(step), float64(step.Duration()))
+		}
+		w.learned += len(w.block)
+	}
+	w.lastBlock, w.block = w.block, make([]*records.Step, 0, blockSteps)
+}
+
+// deviates reports whether the block continues a deviation or begins one.
+func (w *speedWatch) deviates() bool {
+	ratios := ratiosTo(w.model.Curve(), w.block)
+	known, size, least := len(ratios) >= blockSteps/2, math.Log(float64(ratios.Median())), math.Log(leastSpeedFactor)
+	// A deviation that has begun is held to half the factor, so that noise does not cut it in two.
+	if w.deviation != nil && known && w.deviation.direction*size < least/2 {
+		w.endDeviation(lastingTime)
+	}
+	switch {
+	case w.deviation != nil:
+		w.deviation.later.count(w.block)
+	case known && math.Abs(size) >= least:
+		w.deviation = &deviation{direction: math.Copysign(1, size), before: w.lastBlock, firstBlock: w.block}
+	default:
+		return false
+	}
+	w.deviation.later.end = w.block[len(w.block)-1].Execute.End
+	for _, ratio := range ratios {
+		w.deviation.ratios.Add(ratio)
+	}
+	return true
+}
+
+// endDeviation keeps the deviation as a change if it has lasted.
+func (w *speedWatch) endDeviation(leastTime int64) {
+	d := w.deviation
+	w.deviation = nil
+	change := d.later
+	change.factor = d.ratios.Percentiles().P50
+	longEnough := change.end-d.firstBlock[0].Execute.Start >= leastTime && len(d.ratios) >= leastBlocks*blockSteps
+	if longEnough && max(change.factor, 1/change.factor) >= leastSpeedFactor {
+		opening := d.opening(w.model.Curve(), change.factor)
+		change.first = opening[0]
+		change.count(opening)
+		w.changes = append(w.changes, change)
+	}
+}
+
+// opening returns the steps from that with which the deviation began to the end of its first block.
+func (d *deviation) opening(curve *steptime.Curve, factor value) []*records.Step {
+	steps, opening := slices.Concat(d.before, d.firstBlock), d.firstBlock
+	// Going back in time, the sum rises while the steps are nearer to the new speed than to the old.
+	var sum, highest float64
+	for i, step := range slices.Backward(steps) {
+		sum += math.Log(float64(step.Duration())/curve.Time(shapeOf(step)))/math.Log(float64(factor)) - 0.5
+		if sum > highest {
+			highest, opening = sum, steps[i:]
+		}
+	}
+	return opening
+}
+
+// finish takes the request time of the whole recording.
+func (w *speedWatch) finish(total value) *Finding {
+	if len(w.block) > 0 {
+		w.takeBlock()
+	}
+	if w.deviation != nil {
+		w.endDeviation(lastingTimeAtEnd)
+	}
+	if len(w.changes) == 0 {
 		return nil
 	}
 	f := &Finding{
@@ -52,84 +184,15 @@ func (a analysis) speedChange() *Finding {
 		Try: "Look at what changed on the host at that time: other load on its cores or device, " +
 			"clocks that dropped for heat or power, or a profiler that was switched on or off.",
 	}
-	change := changes[0]
-	if costliest, lost := worst(changes, speedChange.lost); lost > 0 {
-		change, f.Title, f.Share = costliest, "The engine became slower, and stayed so", lost/a.total
+	change := w.changes[0]
+	if costliest, lost := worst(w.changes, speedChange.lost); lost > 0 {
+		change, f.Title, f.Share = costliest, "The engine became slower, and stayed so", lost/total
 	}
-	first := change.steps[0]
-	f.Example = first.Trace
-	f.note("From %s, steps took %s times as long as like ones before.",
-		time.Unix(0, first.Execute.Start).UTC().Format(time.RFC3339), change.factor.Short())
-	f.note("That held for %s and %d steps.", records.Milliseconds(change.length()).Duration(), len(change.steps))
+	began := change.first.Execute.Start
+	f.Example = change.first.Trace
+	f.note("From %s, steps took %s times as long as like ones before.", time.Unix(0, began).UTC().Format(time.RFC3339), change.factor.Short())
+	f.note("That held for %s and %d steps.", records.Milliseconds(change.end-began).Duration(), change.steps)
 	return f
-}
-
-// findSpeedChanges learns step time as the steps come. It stops learning while they differ from what it has learned.
-func findSpeedChanges(steps []*records.Step) (changes []speedChange) {
-	var model steptime.Model
-	learned := 0
-	for at := 0; at < len(steps); {
-		end := at
-		if learned >= leastBlocks*blockSteps && model.Curve() != nil {
-			end = endOfDeviation(model.Curve(), steps, at)
-		}
-		if end == at {
-			end = min(at+blockSteps, len(steps))
-			for _, step := range steps[at:end] {
-				model.Learn(shapeOf(step), float64(step.Duration()))
-			}
-			learned += end - at
-		} else if change, lasts := changeIn(model.Curve(), steps, at, end); lasts {
-			changes = append(changes, change)
-		}
-		at = end
-	}
-	return changes
-}
-
-// endOfDeviation returns where the blocks from a step on stop being all slower, or all faster, than the curve.
-// A change that has lasted is held to half the factor, so that noise does not cut it in two.
-func endOfDeviation(curve *steptime.Curve, steps []*records.Step, from int) (end int) {
-	var direction float64
-	least := math.Log(leastSpeedFactor)
-	for end = from; end < len(steps); end = min(end+blockSteps, len(steps)) {
-		ratios := ratiosTo(curve, steps[end:min(end+blockSteps, len(steps))])
-		if len(ratios) < blockSteps/2 {
-			if end == from {
-				break
-			}
-			continue
-		}
-		deviation := math.Log(float64(ratios.Median()))
-		if end == from {
-			direction = math.Copysign(1, deviation)
-		}
-		if direction*deviation < least {
-			break
-		}
-		least = math.Log(leastSpeedFactor) / 2
-	}
-	return end
-}
-
-// changeIn reports whether a deviation lasted, and finds the step with which it began.
-func changeIn(curve *steptime.Curve, steps []*records.Step, from, end int) (change speedChange, lasts bool) {
-	ratios := ratiosTo(curve, steps[from:end])
-	change = speedChange{steps: steps[from:end], factor: ratios.Median()}
-	longEnough := change.length() >= lastingTime || (end == len(steps) && change.length() >= lastingTimeAtEnd)
-	if !longEnough || len(ratios) < leastBlocks*blockSteps || max(change.factor, 1/change.factor) < leastSpeedFactor {
-		return change, false
-	}
-	// Going back in time, the sum rises while the steps are nearer to the new speed than to the old.
-	size := math.Log(float64(change.factor))
-	var sum, highest float64
-	for i := from + blockSteps - 1; i >= from-blockSteps; i-- {
-		sum += math.Log(float64(steps[i].Duration())/curve.Time(shapeOf(steps[i])))/size - 0.5
-		if sum > highest {
-			highest, change.steps = sum, steps[i:end]
-		}
-	}
-	return change, true
 }
 
 // ratiosTo returns the steps' times over the curve's, for the shapes that it knows.

@@ -21,6 +21,7 @@ type Findings struct {
 	current records.Collector
 	// ranks holds the spans of single ranks, whose sums stay small. They are judged whole.
 	ranks     records.Collector
+	speed     findings.SpeedChanges
 	size      int
 	stretches int
 	// requestTime is that of the finished stretches.
@@ -61,7 +62,7 @@ func (f *Findings) finishStretch() {
 	f.stretches++
 	requestTime := rec.RequestTime()
 	f.requestTime += requestTime
-	for _, finding := range findings.Of(rec, heatmap.IsSweep(rec)) {
+	for _, finding := range findings.OfPart(rec, heatmap.IsSweep(rec), &f.speed) {
 		at := slices.IndexFunc(f.found, func(r *recurring) bool {
 			return r.Title == finding.Title && r.Scheduler == finding.Scheduler
 		})
@@ -90,6 +91,7 @@ func (f *Findings) Finish() (all []findings.Finding) {
 		}
 		all = append(all, r.Finding)
 	}
+	all = append(all, f.speed.Finish()...)
 	for _, finding := range findings.Of(f.ranks.Finish(), false) {
 		all = slices.DeleteFunc(all, func(other findings.Finding) bool { return other.Kind == finding.Kind })
 		all = append(all, finding)

@@ -36,3 +36,28 @@ func TestAShareIsOfTheWholeRecording(t *testing.T) {
 	assert.InDelta(t, 0.25, float64(found[0].Share), 1e-9)
 	assert.Contains(t, found[0].Evidence[0], "1 of the recording's 2 stretches")
 }
+
+func TestAChangeOfSpeedDoesNotDependOnTheStretches(t *testing.T) {
+	const stepsInASecond = 50
+	// Steps take twice as long in a range of them.
+	findingsOf := func(from, to int) []findings.Finding {
+		spans := recordstest.New()
+		for i := range 2 * StretchSize {
+			start, size := float64(1000*i/stepsInASecond), 1+i%8
+			length := float64(1 + size)
+			if i >= from && i < to {
+				length *= 2
+			}
+			spans.Step(start, start+length, recordstest.Attrs{semconv.StepRequests: size, semconv.StepTokens: size, semconv.StepPrefillTokens: 0})
+		}
+		var f Findings
+		whole := findings.Of(spans.Recording(f.Consumer()), false)
+		found := f.Finish()
+		assert.ElementsMatch(t, whole, found)
+		return found
+	}
+	assert.Empty(t, findingsOf(StretchSize-10*stepsInASecond, StretchSize), "it was over in ten seconds")
+	found := findingsOf(StretchSize, 2*StretchSize)
+	require.Len(t, found, 1)
+	assert.Equal(t, "The engine became slower, and stayed so", found[0].Title)
+}
