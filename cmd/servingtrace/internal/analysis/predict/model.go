@@ -148,7 +148,7 @@ func checkOneRun(schedulers []*records.Scheduler) error {
 	for _, earlier := range schedulers {
 		ended := earlier.Steps[len(earlier.Steps)-1].End
 		for _, later := range schedulers {
-			if later.Host == earlier.Host && later.Rank == earlier.Rank && later.Steps[0].Start > ended {
+			if later.Host == earlier.Host && later.Role == earlier.Role && later.Rank == earlier.Rank && later.Steps[0].Start > ended {
 				return errors.New("the recording holds several starts of the server; choose one with --run")
 			}
 		}

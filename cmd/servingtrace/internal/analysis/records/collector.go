@@ -62,7 +62,7 @@ func (c *Collector) Finish() *Recording {
 func (rec *Recording) findSchedulers() map[*Origin]*Scheduler {
 	read := originsOf(rec.Steps)
 	ranks := ranksByProcess(read)
-	roles := rolesByHost(rec.Requests)
+	roles := rolesOf(rec.Requests)
 	byID, schedulers := map[SchedulerID]*Scheduler{}, map[*Origin]*Scheduler{}
 	ranked := map[*Origin]*Origin{}
 	for _, origin := range read {
@@ -72,7 +72,7 @@ func (rec *Recording) findSchedulers() map[*Origin]*Scheduler {
 			id.Rank = known[0]
 		}
 		if byID[id] == nil {
-			byID[id] = &Scheduler{SchedulerID: id, Role: roles[id.Host], MixesRanks: id.Rank == "" && len(known) > 1}
+			byID[id] = &Scheduler{SchedulerID: id, Role: roles.of(id.Process), MixesRanks: id.Rank == "" && len(known) > 1}
 			rec.Schedulers = append(rec.Schedulers, byID[id])
 		}
 		ranked[origin] = &Origin{id, origin.EngineVersion, origin.EngineSettings}
@@ -107,17 +107,36 @@ func ranksByProcess(read []*Origin) map[Process][]string {
 	return ranks
 }
 
-func rolesByHost(requests []*Request) map[string]string {
-	roles := map[string]string{}
+// roles holds the side of each process that queued a disaggregated request.
+type roles map[Process]string
+
+func rolesOf(requests []*Request) roles {
+	found := roles{}
 	for _, r := range requests {
 		if r.PrefillHost != "" {
-			roles[r.PrefillHost] = semconv.Prefill
-			roles[r.Host] = semconv.Decode
+			found[r.prefillProcess] = semconv.Prefill
+			found[r.Scheduler.Process] = semconv.Decode
 		} else if r.Role != "" {
-			roles[r.Host] = r.Role
+			found[r.Scheduler.Process] = r.Role
 		}
 	}
-	return roles
+	return found
+}
+
+// of gives a process that queued nothing the side of its host, unless that runs both.
+func (r roles) of(process Process) (role string) {
+	if own := r[process]; own != "" {
+		return own
+	}
+	for other, side := range r {
+		if other.Host == process.Host {
+			if role != "" && role != side {
+				return ""
+			}
+			role = side
+		}
+	}
+	return role
 }
 
 // findWorkers sets rec.Workers.

@@ -46,7 +46,7 @@ func join(prefill, decode *Request) *Request {
 	r := *decode
 	r.Route = new(*decode.Route)
 	r.Role = ""
-	r.PrefillHost, r.PrefillID = prefill.Host, prefill.ID
+	r.PrefillHost, r.prefillProcess, r.PrefillID = prefill.Host, prefill.Scheduler.Process, prefill.ID
 	r.Start = min(prefill.Start, decode.Start)
 	r.End = max(prefill.End, decode.End)
 	r.Partial = prefill.Partial || decode.Partial

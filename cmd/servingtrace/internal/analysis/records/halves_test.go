@@ -121,3 +121,20 @@ func TestAVLLMClientGetsItsFirstTokenFromTheDecodeHalf(t *testing.T) {
 	assert.False(t, firstToken(40, attrs{}).Known(), "the transfer failed, so the client had no token")
 	assert.False(t, firstToken(10, attrs{semconv.TimeToFirstToken: 0.6}).Known(), "the clocks disagree")
 }
+
+func TestTwoSidesOnOneHostKeepTheirRoles(t *testing.T) {
+	const prefillPID, decodePID = 7, 8
+	rec := recordstest.New().
+		Request("a", 0, 10, recordstest.Attrs{semconv.Role: semconv.Prefill, semconv.ProcessID: prefillPID}).
+		Step(0, 10, recordstest.Attrs{semconv.ProcessID: prefillPID}).
+		Request("a", 20, 30, recordstest.Attrs{semconv.Role: semconv.Decode, semconv.ProcessID: decodePID}).
+		Step(20, 30, recordstest.Attrs{semconv.ProcessID: decodePID}).
+		Step(40, 50, recordstest.Attrs{semconv.ProcessID: 9}).
+		Recording()
+	roles := map[int64]string{}
+	for _, s := range rec.Schedulers {
+		roles[s.PID] = s.Role
+	}
+	assert.Len(t, rec.Requests, 1)
+	assert.Equal(t, map[int64]string{prefillPID: semconv.Prefill, decodePID: semconv.Decode, 9: ""}, roles)
+}

@@ -28,7 +28,7 @@ type Recording struct {
 // Scheduler holds the steps of an instance, or of one of its data-parallel ranks.
 type Scheduler struct {
 	SchedulerID
-	// Role is that of the disaggregated requests on its host, if there are any.
+	// Role is that of the disaggregated requests that it served, if there are any.
 	Role string
 	// MixesRanks is set where a process runs several ranks, and these are its steps of no known rank.
 	MixesRanks bool

@@ -43,7 +43,8 @@ type Route struct {
 	// Role is set on a half whose other half was not recorded.
 	Role string
 	// PrefillHost is set on a joined pair. Host is then the decode half's.
-	PrefillHost string
+	PrefillHost    string
+	prefillProcess Process
 	// Queue says what held it in the queue. Of a joined pair, it is about the longer wait.
 	Queue QueueWait
 	// Scheduler served it, or its decode half. Its PID is zero if that is not known.
