@@ -74,14 +74,17 @@ func (t *Tally) Add(r *records.Request, verdict slo.Verdict) {
 		name = Others
 	}
 	if t.groups[name] == nil {
-		t.groups[name] = &group{}
+		t.groups[name] = &group{costToOthers: records.Unknown}
 	}
 	g := t.groups[name]
 	g.requests++
 	g.firstToken.Add(r.FirstToken())
 	g.eachToken.Add(r.Get(measure.TimePerOutputToken))
 	g.endToEnd.Add(r.Get(measure.EndToEnd))
-	g.costToOthers += r.Get(measure.CostToOthers).Or(0)
+	// A request without a cost caused none, if its steps were recorded.
+	if cost := r.Get(measure.CostToOthers); cost.Known() || r.Get(measure.Steps).Known() {
+		g.costToOthers = g.costToOthers.Or(0) + cost.Or(0)
+	}
 	g.verdicts.Add(r, verdict)
 
 	running := records.Sum(inBatch, r.TimeIn)

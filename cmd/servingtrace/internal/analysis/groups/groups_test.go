@@ -25,12 +25,18 @@ func TestSharesCountOnlyTheTimeInTheBatch(t *testing.T) {
 	table := tableOf(recordstest.New().
 		Request("a", 0, 9000, recordstest.Attrs{
 			semconv.Tenant: "\x1b", in + "queue": 8.0, in + "decode": 1.0, semconv.InputTokens: 650, semconv.OutputTokens: 100,
+			semconv.Steps: 100,
 		}).
 		Request("b", 0, 3000, recordstest.Attrs{
 			in + "decode": 2.0, in + "interference": 1.0, semconv.InputTokens: 50, semconv.OutputTokens: 100, semconv.CostToOthers: 8.0,
 		}))
 	require.Len(t, table.Rows, 2)
 	assert.Regexp(t, `\n\(none\) .* 75% +30% +8 s\n\\x1b .* 25% +70% +0 ms\n`, table.String())
+}
+
+func TestWithoutStepsTheCostToOthersIsUnknown(t *testing.T) {
+	table := tableOf(recordstest.New().Request("a", 0, 1000, recordstest.Attrs{semconv.BudgetPrefix + "decode": 1.0}))
+	assert.False(t, table.Rows[0].CostToOthers.Known())
 }
 
 func TestTheGroupsAreBounded(t *testing.T) {
