@@ -51,10 +51,11 @@ type Row struct {
 // rather than the engine's speed. Every other row of the table of measurements is compared.
 var notCompared = []measure.ID{
 	measure.BatchRequests, measure.BatchTokens, measure.BatchPrefillTokens, measure.BatchContext,
+	measure.BatchPrefillRequests, measure.BatchPrefillContext, measure.BatchPrefillPairs,
 	measure.Waiting, measure.Running, measure.Swapped, measure.FreeBlocks, measure.CacheUsage,
 	measure.ExpectedDuration, measure.InFlightTime,
-	measure.InputTokens, measure.OutputTokens, measure.MaxOutputTokens, measure.CachedTokens,
-	measure.Steps, measure.Preemptions, measure.CostToOthers,
+	measure.InputTokens, measure.OutputTokens, measure.MaxOutputTokens, measure.CachedTokens, measure.RemoteCachedTokens,
+	measure.FurtherInputs, measure.Steps, measure.Preemptions, measure.CostToOthers, measure.QueueCostToOthers, measure.SlowedSteps,
 }
 
 // comparedMetrics returns the metrics of first, then those of the subject's other measurements.

@@ -143,6 +143,14 @@ func rowsFor(row *measure.Measurement) []Row {
 	})
 }
 
+func TestNoCountOfAStepIsCompared(t *testing.T) {
+	for _, row := range measure.All(measure.OfStep) {
+		if row.Unit != measure.Seconds {
+			assert.Contains(t, notCompared, row.ID, "%s describes the load", row.Name)
+		}
+	}
+}
+
 func TestEveryMeasurementIsComparedUnlessListed(t *testing.T) {
 	listed := notCompared
 	t.Cleanup(func() { notCompared = listed })

@@ -26,8 +26,11 @@ func (c Comparison) Lines() []string {
 	}
 	for _, m := range c.Matches {
 		heading := fmt.Sprintf("means of %d pairs of like shape, from %d and %d steps", m.Pairs, m.Baseline, m.Candidate)
-		if m.Pairs == 0 {
+		switch m.Pairs {
+		case 0:
 			heading = fmt.Sprintf("%d and %d steps, not compared: %s", m.Baseline, m.Candidate, m.Reason)
+		case 1:
+			heading = fmt.Sprintf("one pair of like shape, from %d and %d steps", m.Baseline, m.Candidate)
 		}
 		section(stepGroup(m.Phase), stepGroup(m.Phase)+": "+heading)
 	}
