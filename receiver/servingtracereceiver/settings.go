@@ -13,7 +13,7 @@ import (
 // opener is follow.Settings.Open, with what the readers need.
 type opener func(path string, named bool, options format.Options) (file source.File, isInput bool)
 
-var errPacked = fmt.Errorf("%w by a collector, which unpacks nothing but torch traces in gzip; "+
+var errPacked = fmt.Errorf("%w while following files, when only torch traces in gzip are unpacked; "+
 	"unpack it, or give it to servingtrace export", source.ErrUnsupported)
 
 // openLive opens a collector's files. It leaves packed ones alone: they would take disk space

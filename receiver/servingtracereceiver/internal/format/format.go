@@ -69,7 +69,7 @@ var (
 		hasContent:  holdsRecorderLines,
 	}
 	Database = &Format{
-		Description: "ms_service_*.db files with rows of a supported engine",
+		Description: "ms_service_*.db files with rows of a supported engine (ascend_service_profiler_*.db only adds to those)",
 		Open:        openDatabase,
 		inFolder:    regexp.MustCompile(`\.db$`),
 		whenNamed:   anyName,
