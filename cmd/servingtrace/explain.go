@@ -60,7 +60,7 @@ func (o *explainOptions) explain(ctx context.Context, paths []string, id string,
 		return nil
 	})
 	if err != nil {
-		return cmp.Or(context.Cause(ctx), err)
+		return err
 	}
 	reader.Close()
 	request, err := s.choose(console)

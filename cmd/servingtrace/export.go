@@ -142,7 +142,7 @@ func (o *exportOptions) open(
 ) ([]destination, error) {
 	var destinations []destination
 	if o.output != "" {
-		file, err := newSpanFile(o.output, paths, stdout)
+		file, err := newSpanFile(ctx, o.output, paths, stdout)
 		if err != nil {
 			return nil, fmt.Errorf("--output: %w", err)
 		}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -120,6 +121,9 @@ func (in *input) read(
 		return sink(ctx, traces)
 	})
 	console.clear()
+	if err != nil {
+		err = cmp.Or(context.Cause(ctx), err) // After Ctrl-C, any other error is only its effect.
+	}
 	if reading.window.End != 0 {
 		reading.window.Start += int64(reading.Shift)
 		reading.window.End += int64(reading.Shift)
