@@ -54,7 +54,7 @@ type Reading struct {
 	Account account.Statement
 	// Runs holds every start of an engine in the input, at its times as recorded.
 	Runs []Run
-	// Done is the part of the rows that the consumer has taken, from 0 to 1.
+	// Done is the part of the rows that has been read, from 0 to 1. The consumer may be two batches behind.
 	Done float64
 	// Shift is what ShiftToNow added to every time.
 	Shift time.Duration
