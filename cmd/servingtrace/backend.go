@@ -41,6 +41,8 @@ func (o *backendOptions) addFlags(flags *pflag.FlagSet) {
 		"send at most so many `traces` a second, since Tempo and Jaeger 1 discard bursts (0: no limit)")
 }
 
+var errOldSpans = errors.New("refuses spans that are so old: export with --shift-to-now")
+
 // backend sends spans through the serving_trace exporter.
 type backend struct {
 	exporter exporter.Traces
@@ -99,7 +101,7 @@ func (b *backend) write(ctx context.Context, traces ptrace.Traces) error {
 	allRejected := traces.SpanCount() > 0 && b.watch.rejected-rejectedBefore >= traces.SpanCount()
 	switch {
 	case errors.Is(err, servingtraceexporter.ErrTooOld):
-		return fmt.Errorf("%s refuses spans that are so old: export with --shift-to-now", b.name)
+		return fmt.Errorf("%s %w", b.name, errOldSpans)
 	case err != nil:
 		return fmt.Errorf("%s took %s, and then not the next %d %s: %w",
 			b.name, plural(b.spans, "span"), traces.SpanCount(), b.watch.whyStopped(watched), err)

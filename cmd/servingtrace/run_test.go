@@ -4,17 +4,22 @@ package main
 
 import (
 	"bytes"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/servingtrace/servingtrace/internal/testkit"
 )
@@ -85,6 +90,36 @@ func TestRunSendsWhileTheCommandRunsAndOutlastsAFailingBackEnd(t *testing.T) {
 	assert.Contains(t, got.requireSuccess(t).stderr, "not all traces were sent")
 	require.Len(t, namesIn(t, scratch), 1)
 	assert.Contains(t, got.stderr, "kept the recording in "+filepath.Join(scratch, namesIn(t, scratch)[0]))
+}
+
+func TestRunGoesOnPastTracesThatAreRefusedForTheirAge(t *testing.T) {
+	var taken atomic.Int64
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		traces, err := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(body)
+		assert.NoError(t, err)
+		span := traces.ResourceSpans().At(0).ScopeSpans().At(0).Spans().At(0)
+		if time.Since(span.EndTimestamp().AsTime()) > time.Hour {
+			w.WriteHeader(http.StatusBadRequest)
+		} else if span.Name() == "request" {
+			taken.Add(1)
+		}
+	}))
+	defer server.Close()
+	options := runOptions{steps: "all", backend: backendOptions{endpoint: server.URL + "/v1/traces", timeout: time.Minute}}
+	export, err := options.newLiveExport(t.Context(), newConsole(io.Discard))
+	require.NoError(t, err)
+	export.commandEnded.Store(true)
+	for _, age := range []time.Duration{2 * time.Hour, 0} {
+		traces := ptrace.NewTraces()
+		span := traces.ResourceSpans().AppendEmpty().ScopeSpans().AppendEmpty().Spans().AppendEmpty()
+		span.SetName("request")
+		span.SetEndTimestamp(pcommon.NewTimestampFromTime(time.Now().Add(-age)))
+		require.NoError(t, export.send(t.Context(), traces))
+	}
+	_, err = export.finish(t.Context())
+	require.ErrorContains(t, err, "some traces were not sent")
+	assert.Equal(t, int64(1), taken.Load())
 }
 
 func TestRunGoesOnWhenItCannotRecord(t *testing.T) {

@@ -29,6 +29,8 @@ type liveExport struct {
 	commandEnded atomic.Bool
 	// failure is why sending was given up.
 	failure error
+	// skipped is why some traces were left out.
+	skipped error
 }
 
 func (o *runOptions) newLiveExport(ctx context.Context, console *console) (*liveExport, error) {
@@ -63,6 +65,9 @@ func (l *liveExport) send(ctx context.Context, traces ptrace.Traces) error {
 		switch {
 		case err == nil:
 			return nil
+		case errors.Is(err, errOldSpans): // They aged during an outage. Later ones may be young enough.
+			l.skipped = fmt.Errorf("some traces were not sent: %w", err)
+			return nil
 		case l.commandEnded.Load() || consumererror.IsPermanent(err):
 			l.giveUp(err)
 			return nil
@@ -92,5 +97,5 @@ func (l *liveExport) finish(ctx context.Context) (string, error) {
 		stopErr = l.stop(ctx)
 	}
 	where, err := l.backend.close(ctx, whole)
-	return where + "\n", errors.Join(l.failure, stopErr, err)
+	return where + "\n", errors.Join(l.failure, l.skipped, stopErr, err)
 }
