@@ -35,6 +35,18 @@ func TestTopWithoutATerminalPrintsASnapshot(t *testing.T) {
 	servingtrace(t, "top", t.TempDir()).requireFailure(t, "found no recording")
 }
 
+func TestTopDoesNotListARequestThatWasJustAnswered(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	require.NoError(t, os.CopyFS(dir, os.DirFS(testkit.Prof(t, "format2-disaggregated"))))
+	for _, name := range namesIn(t, dir) {
+		require.NoError(t, os.Chtimes(filepath.Join(dir, name), time.Time{}, time.Now().Add(time.Hour)))
+	}
+	got := servingtrace(t, "top", dir).requireSuccess(t)
+	assert.Contains(t, got.stdout, " decode ")
+	assert.NotContains(t, got.stdout, " egress")
+}
+
 // terminal is a tmux server of the test's own, with one pane.
 type terminal struct {
 	t      *testing.T

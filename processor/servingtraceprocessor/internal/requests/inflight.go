@@ -12,6 +12,8 @@ type InFlight struct {
 	ID, Host, Model, Tenant string
 	// Phase is the name of the span that it is in.
 	Phase string
+	// Answered is whether its response has left, so that only its spans are still to come.
+	Answered bool
 	// Began is its first event. Queued, Scheduled and FirstToken begin its phases, or are zero.
 	Began, Queued, Scheduled, FirstToken int64
 	// The counts are event.Unknown where the files do not give them.
@@ -24,7 +26,7 @@ func (t *Tracker) InFlight() []InFlight {
 	for _, r := range t.upToDate() {
 		tokens, _ := r.OutputTokens()
 		all = append(all, InFlight{
-			ID: r.ID, Host: r.Host, Phase: r.currentPhase(),
+			ID: r.ID, Host: r.Host, Phase: r.currentPhase(), Answered: r.Responded != 0,
 			Model: textOf(r.Attributes, semconv.RequestModel), Tenant: textOf(r.Attributes, semconv.Tenant),
 			Began: r.Began, Queued: r.Queued, Scheduled: r.Scheduled, FirstToken: r.FirstToken,
 			InputTokens: r.InputTokens, OutputTokens: tokens,

@@ -73,6 +73,9 @@ func (b *Board) Explain(id string, at int64) (text string, final bool) {
 func (b *Board) explainInFlight(r InFlight) string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "request %s\n", records.Escaped(r.ID))
+	if r.Answered {
+		return out.String() + "It has just been answered. The whole explanation follows here.\n"
+	}
 	fmt.Fprintf(&out, "%s so far, on %s\n\n",
 		explain.Describe(r.Tenant, r.Model, Count(r.InputTokens), Count(r.OutputTokens)), records.Escaped(r.Host))
 	fmt.Fprintf(&out, "It has been in flight for %s, and its phase is %s.\n", b.Age(r.Began).Duration(), r.Phase)

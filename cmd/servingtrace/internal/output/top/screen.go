@@ -58,6 +58,9 @@ func rowHeading(age, state string) string {
 
 func inFlightRows(b *live.Board) (rows []row) {
 	for _, r := range b.Present.InFlight {
+		if r.Answered {
+			continue
+		}
 		rows = append(rows, row{
 			id: r.ID, began: r.Began, age: b.Age(r.Began), state: r.Phase, owner: cmp.Or(r.Tenant, r.Model),
 			input: live.Count(r.InputTokens), output: live.Count(r.OutputTokens),
