@@ -14,7 +14,7 @@ var MindIE = &Engine{
 		MoreKVCache: "Give the cache more room with a larger worldSize, or a higher NPU_MEMORY_FRACTION " +
 			"if its size is automatic, as by default. " +
 			"A lower maxBatchSize trades preemptions for queueing.",
-		ShorterPrefills: "Lower maxPrefillTokens or maxPrefillBatchSize, or turn on SplitFuse: " +
+		ShorterPrefills: "Lower maxPrefillTokens or maxPrefillBatchSize, or turn on SplitFuse if it is off: " +
 			"stalls get shorter, and first tokens later.",
 		CheaperSampling: "One request's parameters slow its whole batch.",
 		EvenRanks:       "For experts, try expert load balancing.",

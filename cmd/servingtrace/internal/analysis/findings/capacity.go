@@ -130,6 +130,7 @@ func (a analysis) batchLimit() *Finding {
 	setting := cmp.Or(a.advice(engine.BatchSizeSetting), "the limit on a step's requests")
 	if queueTime(forTokens) > queueTime(forSlots)+leftOut {
 		setting = cmp.Or(a.advice(engine.StepTokensSetting), "the limit on a step's tokens")
+		f.stepTokens = 1
 	}
 	f.Try = "Raise " + setting + " while the KV cache has room, at the price of slower steps, or add an instance."
 	return f

@@ -29,6 +29,9 @@ type Finding struct {
 	Try      string   `json:"try"`
 	// Example is the trace that shows it best, if one does.
 	Example pcommon.TraceID `json:"-"`
+
+	// stepTokens is 1 if Try raises the limit on a step's tokens, and -1 if it lowers that.
+	stepTokens int
 }
 
 // schedulersOfAKind is how many schedulers get a finding of one kind. A fleet would otherwise repeat it for each pod.
@@ -48,16 +51,32 @@ type analysis struct {
 // Of returns the recording's findings, the costliest first. A sweep's bursts queue
 // and stall by design, so those rules are not applied to one.
 func Of(rec *records.Recording, isSweep bool) []Finding {
-	var speed SpeedChanges
-	found := OfPart(rec, isSweep, &speed)
-	return ranked(append(found, speed.Finish()...))
+	var across Across
+	found := OfPart(rec, isSweep, &across)
+	return ranked(append(found, across.Finish()...))
 }
 
-// OfPart is Of for the next part of a recording. A change of speed shows only against the parts before, so it is left to speed.
-func OfPart(rec *records.Recording, isSweep bool, speed *SpeedChanges) []Finding {
-	if !isSweep {
-		speed.add(rec)
+// Across holds the rules that one part of a recording would mislead. The zero value is ready for use.
+type Across struct {
+	speed speedChanges
+	loads loads
+}
+
+// Finish returns their findings, once all parts have been given to OfPart.
+func (a *Across) Finish() []Finding {
+	found := a.speed.finish()
+	if f := a.loads.uneven(); f != nil {
+		found = append(found, *f)
 	}
+	return found
+}
+
+// OfPart is Of for the next part of a recording, without the rules that it leaves to across.
+func OfPart(rec *records.Recording, isSweep bool, across *Across) []Finding {
+	if !isSweep {
+		across.speed.add(rec)
+	}
+	across.loads.add(rec)
 	whole := analysis{Recording: rec, whole: rec, total: totalTime(rec)}
 	found := []Finding{}
 	if len(rec.Schedulers) == 0 {
@@ -70,8 +89,8 @@ func OfPart(rec *records.Recording, isSweep bool, speed *SpeedChanges) []Finding
 			found = append(found, f)
 		}
 	}
-	// These compare schedulers or ranks, and name the one that stands out.
-	for _, f := range []*Finding{whole.unevenLoad(), whole.unevenRanks(), whole.hotExpert()} {
+	// These compare ranks, and name the one that stands out.
+	for _, f := range []*Finding{whole.unevenRanks(), whole.hotExpert()} {
 		if f != nil {
 			found = append(found, *f)
 		}
@@ -103,7 +122,22 @@ func (a analysis) apply(isSweep bool) (found []Finding) {
 			found = append(found, *finding)
 		}
 	}
+	noteOpposites(found)
 	return found
+}
+
+// noteOpposites says so where one finding asks for more tokens in a step, and another for fewer.
+func noteOpposites(found []Finding) {
+	more := slices.IndexFunc(found, func(f Finding) bool { return f.stepTokens > 0 })
+	fewer := slices.IndexFunc(found, func(f Finding) bool { return f.stepTokens < 0 })
+	if more < 0 || fewer < 0 {
+		return
+	}
+	cheaper, costlier := &found[more], &found[fewer]
+	if cheaper.Share > costlier.Share {
+		cheaper, costlier = costlier, cheaper
+	}
+	cheaper.Try += fmt.Sprintf(" That works against %q, which costs more; `servingtrace tune` weighs the two.", costlier.Title)
 }
 
 func totalTime(rec *records.Recording) value {

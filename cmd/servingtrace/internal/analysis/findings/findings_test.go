@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -217,7 +218,7 @@ func TestALastingChangeOfSpeedIsFoundWithItsTime(t *testing.T) {
 		found := findingsOf(between(1180, 2000, factor), steady)
 		require.Len(t, found, 1)
 		assert.Equal(t, "speed_change", found[0].Kind)
-		assert.Contains(t, found[0].Evidence[0], "From 1970-01-01T00:01:00Z, steps took "+want)
+		assert.Contains(t, found[0].Evidence[0], "From "+time.Unix(60, 0).Format(time.RFC3339)+", steps took "+want)
 	}
 	assert.Empty(t, findingsOf(between(1000, 1200, 3), steady), "it was over in ten seconds")
 	assert.Empty(t, findingsOf(between(0, 0, 1), func(i int) int { return steady(i) + 24*(i/1000) }), "only the load grew")

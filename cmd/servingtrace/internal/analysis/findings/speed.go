@@ -24,14 +24,14 @@ const (
 	lastingTimeAtEnd = int64(5 * time.Second)
 )
 
-// SpeedChanges finds lasting changes of speed in a recording that may come in parts. The zero value is ready for use.
-type SpeedChanges struct {
+// speedChanges finds lasting changes of speed in a recording that may come in parts. The zero value is ready for use.
+type speedChanges struct {
 	watches []*speedWatch
 	byID    map[records.SchedulerID]*speedWatch
 	total   value
 }
 
-func (c *SpeedChanges) add(rec *records.Recording) {
+func (c *speedChanges) add(rec *records.Recording) {
 	if c.byID == nil {
 		c.byID = map[records.SchedulerID]*speedWatch{}
 	}
@@ -45,8 +45,7 @@ func (c *SpeedChanges) add(rec *records.Recording) {
 	}
 }
 
-// Finish returns the findings once all parts have been given to OfPart.
-func (c *SpeedChanges) Finish() (found []Finding) {
+func (c *speedChanges) finish() (found []Finding) {
 	for _, w := range c.watches {
 		if f := w.finish(c.total); f != nil {
 			f.about(w.scheduler, len(c.watches))
@@ -190,7 +189,7 @@ func (w *speedWatch) finish(total value) *Finding {
 	}
 	began := change.first.Execute.Start
 	f.Example = change.first.Trace
-	f.note("From %s, steps took %s times as long as like ones before.", time.Unix(0, began).UTC().Format(time.RFC3339), change.factor.Short())
+	f.note("From %s, steps took %s times as long as like ones before.", time.Unix(0, began).Format(time.RFC3339), change.factor.Short())
 	f.note("That held for %s and %d steps.", records.Milliseconds(change.end-began).Duration(), change.steps)
 	return f
 }

@@ -40,10 +40,10 @@ func (a analysis) prefillStalls() *Finding {
 	f := &Finding{
 		Kind: "prefill_stalls_decode", Title: "Prefill stalls the requests that are decoding",
 		Share: lost / a.total, Example: victim.Trace,
-		Try: sentences(a.advice(engine.ShorterPrefills), "Only separate prefill instances remove them."),
+		Try: sentences(a.advice(engine.ShorterPrefills), "Only separate prefill instances remove them."), stepTokens: -1,
 	}
 	if a.advice(engine.ShorterPrefills) == "" {
-		f.Try = "Separate prefill instances remove the stalls."
+		f.Try, f.stepTokens = "Separate prefill instances remove the stalls.", 0
 	}
 	f.note("Others' prefill added %s to requests. The longest stall lasted %s.", lost.Duration(), stalls.Max().Duration())
 	if decodeStep := medianDuration(records.StepsIn(a.Steps, semconv.Decode)); decodeStep.Known() {
@@ -59,6 +59,7 @@ func (a analysis) prefillStalls() *Finding {
 		f.note("%q, with %s prompt tokens, cost the others most: %s.",
 			culprit.ID, culprit.InputTokens().Short(), cost.Duration())
 		if culprit.InputTokens() < shortPrompt {
+			f.stepTokens = 0
 			f.Try = "The prompts are short, so smaller chunks will help little. " +
 				"Separate prefill instances remove the stalls, and a smaller batch spreads each over fewer requests."
 		}

@@ -16,16 +16,20 @@ import (
 // StretchSize is how many requests and steps make a stretch: about two minutes of a busy server, and 6 MB.
 const StretchSize = 8_000
 
+// leastShare of its scheduler's request time is the least that any rule asks of a cause.
+const leastShare = 0.02
+
 // Findings is a consumer of records.Reader. The zero value is ready for use.
 type Findings struct {
 	current records.Collector
 	// ranks holds the spans of single ranks, whose sums stay small. They are judged whole.
 	ranks     records.Collector
-	speed     findings.SpeedChanges
+	across    findings.Across
 	size      int
 	stretches int
-	// requestTime is that of the finished stretches.
+	// requestTime is that of the finished stretches, and byScheduler each scheduler's part of it.
 	requestTime records.Value
+	byScheduler map[string]records.Value
 	found       []*recurring
 }
 
@@ -62,7 +66,8 @@ func (f *Findings) finishStretch() {
 	f.stretches++
 	requestTime := rec.RequestTime()
 	f.requestTime += requestTime
-	for _, finding := range findings.OfPart(rec, heatmap.IsSweep(rec), &f.speed) {
+	f.addBySchedulers(rec)
+	for _, finding := range findings.OfPart(rec, heatmap.IsSweep(rec), &f.across) {
 		at := slices.IndexFunc(f.found, func(r *recurring) bool {
 			return r.Title == finding.Title && r.Scheduler == finding.Scheduler
 		})
@@ -78,12 +83,30 @@ func (f *Findings) finishStretch() {
 	}
 }
 
+func (f *Findings) addBySchedulers(rec *records.Recording) {
+	if f.byScheduler == nil {
+		f.byScheduler = map[string]records.Value{}
+	}
+	times := map[records.SchedulerID]records.Value{}
+	for _, r := range rec.Requests {
+		times[r.Scheduler] += r.Duration()
+	}
+	for id, spent := range times {
+		if scheduler := rec.SchedulerFor(id); scheduler != nil {
+			f.byScheduler[scheduler.String()] += spent
+		}
+	}
+}
+
 // Finish returns the findings, the costliest first. Close the Reader first. With one stretch they are those of
 // findings.Of. With more, a share counts only the stretches in which its rule held, and the evidence is the worst one's.
 func (f *Findings) Finish() (all []findings.Finding) {
 	f.finishStretch()
 	for _, r := range f.found {
 		if f.stretches > 1 {
+			if r.cost < leastShare*f.byScheduler[r.Scheduler] {
+				continue
+			}
 			r.Share = r.cost / f.requestTime
 			where := fmt.Sprintf("Found in %d of the recording's %d stretches. In the worst, from %s to %s:",
 				r.stretches, f.stretches, clock(r.worst.Start), clock(r.worst.End))
@@ -91,7 +114,7 @@ func (f *Findings) Finish() (all []findings.Finding) {
 		}
 		all = append(all, r.Finding)
 	}
-	all = append(all, f.speed.Finish()...)
+	all = append(all, f.across.Finish()...)
 	for _, finding := range findings.Of(f.ranks.Finish(), false) {
 		all = slices.DeleteFunc(all, func(other findings.Finding) bool { return other.Kind == finding.Kind })
 		all = append(all, finding)

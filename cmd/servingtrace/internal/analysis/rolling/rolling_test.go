@@ -1,6 +1,7 @@
 package rolling
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -60,4 +61,36 @@ func TestAChangeOfSpeedDoesNotDependOnTheStretches(t *testing.T) {
 	found := findingsOf(StretchSize, 2*StretchSize)
 	require.Len(t, found, 1)
 	assert.Equal(t, "The engine became slower, and stayed so", found[0].Title)
+}
+
+func TestACauseThatIsSlightInTheWholeIsNoFinding(t *testing.T) {
+	var f Findings
+	withPreemptions(withPreemptions(recordstest.New(), StretchSize, 0.03), StretchSize, 0).Recording(f.Consumer())
+	assert.Empty(t, f.Finish())
+}
+
+func TestLoadIsComparedAcrossTheStretches(t *testing.T) {
+	// The hosts are read in turn, each with as many tokens in a step as a function of its number gives.
+	findingsOf := func(first, second func(i int) int) []findings.Finding {
+		spans := recordstest.New()
+		for _, from := range []int{0, StretchSize / 4} {
+			for host, tokens := range []func(int) int{first, second} {
+				spans.On(fmt.Sprint("pod", host), "vllm")
+				for i := from; i < from+StretchSize/4; i++ {
+					start := float64(10 * i)
+					spans.Request("a", start, start+10, nil).Step(start, start+10, recordstest.Attrs{semconv.StepTokens: tokens(i)})
+				}
+			}
+		}
+		var f Findings
+		whole := findings.Of(spans.Recording(f.Consumer()), false)
+		found := f.Finish()
+		assert.Equal(t, fmt.Sprint(whole), fmt.Sprint(found))
+		return found
+	}
+	rising := func(i int) int { return 10 + 20*(i/(StretchSize/4)) }
+	assert.Empty(t, findingsOf(rising, func(i int) int { return 40 - rising(i) }))
+	found := findingsOf(rising, func(int) int { return 10 })
+	require.Len(t, found, 1)
+	assert.Contains(t, found[0].Evidence[0], "pod0 computed 80000 tokens, 2 times their mean of 40000")
 }
