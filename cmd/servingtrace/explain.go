@@ -35,7 +35,12 @@ func newExplainCommand() *cobra.Command {
 		Long: "Finds a request in the recordings under each PATH, and says what it waited for and how it compares with like ones.\n" +
 			"ID is the response's id, the X-Request-Id, the engine's id, a trace id, or a beginning of one that is unique.",
 		Example: "  servingtrace explain prof/ chatcmpl-8f3a\n  servingtrace explain prof/ 4bf92f3577b34da6a3ce929d0e0e4736 --json",
-		Args:    cobra.MinimumNArgs(2),
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) < 2 {
+				return errors.New("explain needs a recording, and then a request's id")
+			}
+			return nil
+		},
 		RunE: func(command *cobra.Command, args []string) error {
 			paths, id := args[:len(args)-1], args[len(args)-1]
 			return options.explain(command.Context(), paths, id, command.OutOrStdout(), newConsole(command.ErrOrStderr()))

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -111,4 +112,16 @@ func BenchmarkTune(b *testing.B) {
 		args := []string{"tune", recording, "--slo", "ttft=500ms,tpot=30ms"}
 		require.Zero(b, run(b.Context(), args, io.Discard, os.Stderr))
 	}
+}
+
+func TestPredictRefusesARestartWithTheSamePids(t *testing.T) {
+	dir := writeIncident(t)
+	later := incidentStart.Add(time.Hour)
+	writeRun(t, dir, later, incident(later))
+	servingtrace(t, "predict", dir).requireFailure(t, "choose one with --run")
+}
+
+func TestFindingsThatPullOneSettingBothWaysSaySo(t *testing.T) {
+	got := servingtrace(t, "export", testkit.Prof(t, "mindie-splitfuse")).requireSuccess(t)
+	assert.Regexp(t, `Try: Raise maxPrefillTokens .* That works against "Prefill stalls`, got.stdout)
 }

@@ -37,6 +37,11 @@ func (in *input) collect(
 	r.loaded, err = in.load(ctx, paths, console, collector.Consumer(), also)
 	r.Recording = collector.Finish()
 	r.Window = r.window
+	for _, run := range r.runs {
+		for _, host := range run.Hosts {
+			r.Runs = append(r.Runs, records.Run{Host: host, From: run.From, To: run.To})
+		}
+	}
 	if err == nil && r.Empty() && (!in.expertsSuffice || len(r.Experts) == 0) {
 		err = in.emptyError(paths)
 	}

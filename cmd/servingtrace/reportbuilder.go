@@ -47,7 +47,7 @@ func (b *reportBuilder) warn(text string) {
 }
 
 func (b *reportBuilder) finish(ctx context.Context, r loadedRecording, stdout io.Writer) error {
-	b.Recording, b.Runs = r.Recording, r.runs
+	b.Recording = r.Recording
 	b.Findings = findings.Of(r.Recording, b.IsSweep)
 	if !b.IsSweep {
 		advise.Quantify(r.Recording, b.Findings)

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
 	"github.com/servingtrace/servingtrace/internal/measure"
@@ -149,4 +150,15 @@ func TestTheGateNamesStepsThatItCouldNotPair(t *testing.T) {
 		step.Set(measure.BatchRequests, 5)
 	}
 	assert.Equal(t, []string{"decode steps: no shape is in both runs"}, compareRecordings(served(steady), candidate).Gate(0.1).Unpaired)
+}
+
+func TestAnswersThatWereCutShortSayNothingOfTheLoad(t *testing.T) {
+	candidate := served(steady)
+	for _, r := range candidate.Requests[100:] {
+		r.Outcome = semconv.Unfinished
+		r.Set(measure.OutputTokens, 0)
+	}
+	warnings := compareRecordings(served(steady), candidate).Warnings
+	require.Len(t, warnings, 1)
+	assert.Contains(t, warnings[0], "completed requests")
 }

@@ -132,7 +132,7 @@ func loadWarnings(baseline, candidate *Run) (warnings []string) {
 		{Label: "requests", Of: func(run *Run) value { return value(len(run.requests)) }},
 		{Label: "completed requests", Of: completed},
 		{Label: "mean prompt tokens", Of: mean((*request).inputTokens)},
-		{Label: "mean output tokens", Of: mean((*request).outputTokens)},
+		{Label: "mean output tokens", Of: mean((*request).wholeOutputTokens)},
 	} {
 		before, after := metric.Of(baseline), metric.Of(candidate)
 		if abs(after-before) > loadTolerance*before {

@@ -22,11 +22,20 @@ type request struct {
 	records.Measurements
 	id, host, outcome string
 	start, end        int64
+	cutShort          bool
 }
 
 func (r *request) duration() value     { return records.Milliseconds(r.end - r.start) }
 func (r *request) inputTokens() value  { return r.Get(measure.InputTokens) }
 func (r *request) outputTokens() value { return r.Get(measure.OutputTokens) }
+
+// wholeOutputTokens is unknown for an answer that was cut short, whose length says nothing of the load.
+func (r *request) wholeOutputTokens() value {
+	if r.cutShort {
+		return records.Unknown
+	}
+	return r.outputTokens()
+}
 
 type step struct {
 	records.Measurements
@@ -51,7 +60,7 @@ func (run *Run) Consumer() records.Consumer {
 func (run *Run) addRequest(r *records.Request) {
 	run.tally.AddRequest(r)
 	run.requests = append(run.requests, &request{
-		Measurements: r.Measurements, id: r.ID, host: r.Host, outcome: r.Outcome, start: r.Start, end: r.End,
+		Measurements: r.Measurements, id: r.ID, host: r.Host, outcome: r.Outcome, start: r.Start, end: r.End, cutShort: r.CutShort(),
 	})
 }
 

@@ -143,22 +143,33 @@ func (s stretch) noteLoad(i *Incident, hosts map[string]*host) {
 	}
 	// The arrivals that fill a server come a little before the first that waits.
 	during := records.Interval{Start: s.Start - longestLull, End: s.End}
-	var served records.Interval
-	var inside, outside value
+	var inside, usual value
 	for _, h := range hosts {
-		for _, r := range h.requests {
-			served.Extend(r.Start, r.Start)
-			if r.Start >= during.Start && r.Start <= during.End {
-				inside++
-			} else {
-				outside++
-			}
-		}
+		own, rate := h.arrivals(during)
+		inside, usual = inside+own, usual+rate
 	}
-	rate, usual := 1000*inside/during.Duration(), 1000*outside/(served.Duration()-during.Duration())
+	rate := 1000 * inside / during.Duration()
 	if inside >= leastSurge && usual > 0 && rate >= surgeFactor*usual {
 		i.note("%s requests arrived each second, where %s is usual.", rate.Short(), usual.Short())
 	}
+}
+
+// arrivals counts those during a time, and gives their rate in the rest of the time in which the host served.
+func (h *host) arrivals(during records.Interval) (inside, rateOutside value) {
+	if len(h.requests) == 0 {
+		return 0, 0
+	}
+	for _, r := range h.requests {
+		if r.Start >= during.Start && r.Start <= during.End {
+			inside++
+		}
+	}
+	outside := func(from, to int64) int64 { return to - from - max(min(to, during.End)-max(from, during.Start), 0) }
+	served := outside(h.requests[0].Start, h.requests[len(h.requests)-1].Start)
+	for _, restart := range h.restarts {
+		served -= outside(restart.From, restart.To)
+	}
+	return inside, 1000 * (value(len(h.requests)) - inside) / records.Milliseconds(served)
 }
 
 func (s stretch) noteBlame(i *Incident, culprits culprits) {

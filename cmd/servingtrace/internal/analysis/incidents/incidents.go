@@ -87,6 +87,7 @@ type host struct {
 	name       string
 	requests   []*records.Request
 	schedulers []*records.Scheduler
+	restarts   []records.Restart
 }
 
 func byHost(rec *records.Recording) map[string]*host {
@@ -104,6 +105,10 @@ func byHost(rec *records.Recording) map[string]*host {
 	for _, scheduler := range rec.Schedulers {
 		h := named(scheduler.Host)
 		h.schedulers = append(h.schedulers, scheduler)
+	}
+	for _, restart := range rec.Restarts() {
+		h := named(restart.Host)
+		h.restarts = append(h.restarts, restart)
 	}
 	return hosts
 }

@@ -191,3 +191,13 @@ func TestWithoutStepsTheRequestsShowThePace(t *testing.T) {
 	}
 	onlyIncident(t, rec, semconv.Decode, 100, 111)
 }
+
+func TestDowntimeDoesNotLowerTheUsualRateOfArrivals(t *testing.T) {
+	rec := calm("a", 600, 1)
+	rec.Requests = slices.Delete(rec.Requests, 100, 500)
+	queue(rec.Requests[140:170], fullBatch)
+	evidence := func() string { return fmt.Sprint(onlyIncident(t, rec, semconv.BatchLimit, 540, 571).Evidence) }
+	assert.Contains(t, evidence(), "arrived each second", "the server was idle")
+	rec.Runs = []records.Run{{Host: "a", From: at(0), To: at(101)}, {Host: "a", From: at(500), To: at(600)}}
+	assert.NotContains(t, evidence(), "arrived each second")
+}

@@ -55,3 +55,17 @@ func TestAnIdleServerShowsZeroAndThenItsLastMinutes(t *testing.T) {
 	assert.True(t, b.Stale())
 	assert.InDelta(t, 200, float64(b.Current().Requests), 1)
 }
+
+func TestTheFiguresCountNothingThatIsNotKnownToBeDone(t *testing.T) {
+	rec := recordstest.New().
+		Request("a", 0, 2000, recordstest.Attrs{semconv.Outcome: semconv.Completed}).
+		Request("b", 0, 2000, recordstest.Attrs{semconv.Outcome: semconv.Unfinished}).
+		Step(0, 1000, recordstest.Attrs{semconv.StepPhase: semconv.Prefill}).
+		Step(1000, 2000, recordstest.Attrs{semconv.StepPhase: semconv.Decode, semconv.StepTokens: 4, semconv.StepPrefillTokens: 0}).
+		Recording()
+	var b Board
+	b.Apply(Update{Requests: rec.Requests, Steps: rec.Steps, Present: &Present{Found: true, Now: testkit.At(2000)}})
+	now := b.Current()
+	assert.Equal(t, []records.Value{0.5, 2}, []records.Value{now.Requests, now.DecodeTokens})
+	assert.False(t, now.PrefillTokens.Known())
+}

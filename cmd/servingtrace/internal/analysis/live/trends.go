@@ -5,6 +5,7 @@ import (
 
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
 	"github.com/servingtrace/servingtrace/internal/measure"
+	"github.com/servingtrace/servingtrace/internal/semconv"
 )
 
 const bucketLength = int64(5 * time.Second)
@@ -35,14 +36,21 @@ func (b *Board) bucketAt(at int64) *bucket {
 }
 
 func (b *bucket) addRequest(r *records.Request) {
-	b.requests++
+	if r.Outcome != semconv.Unfinished {
+		b.requests++
+	}
 	b.firstToken.Add(r.FirstToken())
 	b.eachToken.Add(r.Get(measure.TimePerOutputToken))
 }
 
 func (b *bucket) addStep(step *records.Step) {
-	b.prefillTokens += step.PrefillTokens().Or(0)
-	b.decodeTokens += (step.Tokens() - step.PrefillTokens()).Or(0)
+	// A step whose tokens were not recorded makes its phase's rate unknown.
+	if step.Phase != semconv.Decode {
+		b.prefillTokens += step.PrefillTokens()
+	}
+	if step.Phase != semconv.Prefill {
+		b.decodeTokens += step.Tokens() - step.PrefillTokens()
+	}
 	b.raise(step.Scheduler, Load{Waiting: step.Get(measure.Waiting), Running: step.BatchSize(), Cache: step.KVUsage()})
 }
 

@@ -96,9 +96,16 @@ func (n inference) inferBudget() {
 
 func occupied(s *records.Step) records.Value { return max(s.Get(measure.Running).Or(0), s.BatchSize()) }
 
+// wasFull reports whether the size of some steps kept a request waiting.
+func (n inference) wasFull(steps []*records.Step) bool {
+	return n.keptWaiting(steps) || slices.ContainsFunc(n.requests, func(r *records.Request) bool {
+		return r.Queue.Cause == semconv.BatchLimit && records.Value(r.Queue.Limit) == occupied(steps[0])
+	})
+}
+
 func (n inference) inferRunningFirst() {
 	n.inferBudget()
-	n.inferLimit(engine.BatchLimit, occupied, n.keptWaiting)
+	n.inferLimit(engine.BatchLimit, occupied, n.wasFull)
 	if budget := n.Settings[engine.TokenBudget]; budget > 0 {
 		n.set(engine.BatchLimit, min(budget, n.byDefault(engine.BatchLimit)), Assumed)
 	}
@@ -126,7 +133,7 @@ func (n inference) inferPrefillFirst() {
 			n.set(engine.TokenBudget, round, Inferred)
 		}
 		n.inferBudget()
-		n.inferLimit(engine.BatchLimit, occupied, n.keptWaiting)
+		n.inferLimit(engine.BatchLimit, occupied, n.wasFull)
 		return
 	}
 	n.inferLimit(engine.BatchLimit, decodeRequests, func(atPeak []*records.Step) bool {

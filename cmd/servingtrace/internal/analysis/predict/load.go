@@ -41,7 +41,7 @@ func loadOf(requests []*records.Request) (load simulate.Load, guessedPrefixes bo
 			Prompt:          int(r.InputTokens()),
 			Output:          int(r.OutputTokens()),
 			MaxOutput:       r.MaxTokens,
-			Cut:             r.Partial || r.Outcome == semconv.Aborted || r.Outcome == semconv.Unfinished,
+			Cut:             r.Partial || r.CutShort(),
 			Interrupted:     interrupted(r),
 			FirstTokenDelay: float64(r.Get(measure.FirstTokenDelay).Or(0)) / 1000,
 			Egress:          egress(r),

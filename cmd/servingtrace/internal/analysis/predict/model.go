@@ -140,18 +140,9 @@ func (m *Model) findPools(rec *records.Recording) error {
 	if !slices.Equal(roles, []string{""}) && !slices.Equal(roles, []string{semconv.Prefill, semconv.Decode}) {
 		return errors.New("a prediction for a disaggregated server needs both its sides, and no other server")
 	}
-	return checkOneRun(rec.Schedulers)
-}
-
-// checkOneRun keeps a restarted server from passing for two replicas.
-func checkOneRun(schedulers []*records.Scheduler) error {
-	for _, earlier := range schedulers {
-		ended := earlier.Steps[len(earlier.Steps)-1].End
-		for _, later := range schedulers {
-			if later.Host == earlier.Host && later.Role == earlier.Role && later.Rank == earlier.Rank && later.Steps[0].Start > ended {
-				return errors.New("the recording holds several starts of the server; choose one with --run")
-			}
-		}
+	// A restarted server would pass for two replicas, or its downtime for a lull in the load.
+	if len(rec.Restarts()) > 0 {
+		return errors.New("the recording holds several starts of the server; choose one with --run")
 	}
 	return nil
 }

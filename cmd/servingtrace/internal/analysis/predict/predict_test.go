@@ -10,6 +10,7 @@ import (
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/simulate"
 	"github.com/servingtrace/servingtrace/internal/measure"
+	"github.com/servingtrace/servingtrace/internal/semconv"
 )
 
 // closedLoop returns the requests of users who pause for so many milliseconds, and up to jitter more.
@@ -94,4 +95,15 @@ func TestGuessesWhoComputedAHit(t *testing.T) {
 	assert.Empty(t, load.Requests[1].Prefix)
 	assert.Equal(t, load.Requests[0].Prefix, load.Requests[2].Prefix)
 	assert.Empty(t, load.Warm)
+}
+
+func TestABatchSizeForWhichRequestsQueuedIsALimit(t *testing.T) {
+	steps := []*records.Step{{}}
+	steps[0].Set(measure.BatchRequests, 16)
+	waitedAt := func(limit int64) inference {
+		route := &records.Route{Queue: records.QueueWait{Cause: semconv.BatchLimit, Limit: limit}}
+		return inference{Pool: &Pool{}, requests: []*records.Request{{Route: route}}}
+	}
+	assert.True(t, waitedAt(16).wasFull(steps))
+	assert.False(t, waitedAt(12).wasFull(steps))
 }

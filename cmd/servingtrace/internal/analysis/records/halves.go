@@ -65,6 +65,9 @@ func join(prefill, decode *Request) *Request {
 	for _, row := range requestRows {
 		r.Set(row.ID, joinValues(row, prefill.Get(row.ID), decode.Get(row.ID)))
 	}
+	if prefill.Get(measure.TimeInQueue).Known() { // It waits in the queues of both sides.
+		r.Set(measure.TimeInQueue, r.TimeIn(semconv.Queue).Or(prefill.Get(measure.TimeInQueue)))
+	}
 	if together {
 		// The decode half covers the whole call, on one clock.
 		r.Start, r.End = decode.Start, decode.End

@@ -23,6 +23,8 @@ type Recording struct {
 	Start, End int64
 	// Window is the time in which its requests and steps began, if they were chosen by that. The last ones end later.
 	Window Interval
+	// Runs holds the starts of the engines, the oldest first.
+	Runs []Run
 }
 
 // Scheduler holds the steps of an instance, or of one of its data-parallel ranks.
@@ -92,7 +94,7 @@ type Totals struct {
 	// The token counts are of the requests for which they are known.
 	InputTokens  Value `json:"input_tokens"`
 	OutputTokens Value `json:"output_tokens"`
-	// The rates are over Tally.RateSeconds.
+	// The rates are of the work that was done, over Tally.RateSeconds.
 	RequestRate     Value `json:"requests_per_second"`
 	OutputTokenRate Value `json:"output_tokens_per_second"`
 	TokenRate       Value `json:"tokens_per_second"`
@@ -105,6 +107,9 @@ type Tally struct {
 	inputs, outputs           int
 	inputTokens, outputTokens Value
 	served                    Interval
+	// answered counts the requests for the rate, and computedInputs the prompts that the engine got through.
+	answered       int
+	computedInputs Value
 }
 
 // AddRequest counts a request and its tokens.
@@ -114,6 +119,12 @@ func (t *Tally) AddRequest(r *Request) {
 	if tokens := r.InputTokens(); tokens.Known() {
 		t.inputs++
 		t.inputTokens += tokens
+		if r.wasServed() {
+			t.computedInputs += tokens
+		}
+	}
+	if r.wasServed() && r.Outcome != semconv.Unfinished {
+		t.answered++
 	}
 	if tokens := r.OutputTokens(); tokens.Known() {
 		t.outputs++
@@ -147,9 +158,12 @@ func (t *Tally) Totals(recorded, window Interval) Totals {
 		totals.OutputTokens = t.outputTokens
 	}
 	seconds := t.RateSeconds(window)
-	totals.RequestRate = Value(t.Requests) / seconds
+	totals.RequestRate = Value(t.answered) / seconds
 	totals.OutputTokenRate = totals.OutputTokens / seconds
-	totals.TokenRate = (totals.InputTokens + totals.OutputTokens) / seconds
+	totals.TokenRate = Unknown
+	if t.inputs > 0 {
+		totals.TokenRate = (t.computedInputs + totals.OutputTokens) / seconds
+	}
 	return totals
 }
 

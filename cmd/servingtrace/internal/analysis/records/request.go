@@ -97,6 +97,16 @@ func (r *Request) OutputTokens() Value { return r.Get(measure.OutputTokens) }
 // FirstToken returns the time to first token.
 func (r *Request) FirstToken() Value { return r.Get(measure.TimeToFirstToken) }
 
+// CutShort reports whether its client gave up, or the recording ended, before its answer was whole.
+func (r *Request) CutShort() bool {
+	return r.Outcome == semconv.Aborted || r.Outcome == semconv.Unfinished
+}
+
+// wasServed is false for a request that was cut short before its first token.
+func (r *Request) wasServed() bool {
+	return !r.CutShort() || r.OutputTokens() > 0 || r.FirstToken().Known()
+}
+
 // TimeIn returns one part of the time budget, named in semconv.BudgetParts.
 func (r *Request) TimeIn(part string) Value {
 	return r.Budget[slices.Index(semconv.BudgetParts, part)]

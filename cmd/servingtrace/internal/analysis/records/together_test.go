@@ -16,7 +16,7 @@ import (
 func runTogether(t *testing.T, prefillTakes float64) *records.Request {
 	t.Helper()
 	half := func(role string, budget map[string]float64) attrs {
-		described := attrs{semconv.Role: role, semconv.OutputTokens: 9, semconv.EndToEnd: 0.2}
+		described := attrs{semconv.Role: role, semconv.OutputTokens: 9, semconv.EndToEnd: 0.2, semconv.TimeInQueue: budget[semconv.Queue] / 1000}
 		for part, ms := range budget {
 			described[semconv.BudgetPrefix+part] = ms / 1000
 		}
@@ -34,6 +34,7 @@ func runTogether(t *testing.T, prefillTakes float64) *records.Request {
 
 func TestHalvesThatRunTogetherCountNoMomentTwice(t *testing.T) {
 	r := runTogether(t, 40)
+	assert.InDelta(t, 8+5, float64(r.Get(measure.TimeInQueue)), 1e-6)
 	for part, want := range map[string]float64{
 		semconv.Ingress: 2, semconv.Queue: 8 + 5, semconv.Prefill: 40, semconv.KVTransfer: 20, semconv.Decode: 125, semconv.Egress: 0,
 	} {

@@ -56,3 +56,9 @@ func TestBadLimitsAreRefused(t *testing.T) {
 		assert.Error(t, new(Objectives).Set(text), text)
 	}
 }
+
+func TestGoodputInTokensIsUnknownWithoutTheirCounts(t *testing.T) {
+	var tally Tally
+	tally.Add(recordstest.New().Request("a", 0, 1000, nil).Recording().Requests[0], Verdict{Judged: true})
+	assert.Contains(t, tally.Result(nil, 1).String(), "goodput: 1 requests/s, – output tokens/s")
+}

@@ -24,7 +24,7 @@ func (t *Tally) Add(r *records.Request, verdict Verdict) {
 		return
 	case verdict.Met():
 		t.met++
-		t.tokensMet += r.OutputTokens().Or(0)
+		t.tokensMet += r.OutputTokens()
 	case t.misses == nil:
 		t.misses = map[Verdict]int{verdict: 1}
 	default:

@@ -110,7 +110,7 @@ func (c *charts) addTimeCharts(content Content) {
 	for _, i := range content.ShownIncidents() {
 		c.Incidents = append(c.Incidents, mark{secondsInto(rec, i.Start.UnixNano()), secondsInto(rec, i.End.UnixNano()), i.Hosts})
 	}
-	for _, r := range restarts(content) {
+	for _, r := range rec.Restarts() {
 		c.Restarts = append(c.Restarts, mark{secondsInto(rec, r.From), secondsInto(rec, r.To), []string{r.Host}})
 	}
 }

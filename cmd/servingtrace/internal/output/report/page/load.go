@@ -34,7 +34,7 @@ func newLoads(rec *records.Recording, b bins) (loads []load) {
 			holes[r.Host] = append(holes[r.Host], records.Interval{Start: r.Start, End: r.End})
 		}
 	}
-	for _, line := range lineages(rec) {
+	for _, line := range rec.Lineages() {
 		var steps []*records.Step
 		for _, scheduler := range line {
 			steps = append(steps, scheduler.Steps...)

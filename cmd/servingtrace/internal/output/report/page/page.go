@@ -23,7 +23,6 @@ import (
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/slo"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/load/sweep"
 	"github.com/servingtrace/servingtrace/internal/account"
-	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver"
 )
 
 //go:embed assets/page.html assets/page.css assets/*.js assets/echarts/echarts.min.js assets/echarts/NOTICE assets/echarts/LICENSE*
@@ -38,8 +37,6 @@ type Content struct {
 	Input account.Statement
 	// Recording is empty if the input has no spans.
 	Recording *records.Recording
-	// Runs holds the starts of the engines, the oldest first.
-	Runs      []servingtracereceiver.Run
 	Incidents []incidents.Incident
 	Findings  []findings.Finding
 	HeatMaps  []heatmap.Map

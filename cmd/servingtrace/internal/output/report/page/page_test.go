@@ -17,7 +17,6 @@ import (
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records/recordstest"
 	"github.com/servingtrace/servingtrace/internal/semconv"
 	"github.com/servingtrace/servingtrace/internal/testkit"
-	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver"
 )
 
 func pageOf(t *testing.T, content Content) string {
@@ -94,11 +93,11 @@ func TestASchedulerThatFollowsAnotherIsARestart(t *testing.T) {
 
 func TestARunThatFollowsAnotherIsARestartDespiteItsPids(t *testing.T) {
 	rec := recordstest.New().Request("a", 0, 1000, nil).Request("b", 5000, 6000, nil).Recording()
-	run := func(host string, from, to float64) servingtracereceiver.Run {
-		return servingtracereceiver.Run{Hosts: []string{host}, From: testkit.At(from), To: testkit.At(to)}
+	run := func(host string, from, to float64) records.Run {
+		return records.Run{Host: host, From: testkit.At(from), To: testkit.At(to)}
 	}
-	runs := []servingtracereceiver.Run{run("pod", 0, 1000), run("other", 2000, 3000), run("pod", 5000, 6000)}
-	assert.Equal(t, []mark{{1, 5, []string{"pod"}}}, newCharts(Content{Recording: rec, Runs: runs}).Restarts)
+	rec.Runs = []records.Run{run("pod", 0, 1000), run("other", 2000, 3000), run("pod", 5000, 6000)}
+	assert.Equal(t, []mark{{1, 5, []string{"pod"}}}, newCharts(Content{Recording: rec}).Restarts)
 }
 
 func TestSeveralTenantsGetATableAndStayText(t *testing.T) {

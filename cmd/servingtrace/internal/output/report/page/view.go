@@ -25,7 +25,7 @@ type view struct {
 	Shown    []incidents.Incident
 	// Further holds the smaller incidents, which get a row each.
 	Further     []incidents.Incident
-	Restarts    []restart
+	Restarts    []records.Restart
 	GroupTables []groupTable
 	Tiles       []tile
 	Latencies   []latency
@@ -65,7 +65,7 @@ func newView(content Content) view {
 		start.Format(time.DateTime), content.Clock(rec.End), start.Format("MST"), length(1000*totals.Seconds))
 	v.Shown = content.ShownIncidents()
 	v.Further = content.Incidents[len(v.Shown):]
-	v.Restarts, v.GroupTables = restarts(content), groupTables(content)
+	v.Restarts, v.GroupTables = rec.Restarts(), groupTables(content)
 	v.Tiles = tiles(rec, totals)
 	if s := content.SLO; s != nil {
 		v.Tiles = append(v.Tiles, tile{"met the SLO", slo.Percent(s.Met), "goodput " + s.Goodput.Short() + " requests/s"})
