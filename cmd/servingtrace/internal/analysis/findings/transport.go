@@ -55,9 +55,13 @@ func (a analysis) kvTransfer() *Finding {
 }
 
 func (a analysis) frontEnd() *Finding {
-	var ingress, delay, egress, beforeFirstToken value
+	var ingress, delay, egress, beforeFirstToken, unseenStep value
+	if len(a.whole.Steps) == 0 {
+		// The step that a request waited for may then have been as long as the longest prefill.
+		unseenStep = records.GatherMeasurement(a.Requests, measure.TimeInPrefill).Max().Or(0)
+	}
 	for _, r := range a.Requests {
-		own := a.frontEndTime(r)
+		own := a.frontEndTime(r, unseenStep)
 		ingress, delay, egress = ingress+own.ingress, delay+own.delay, egress+own.egress
 		if r.FirstToken().Known() {
 			beforeFirstToken += own.ingress + own.delay
@@ -68,7 +72,7 @@ func (a analysis) frontEnd() *Finding {
 		return nil
 	}
 	example, _ := worst(a.Requests, func(r *records.Request) value {
-		own := a.frontEndTime(r)
+		own := a.frontEndTime(r, unseenStep)
 		return own.ingress + own.delay + own.egress
 	})
 	f := &Finding{
@@ -89,10 +93,10 @@ func (a analysis) frontEnd() *Finding {
 // frontEndParts holds disjoint parts of a request's time.
 type frontEndParts struct{ ingress, delay, egress value }
 
-func (a analysis) frontEndTime(r *records.Request) (parts frontEndParts) {
+func (a analysis) frontEndTime(r *records.Request, unseenStep value) (parts frontEndParts) {
 	for _, phase := range r.Phases {
 		if phase.Name == semconv.Ingress {
-			parts.ingress += max(phase.Duration()-a.runningStepWait(phase), 0)
+			parts.ingress += max(phase.Duration()-max(a.runningStepWait(phase), unseenStep), 0)
 		}
 	}
 	parts.delay = r.Get(measure.FirstTokenDelay).Or(0)

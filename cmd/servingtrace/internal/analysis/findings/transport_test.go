@@ -29,6 +29,18 @@ func requestsWith(ingress, transfer, delay value) *records.Recording {
 	return rec
 }
 
+func TestWithoutStepsAnIngressAsLongAsAPrefillIsNoFinding(t *testing.T) {
+	findingsAt := func(ingress value) []Finding {
+		rec := requestsWith(ingress, 0, 0)
+		for _, r := range rec.Requests {
+			r.Set(measure.TimeInPrefill, 50)
+		}
+		return Of(rec, false)
+	}
+	assert.Empty(t, findingsAt(55))
+	assert.Len(t, findingsAt(500), 1)
+}
+
 func TestTimeOutsideTheEngine(t *testing.T) {
 	assert.Empty(t, Of(requestsWith(3, 5, 1), false))
 	for kind, rec := range map[string]*records.Recording{
