@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"io"
 	"os"
@@ -119,6 +120,16 @@ func TestPredictRefusesARestartWithTheSamePids(t *testing.T) {
 	later := incidentStart.Add(time.Hour)
 	writeRun(t, dir, later, incident(later))
 	servingtrace(t, "predict", dir).requireFailure(t, "choose one with --run")
+}
+
+func TestPredictRefusesAPodThatAnotherReplaced(t *testing.T) {
+	dir := writeIncident(t)
+	later := incidentStart.Add(9 * time.Minute)
+	path := writeRun(t, dir, later, incident(later))
+	text, err := os.ReadFile(path)
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(path, bytes.Replace(text, []byte(`"pod"`), []byte(`"new-pod"`), 1), 0o600))
+	servingtrace(t, "predict", dir).requireFailure(t, "served for only a part of the recording")
 }
 
 func TestFindingsThatPullOneSettingBothWaysSaySo(t *testing.T) {
