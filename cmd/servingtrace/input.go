@@ -64,8 +64,8 @@ const partBatchRows = 1024
 // reading is how the reading of a recording went.
 type reading struct {
 	servingtracereceiver.Reading
-	// window is the recorded time that --from, --to or --last chose, or zero.
-	window records.Interval
+	// window has the recorded time that --from, --to or --last chose, and the runs.
+	window records.Window
 }
 
 func (in *input) newJob(paths []string, console *console) (pipeline.Job, error) {
@@ -98,11 +98,20 @@ func (in *input) read(
 	if err != nil {
 		return reading, err
 	}
+	var chosen records.Interval
+	window := &reading.window
+	inWindow := records.NewReader(records.Consumer{Request: window.AddRequest})
+	job.Unnarrowed = func(traces ptrace.Traces, shift int64) {
+		if chosen.End != 0 {
+			window.Start, window.End = chosen.Start+shift, chosen.End+shift
+			inWindow.Add(traces)
+		}
+	}
 	if in.selection.IsSet() || in.narrow != nil {
 		job.Receiver.BatchRows = partBatchRows
 		job.Choose = func(survey servingtracereceiver.Survey) (servingtracereceiver.Part, error) {
 			part, recorded, err := in.selection.Resolve(survey)
-			reading.window = recorded
+			chosen = recorded
 			if err != nil || in.narrow == nil {
 				return part, err
 			}
@@ -124,10 +133,8 @@ func (in *input) read(
 	if err != nil {
 		err = cmp.Or(context.Cause(ctx), err) // After Ctrl-C, any other error is only its effect.
 	}
-	if reading.window.End != 0 {
-		reading.window.Start += int64(reading.Shift)
-		reading.window.End += int64(reading.Shift)
-	}
+	inWindow.Close()
+	window.Runs, window.HasSpanFiles = runsOf(reading.Reading), reading.HasSpanFiles
 	if errors.Is(err, servingtracereceiver.ErrNoRecording) {
 		err = fmt.Errorf("%w in %s; expected %s", err, listed(paths), servingtracereceiver.DescribeInputs())
 	}
@@ -135,6 +142,17 @@ func (in *input) read(
 		console.warn("skipped " + plural(int(reading.RowsSkipped), "row"))
 	}
 	return reading, err
+}
+
+// runsOf returns each host's runs, on the spans' clock.
+func runsOf(reading servingtracereceiver.Reading) (runs []records.Run) {
+	shift := int64(reading.Shift)
+	for _, run := range reading.Runs {
+		for _, host := range run.Hosts {
+			runs = append(runs, records.Run{Host: host, From: run.From + shift, To: run.To + shift})
+		}
+	}
+	return runs
 }
 
 // emptyError is for a reading that gave no spans.

@@ -8,15 +8,12 @@ import (
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/summary"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/heap"
-	"github.com/servingtrace/servingtrace/receiver/servingtracereceiver"
 )
 
 // loaded is what a command that keeps a recording learns besides.
 type loaded struct {
-	table *summary.Summary
-	runs  []servingtracereceiver.Run
-	// window is as in records.Recording.
-	window records.Interval
+	table  *summary.Summary
+	window records.Window
 	// warnings is what the reader of a result must know. They have been printed.
 	warnings []string
 	// incomplete is the error to end with, once the result is out.
@@ -37,11 +34,6 @@ func (in *input) collect(
 	r.loaded, err = in.load(ctx, paths, console, collector.Consumer(), also)
 	r.Recording = collector.Finish()
 	r.Window = r.window
-	for _, run := range r.runs {
-		for _, host := range run.Hosts {
-			r.Runs = append(r.Runs, records.Run{Host: host, From: run.From, To: run.To})
-		}
-	}
 	if err == nil && r.Empty() && (!in.expertsSuffice || len(r.Experts) == 0) {
 		err = in.emptyError(paths)
 	}
@@ -69,7 +61,7 @@ func (in *input) load(
 	table.SetInput(reading.Account)
 	table.SetWindow(reading.window)
 	r := loaded{
-		table: table, runs: reading.Runs, window: reading.window,
+		table: table, window: reading.window,
 		warnings: table.Warnings(), incomplete: incomplete(reading),
 	}
 	for _, warning := range r.warnings {

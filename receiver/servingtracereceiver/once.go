@@ -54,6 +54,8 @@ type Reading struct {
 	Account account.Statement
 	// Runs holds every start of an engine in the input, at its times as recorded.
 	Runs []Run
+	// HasSpanFiles is whether there are files of a server's own spans, which belong to no run.
+	HasSpanFiles bool
 	// Done is the part of the rows that has been read, from 0 to 1. The consumer may be two batches behind.
 	Done float64
 	// Shift is what ShiftToNow added to every time.
@@ -138,7 +140,7 @@ func (o *onceReader) read(ctx context.Context) error {
 		o.reading.Shift = time.Since(time.Unix(0, max(o.first.Newest, o.spool.Newest))).Truncate(time.Second)
 		o.spool.Shift = o.reading.Shift
 	}
-	o.reading.Runs = follower.Runs()
+	o.reading.Runs, o.reading.HasSpanFiles = follower.Runs(), o.spans.files > 0
 	if o.once.Choose != nil && found {
 		err = o.narrow(ctx, follower)
 	}

@@ -34,7 +34,7 @@ type Part struct {
 // narrow applies Once.Choose.
 func (o *onceReader) narrow(ctx context.Context, follower *follow.Follower) error {
 	survey := Survey{
-		Runs: o.reading.Runs, HasSpanFiles: o.spans.files > 0,
+		Runs: o.reading.Runs, HasSpanFiles: o.reading.HasSpanFiles,
 		From: cmp.Or(o.spool.Oldest(), math.MaxInt64), To: o.spool.Newest,
 		Beginnings: func(runs []Run, visit func(event.Event)) { follower.Beginnings(ctx, runs, visit) },
 	}

@@ -49,8 +49,11 @@ func (n *narrowing) steer(
 }
 
 // filter passes on the trees of spans that begin in the part.
-func (n *narrowing) filter(sink consumer.ConsumeTracesFunc) consumer.ConsumeTracesFunc {
+func (n *narrowing) filter(sink consumer.ConsumeTracesFunc, unnarrowed func(ptrace.Traces, int64)) consumer.ConsumeTracesFunc {
 	return func(ctx context.Context, traces ptrace.Traces) error {
+		if unnarrowed != nil {
+			unnarrowed(traces, n.shift)
+		}
 		keepTree := false
 		kept := stepfilter.Select(traces, func(scope ptrace.ScopeSpans, span ptrace.Span) bool {
 			start := int64(span.StartTimestamp()) - n.shift

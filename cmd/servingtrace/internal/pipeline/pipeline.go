@@ -30,7 +30,9 @@ type Job struct {
 	Once      servingtracereceiver.Once
 	// Choose, if set, narrows the job to the requests and steps that begin in a part of the recording.
 	Choose func(servingtracereceiver.Survey) (servingtracereceiver.Part, error)
-	Logger *zap.Logger
+	// Unnarrowed, if set with Choose, sees all spans that are derived on the way, and how far they were moved.
+	Unnarrowed func(_ ptrace.Traces, shift int64)
+	Logger     *zap.Logger
 }
 
 // NewJob returns a job with the components' defaults.
@@ -68,7 +70,7 @@ func (j Job) Run(ctx context.Context, sink consumer.ConsumeTracesFunc) (servingt
 func (j Job) read(ctx context.Context, sink consumer.ConsumeTracesFunc) (reading servingtracereceiver.Reading, err error) {
 	var part narrowing
 	if j.Choose != nil {
-		sink = part.filter(sink)
+		sink = part.filter(sink, j.Unnarrowed)
 	}
 	deriver, err := j.startProcessor(ctx, sink)
 	if err != nil {

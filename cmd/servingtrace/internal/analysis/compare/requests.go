@@ -111,11 +111,12 @@ func answers(run *Run) records.Sample {
 			lastAnswered = max(lastAnswered, r.start)
 		}
 	}
+	hung := run.hung()
 	return records.Gather(run.requests, func(r *request) value {
 		switch {
 		case answered(r):
 			return 1
-		case r.outcome == "", r.outcome == semconv.Unfinished && r.end >= lastAnswered:
+		case r.outcome == "", r.outcome == semconv.Unfinished && r.end >= lastAnswered && !hung:
 			// The recording may have ended before the request did.
 			return records.Unknown
 		}

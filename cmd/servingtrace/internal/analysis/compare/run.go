@@ -10,8 +10,7 @@ import (
 
 // Run keeps what a comparison needs of one recording, which is a third of its records. The zero value is ready for use.
 type Run struct {
-	// Window is as in records.Recording.
-	Window records.Interval
+	Window records.Window
 
 	requests []*request
 	steps    []*step
@@ -20,9 +19,9 @@ type Run struct {
 
 type request struct {
 	records.Measurements
-	id, host, outcome string
-	start, end        int64
-	cutShort          bool
+	id, host, outcome  string
+	start, end         int64
+	cutShort, stranded bool
 }
 
 func (r *request) duration() value     { return records.Milliseconds(r.end - r.start) }
@@ -60,7 +59,8 @@ func (run *Run) Consumer() records.Consumer {
 func (run *Run) addRequest(r *records.Request) {
 	run.tally.AddRequest(r)
 	run.requests = append(run.requests, &request{
-		Measurements: r.Measurements, id: r.ID, host: r.Host, outcome: r.Outcome, start: r.Start, end: r.End, cutShort: r.CutShort(),
+		Measurements: r.Measurements, id: r.ID, host: r.Host, outcome: r.Outcome, start: r.Start, end: r.End,
+		cutShort: r.CutShort(), stranded: r.Stranded,
 	})
 }
 
@@ -87,6 +87,15 @@ func (run *Run) sort() {
 
 func (run *Run) stepsIn(phase string) []*step {
 	return slices.DeleteFunc(slices.Clone(run.steps), func(s *step) bool { return s.phase != phase })
+}
+
+// hung reports whether the engine had stopped working well before the recording ended.
+func (run *Run) hung() bool {
+	const leastMs = 2000
+	longestStep := records.Gather(run.steps, func(s *step) value { return s.execute }).Max().Or(0)
+	return slices.ContainsFunc(run.requests, func(r *request) bool {
+		return r.stranded && r.duration() > max(leastMs, 2*longestStep)
+	})
 }
 
 func (run *Run) outputTokenRate() value {

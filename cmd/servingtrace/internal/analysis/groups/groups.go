@@ -27,7 +27,15 @@ type Key string
 var keys = map[Key]func(*records.Request) string{
 	"model":  func(r *records.Request) string { return r.Model },
 	"tenant": func(r *records.Request) string { return r.Tenant },
-	"host":   func(r *records.Request) string { return r.Host },
+	"host":   hostsOf,
+}
+
+// hostsOf names both hosts of a disaggregated request, since its figures are of both.
+func hostsOf(r *records.Request) string {
+	if r.PrefillHost == "" || r.PrefillHost == r.Host {
+		return r.Host
+	}
+	return r.PrefillHost + " > " + r.Host
 }
 
 func (k *Key) String() string { return string(*k) }

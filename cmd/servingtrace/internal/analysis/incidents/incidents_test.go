@@ -198,6 +198,6 @@ func TestDowntimeDoesNotLowerTheUsualRateOfArrivals(t *testing.T) {
 	queue(rec.Requests[140:170], fullBatch)
 	evidence := func() string { return fmt.Sprint(onlyIncident(t, rec, semconv.BatchLimit, 540, 571).Evidence) }
 	assert.Contains(t, evidence(), "arrived each second", "the server was idle")
-	rec.Runs = []records.Run{{Host: "a", From: at(0), To: at(101)}, {Host: "a", From: at(500), To: at(600)}}
+	rec.Window.Runs = []records.Run{{Host: "a", From: at(0), To: at(101)}, {Host: "a", From: at(500), To: at(600)}}
 	assert.NotContains(t, evidence(), "arrived each second")
 }

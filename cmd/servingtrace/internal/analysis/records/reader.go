@@ -25,7 +25,8 @@ type Consumer struct {
 }
 
 // Reader reads derived spans as they come. It keeps nothing but the requests that are,
-// or look like, a half of a disaggregated one, while they wait for the other. It is not safe for concurrent use.
+// or look like, a half of a disaggregated one, while they wait for the other, and those that may be stranded.
+// It is not safe for concurrent use.
 type Reader struct {
 	// MaxWait is how long after its end a half waits, by the spans' clock. It is then handed over alone.
 	// Set it when following a live server. With zero a half waits until Close, which is right for
@@ -35,6 +36,7 @@ type Reader struct {
 	consumers []Consumer
 	details   bool
 	halves    waitingHalves
+	stranded  stranded
 	origins   shared[Origin]
 	routes    shared[Route]
 }
@@ -54,11 +56,13 @@ func (r *Reader) Add(traces ptrace.Traces) {
 		case semconv.Request:
 			route := r.routes.addressOf(readRoute(tree))
 			if request := r.halves.add(readRequest(tree, route, r.details)); request != nil {
-				r.sendRequest(request)
+				r.takeRequest(request)
 			}
 		case semconv.Step:
 			origin := r.origins.addressOf(Origin{tree.scheduler(), tree.EngineVersion, tree.EngineSettings})
-			r.sendStep(readStep(tree, origin, r.details))
+			step := readStep(tree, origin, r.details)
+			r.stranded.noteStep(step)
+			r.sendStep(step)
 		case semconv.Dispatch:
 			r.sendDispatch(intervalOf(tree.Root))
 		}
@@ -75,12 +79,23 @@ func (r *Reader) Advance(now int64) {
 	}
 }
 
-// Close hands over the halves that still wait.
-func (r *Reader) Close() { r.releaseHalves(math.MaxInt64) }
+// Close hands over the requests that still wait.
+func (r *Reader) Close() {
+	r.releaseHalves(math.MaxInt64)
+	for _, request := range r.stranded.release() {
+		r.sendRequest(request)
+	}
+}
 
 func (r *Reader) releaseHalves(endedBy int64) {
 	for _, half := range r.halves.release(endedBy) {
-		r.sendRequest(half)
+		r.takeRequest(half)
+	}
+}
+
+func (r *Reader) takeRequest(request *Request) {
+	if r.MaxWait > 0 || !r.stranded.hold(request) {
+		r.sendRequest(request)
 	}
 }
 

@@ -2,6 +2,7 @@ package records
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/servingtrace/servingtrace/internal/semconv"
@@ -21,10 +22,7 @@ type Recording struct {
 	// Engines holds the distinct values of serving.engine.
 	Engines    []string
 	Start, End int64
-	// Window is the time in which its requests and steps began, if they were chosen by that. The last ones end later.
-	Window Interval
-	// Runs holds the starts of the engines, the oldest first.
-	Runs []Run
+	Window     Window
 }
 
 // Scheduler holds the steps of an instance, or of one of its data-parallel ranks.
@@ -107,24 +105,17 @@ type Tally struct {
 	inputs, outputs           int
 	inputTokens, outputTokens Value
 	served                    Interval
-	// answered counts the requests for the rate, and computedInputs the prompts that the engine got through.
-	answered       int
-	computedInputs Value
+	done                      work
 }
 
 // AddRequest counts a request and its tokens.
 func (t *Tally) AddRequest(r *Request) {
 	t.Counts.AddRequest(r)
 	t.served.Extend(r.Start, r.End)
+	t.done.add(r, Interval{End: math.MaxInt64})
 	if tokens := r.InputTokens(); tokens.Known() {
 		t.inputs++
 		t.inputTokens += tokens
-		if r.wasServed() {
-			t.computedInputs += tokens
-		}
-	}
-	if r.wasServed() && r.Outcome != semconv.Unfinished {
-		t.answered++
 	}
 	if tokens := r.OutputTokens(); tokens.Known() {
 		t.outputs++
@@ -133,36 +124,34 @@ func (t *Tally) AddRequest(r *Request) {
 }
 
 // RateSeconds returns the time that rates are over: the window in which the requests were
-// chosen or, if that is zero, from the first one's start to the last one's end.
-func (t *Tally) RateSeconds(window Interval) Value {
+// chosen or, if that is zero, from the first one's start to the last one's end. Downtime is left out.
+func (t *Tally) RateSeconds(window Window) Value {
 	// Partial requests lack their token counts, and show that some of the time was not recorded.
 	if float64(t.Partial) > maxPartialShare*float64(t.Requests) {
 		return Unknown
 	}
-	return window.Duration().Or(t.served.Duration()) / 1000
+	return window.upTime(t.served) / 1000
 }
 
 // Totals takes the time that was recorded, and the window as for RateSeconds.
-func (t *Tally) Totals(recorded, window Interval) Totals {
+func (t *Tally) Totals(recorded Interval, window Window) Totals {
 	totals := Totals{
 		Seconds: Milliseconds(recorded.End-recorded.Start) / 1000, Counts: t.Counts,
-		InputTokens: Unknown, OutputTokens: Unknown,
+		InputTokens: Unknown, OutputTokens: Unknown, OutputTokenRate: Unknown, TokenRate: Unknown,
 	}
 	if totals.Outcomes == nil {
 		totals.Outcomes = map[string]int{}
 	}
-	if t.inputs > 0 {
-		totals.InputTokens = t.inputTokens
+	done, seconds := t.done, t.RateSeconds(window)
+	if window.End != 0 {
+		done = window.done
 	}
+	totals.RequestRate = done.requests / seconds
 	if t.outputs > 0 {
-		totals.OutputTokens = t.outputTokens
+		totals.OutputTokens, totals.OutputTokenRate = t.outputTokens, done.outputTokens/seconds
 	}
-	seconds := t.RateSeconds(window)
-	totals.RequestRate = Value(t.answered) / seconds
-	totals.OutputTokenRate = totals.OutputTokens / seconds
-	totals.TokenRate = Unknown
 	if t.inputs > 0 {
-		totals.TokenRate = (t.computedInputs + totals.OutputTokens) / seconds
+		totals.InputTokens, totals.TokenRate = t.inputTokens, totals.OutputTokenRate+done.inputTokens/seconds
 	}
 	return totals
 }

@@ -67,6 +67,8 @@ type Request struct {
 	Outcome    string
 	Start, End int64
 	Partial    bool
+	// Stranded is whether its engine, with other work unfinished, began no step after it arrived.
+	Stranded bool
 
 	// PrefillID is set on a joined pair. ID is then the decode half's.
 	PrefillID string

@@ -48,7 +48,7 @@ func (rec *Recording) Restarts() (found []Restart) {
 	}
 	// Without requests the runs are a profiler's traces, of which one engine writes many.
 	if len(rec.Requests) > 0 {
-		all = append(all, betweenRuns(rec.Runs)...)
+		all = append(all, betweenRuns(rec.Window.Runs)...)
 	}
 	for _, r := range all {
 		// The ranks of a host restart together.

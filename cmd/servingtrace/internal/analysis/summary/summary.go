@@ -18,7 +18,7 @@ import (
 // Summary accumulates requests and steps. The zero value is not usable: call New.
 type Summary struct {
 	counts    records.Tally
-	window    records.Interval
+	window    records.Window
 	breakdown Breakdown
 	verdicts  slo.Tally
 	// groups is nil unless the breakdown asks for them.
@@ -138,8 +138,8 @@ func (s *Summary) Empty() bool { return s.counts.Requests+s.counts.Steps+s.dispa
 // SetInput takes the components' account of the input. They have warned of its gaps themselves.
 func (s *Summary) SetInput(input account.Statement) { s.input = input }
 
-// SetWindow takes the time in which the requests and steps began, if they were chosen by that.
-func (s *Summary) SetWindow(window records.Interval) { s.window = window }
+// SetWindow takes the time that rates are over.
+func (s *Summary) SetWindow(window records.Window) { s.window = window }
 
 // SLO is nil unless the breakdown has one.
 func (s *Summary) SLO() *slo.Result {

@@ -96,7 +96,7 @@ func TestARunThatFollowsAnotherIsARestartDespiteItsPids(t *testing.T) {
 	run := func(host string, from, to float64) records.Run {
 		return records.Run{Host: host, From: testkit.At(from), To: testkit.At(to)}
 	}
-	rec.Runs = []records.Run{run("pod", 0, 1000), run("other", 2000, 3000), run("pod", 5000, 6000)}
+	rec.Window.Runs = []records.Run{run("pod", 0, 1000), run("other", 2000, 3000), run("pod", 5000, 6000)}
 	assert.Equal(t, []mark{{1, 5, []string{"pod"}}}, newCharts(Content{Recording: rec}).Restarts)
 }
 

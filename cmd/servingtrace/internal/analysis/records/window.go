@@ -1,0 +1,65 @@
+package records
+
+import (
+	"cmp"
+
+	"github.com/servingtrace/servingtrace/internal/semconv"
+)
+
+// Window says what time a recording's rates are over. The zero value stands for that of all its requests.
+type Window struct {
+	// Interval is the time in which the requests and steps began, if they were chosen by that. The last ones end later.
+	Interval
+	// Runs holds the starts of the engines, the oldest first.
+	Runs []Run
+	// HasSpanFiles is whether requests may lie outside the runs, so that a gap between those is no downtime.
+	HasSpanFiles bool
+	done         work
+}
+
+// work is what an engine got through.
+type work struct{ requests, inputTokens, outputTokens Value }
+
+// add counts what was done for a request in a time. Its tokens are taken to come evenly.
+func (w *work) add(r *Request, during Interval) {
+	if !r.wasServed() {
+		return
+	}
+	holds := func(at int64) bool { return during.Start <= at && at < during.End }
+	if r.Outcome != semconv.Unfinished && holds(r.End) {
+		w.requests++
+	}
+	firstToken := min(r.Start+int64(1e6*r.FirstToken().Or(0)), r.End)
+	var share Value
+	if holds(firstToken) {
+		w.inputTokens += r.InputTokens().Or(0)
+		share = 1
+	}
+	if r.End > firstToken {
+		share = Value(max(min(r.End, during.End)-max(firstToken, during.Start), 0)) / Value(r.End-firstToken)
+	}
+	w.outputTokens += share * r.OutputTokens().Or(0)
+}
+
+// AddRequest counts the work that was done for a request in the chosen time. Give it those that began
+// earlier too: on a server with a queue, the work is all theirs.
+func (w *Window) AddRequest(r *Request) { w.done.add(r, w.Interval) }
+
+// upTime returns the length of the chosen time, or else of served, without the time in which no engine ran.
+func (w Window) upTime(served Interval) Value {
+	during := cmp.Or(w.Interval, served)
+	if len(w.Runs) == 0 || w.HasSpanFiles {
+		return during.Duration()
+	}
+	// A request arrives a little before its first row, so the first run may begin with that.
+	up := max(during.Start, min(w.Runs[0].From, served.Start))
+	down := up - during.Start
+	for i, run := range w.Runs {
+		if i > 0 {
+			down += max(min(run.From, during.End)-up, 0)
+		}
+		up = max(up, run.To)
+	}
+	down += max(during.End-max(up, served.End), 0)
+	return during.Duration() - Milliseconds(down)
+}
