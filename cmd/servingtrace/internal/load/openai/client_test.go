@@ -39,6 +39,15 @@ func TestAnAnswerHasItsTimesAndTheServersCounts(t *testing.T) {
 	assert.GreaterOrEqual(t, answer.Choices[0].First, time.Hour)
 }
 
+func TestAnAnswerThatTheServerGaveUpOnIsAFailure(t *testing.T) {
+	for _, reason := range []string{"abort", "error"} {
+		_, err := sendTo(t, func(w http.ResponseWriter, _ *http.Request) {
+			_, _ = io.WriteString(w, `data: {"choices": [{"finish_reason": "`+reason+`"}]}`)
+		})
+		assert.ErrorContains(t, err, reason)
+	}
+}
+
 func TestTheKeyGoesNowhereElseAndIsNeverShown(t *testing.T) {
 	other := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
 		t.Error("the redirect was followed")

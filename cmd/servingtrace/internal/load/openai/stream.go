@@ -55,8 +55,11 @@ func (a *Answer) read(body io.Reader, began time.Time) error {
 		return err
 	}
 	for i, c := range a.Choices {
-		if c.Finish == "" {
+		switch c.Finish {
+		case "":
 			return fmt.Errorf("the answer ended before prompt %d was finished", i+1)
+		case "abort", "error":
+			return fmt.Errorf("the server gave up on prompt %d, with finish_reason %q", i+1, c.Finish)
 		}
 	}
 	return nil
