@@ -76,8 +76,9 @@ func TestSchedulerOverhead(t *testing.T) {
 }
 
 func TestUnevenLoad(t *testing.T) {
-	assert.Equal(t, []string{"uneven_load"}, kindsOf(simulated{tokens: 16}, simulated{tokens: 10}))
-	assert.Empty(t, kindsOf(simulated{tokens: 14}, simulated{tokens: 10}))
+	assert.Equal(t, []string{"uneven_load"}, kindsOf(simulated{tokens: 16, steps: 400}, simulated{tokens: 10, steps: 400}))
+	assert.Empty(t, kindsOf(simulated{tokens: 14, steps: 1000}, simulated{tokens: 10, steps: 1000}))
+	assert.Empty(t, kindsOf(simulated{tokens: 16, steps: 60}, simulated{tokens: 10, steps: 60}), "60 requests each can differ so by chance")
 	assert.Empty(t, kindsOf(simulated{tokens: 50}, simulated{tokens: 10, start: 60e9}), "one ran after the other")
 	assert.Empty(t, kindsOf(simulated{tokens: 50, role: semconv.Prefill}, simulated{tokens: 10, role: semconv.Decode}))
 	assert.Empty(t, kindsOf(simulated{tokens: 10}, simulated{tokens: 10}, simulated{tokens: 1, mixesRanks: true}), "a leftover is no rank")

@@ -1,6 +1,7 @@
 package findings
 
 import (
+	"math"
 	"slices"
 	"sort"
 
@@ -9,8 +10,8 @@ import (
 
 const (
 	leastLoadRatio = 1.5
-	// With fewer requests, chance alone makes one scheduler busier.
-	leastRequestsEach = 10
+	// leastDeviations is by how many standard deviations of chance a scheduler must be busier.
+	leastDeviations = 4
 	// A scheduler keeps up to mostMarks of its running totals, and a comparison must span leastMarks of them.
 	mostMarks  = 1024
 	leastMarks = 32
@@ -103,6 +104,13 @@ func (l *loads) requestsDuring(during records.Interval) value {
 	return value(l.requests) * then / all
 }
 
+// mayBeChance reports whether random routing could give one scheduler that many times the mean load of its peers.
+// Requests' lengths are taken to vary by as much as their mean, which doubles the variance.
+func mayBeChance(ratio, requests value, peers int) bool {
+	each := float64(requests) / float64(peers+1)
+	return float64(ratio) < 1+leastDeviations*math.Sqrt(2/each*(1+1/float64(peers)))
+}
+
 // uneven compares each scheduler with the others of its role, over the time in which both ran.
 func (l *loads) uneven() *Finding {
 	schedulers := slices.DeleteFunc(slices.Clone(l.all), l.isLeftover)
@@ -123,7 +131,7 @@ func (l *loads) uneven() *Finding {
 			compared.Extend(from, to)
 		}
 		ratio := (own.Mean() / others.Mean()).Or(0)
-		if ratio < max(leastLoadRatio, highest) || l.requestsDuring(compared) < value(leastRequestsEach*(len(others)+1)) {
+		if ratio < max(leastLoadRatio, highest) || mayBeChance(ratio, l.requestsDuring(compared), len(others)) {
 			continue
 		}
 		highest = ratio
