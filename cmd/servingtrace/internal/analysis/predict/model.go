@@ -145,31 +145,12 @@ func (m *Model) findPools(rec *records.Recording) error {
 		return errors.New("the recording holds several starts of the server; choose one with --run")
 	}
 	for _, pool := range m.Pools {
-		if host := pool.partTimeHost(); host != "" {
+		if host := partTimeHost(rec.Requests, pool.Role); host != "" {
 			return fmt.Errorf("%s served for only a part of the recording, as in a roll-out; "+
 				"choose a time in which the same hosts ran, with --run, or --from and --to", host)
 		}
 	}
 	return nil
-}
-
-// partTimeHost returns a host that would wrongly pass for a replica throughout, or "".
-func (p *Pool) partTimeHost() string {
-	const leastShare = 0.75
-	var all records.Interval
-	byHost := map[string]records.Interval{}
-	for _, s := range p.schedulers {
-		own := byHost[s.Host]
-		own.Extend(s.Steps[0].Start, s.Steps[len(s.Steps)-1].End)
-		all.Extend(own.Start, own.End)
-		byHost[s.Host] = own
-	}
-	for _, s := range p.schedulers {
-		if byHost[s.Host].Duration() < leastShare*all.Duration() {
-			return s.Host
-		}
-	}
-	return ""
 }
 
 func (m *Model) setUsers(given string) error {
