@@ -67,7 +67,7 @@ func (o *explainOptions) explain(ctx context.Context, paths []string, id string,
 	if err != nil {
 		return err
 	}
-	reader.Close()
+	reader.Close(reading.window)
 	request, err := s.choose(console)
 	if err != nil {
 		return errors.Join(err, incomplete(reading))

@@ -106,7 +106,7 @@ func (o *exportOptions) send(
 		}
 		return nil
 	})
-	reader.Close()
+	reader.Close(reading.window)
 	table.SetInput(reading.Account)
 	table.SetWindow(reading.window)
 	if err == nil && table.Empty() && !hasRanks {

@@ -100,12 +100,17 @@ func (in *input) read(
 	}
 	var chosen records.Interval
 	window := &reading.window
-	inWindow := records.NewReader(records.Consumer{Request: window.AddRequest})
+	var unnarrowed *records.Reader
 	job.Unnarrowed = func(traces ptrace.Traces, shift int64) {
 		if chosen.End != 0 {
 			window.Start, window.End = chosen.Start+shift, chosen.End+shift
-			inWindow.Add(traces)
+		} else if in.narrow == nil {
+			return // Whole runs were chosen.
 		}
+		if unnarrowed == nil {
+			unnarrowed = window.NewReader(func(r *records.Request) bool { return in.breakdown.SLO.Judge(r).Met() })
+		}
+		unnarrowed.Add(traces)
 	}
 	if in.selection.IsSet() || in.narrow != nil {
 		job.Receiver.BatchRows = partBatchRows
@@ -133,8 +138,10 @@ func (in *input) read(
 	if err != nil {
 		err = cmp.Or(context.Cause(ctx), err) // After Ctrl-C, any other error is only its effect.
 	}
-	inWindow.Close()
 	window.Runs, window.HasSpanFiles = runsOf(reading.Reading), reading.HasSpanFiles
+	if unnarrowed != nil {
+		unnarrowed.Close(*window)
+	}
 	if errors.Is(err, servingtracereceiver.ErrNoRecording) {
 		err = fmt.Errorf("%w in %s; expected %s", err, listed(paths), servingtracereceiver.DescribeInputs())
 	}

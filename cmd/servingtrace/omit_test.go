@@ -44,7 +44,7 @@ func recordsWith(t *testing.T, recording string, omit servingtraceprocessor.Omit
 		return nil
 	})
 	require.NoError(t, err)
-	reader.Close()
+	reader.Close(records.Window{})
 	return lines, size
 }
 

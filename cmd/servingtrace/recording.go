@@ -57,7 +57,7 @@ func (in *input) load(
 		}
 		return also(traces)
 	})
-	reader.Close()
+	reader.Close(reading.window)
 	table.SetInput(reading.Account)
 	table.SetWindow(reading.window)
 	r := loaded{

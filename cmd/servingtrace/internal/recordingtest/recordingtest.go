@@ -25,6 +25,6 @@ func Read(t testing.TB, folders ...string) *records.Recording {
 		return nil
 	})
 	require.NoError(t, err)
-	reader.Close()
+	reader.Close(records.Window{})
 	return collector.Finish()
 }

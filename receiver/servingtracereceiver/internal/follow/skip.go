@@ -64,11 +64,13 @@ func beginsBefore(streams []*stream, at int64) bool {
 }
 
 // holdsQueueing reports whether the members of each scheduler's last step between two times were queued between them.
+// Arrivals without any step are not enough: the engine may have hung earlier.
 func holdsQueueing(streams []*stream, from, to int64) bool {
 	type scheduler struct {
 		host        string
 		pid, thread int64
 	}
+	hasArrivals := false
 	queued := map[string]bool{}
 	lastSteps := map[scheduler]event.Event{}
 	for _, s := range streams {
@@ -78,6 +80,8 @@ func holdsQueueing(streams []*stream, from, to int64) bool {
 		s.peek(s.file.engine, s.cursorAt(from), to, func(e *event.Event) {
 			by := scheduler{s.file.process.Host, s.file.process.PID, e.Thread}
 			switch {
+			case e.Kind == event.Arrived:
+				hasArrivals = true
 			case e.Kind == event.Queued:
 				queued[e.Name] = true
 			case e.Kind == event.Scheduled && e.End > lastSteps[by].End:
@@ -92,7 +96,7 @@ func holdsQueueing(streams []*stream, from, to int64) bool {
 			}
 		}
 	}
-	return true
+	return len(lastSteps) > 0 || !hasArrivals
 }
 
 // cursorAt returns the place before the first record that ends after a time. In doubt, that is the stream's start.

@@ -111,12 +111,11 @@ func answers(run *Run) records.Sample {
 			lastAnswered = max(lastAnswered, r.start)
 		}
 	}
-	hung := run.hung()
 	return records.Gather(run.requests, func(r *request) value {
 		switch {
 		case answered(r):
 			return 1
-		case r.outcome == "", r.outcome == semconv.Unfinished && r.end >= lastAnswered && !hung:
+		case r.outcome == "", r.outcome == semconv.Unfinished && r.end >= lastAnswered && !r.stranded:
 			// The recording may have ended before the request did.
 			return records.Unknown
 		}

@@ -60,7 +60,7 @@ func (run *Run) addRequest(r *records.Request) {
 	run.tally.AddRequest(r)
 	run.requests = append(run.requests, &request{
 		Measurements: r.Measurements, id: r.ID, host: r.Host, outcome: r.Outcome, start: r.Start, end: r.End,
-		cutShort: r.CutShort(), stranded: r.Stranded,
+		cutShort: r.CutShort(), stranded: r.EngineStoppedAt != 0,
 	})
 }
 
@@ -87,15 +87,6 @@ func (run *Run) sort() {
 
 func (run *Run) stepsIn(phase string) []*step {
 	return slices.DeleteFunc(slices.Clone(run.steps), func(s *step) bool { return s.phase != phase })
-}
-
-// hung reports whether the engine had stopped working well before the recording ended.
-func (run *Run) hung() bool {
-	const leastMs = 2000
-	longestStep := records.Gather(run.steps, func(s *step) value { return s.execute }).Max().Or(0)
-	return slices.ContainsFunc(run.requests, func(r *request) bool {
-		return r.stranded && r.duration() > max(leastMs, 2*longestStep)
-	})
 }
 
 func (run *Run) outputTokenRate() value {

@@ -33,12 +33,13 @@ var partSentences = map[string]string{
 }
 
 var queueReasons = map[string]string{
-	semconv.BatchLimit:   "the batch was full",
-	semconv.KVCache:      "the KV cache was full",
-	semconv.TokenBudget:  "the steps had no tokens to spare",
-	semconv.PrefillBatch: "other prompts were being prefilled",
-	semconv.RunningStep:  "a step was under way",
-	semconv.Scheduling:   "the scheduler had yet to look at it",
+	semconv.BatchLimit:    "the batch was full",
+	semconv.KVCache:       "the KV cache was full",
+	semconv.TokenBudget:   "the steps had no tokens to spare",
+	semconv.PrefillBatch:  "other prompts were being prefilled",
+	semconv.RunningStep:   "a step was under way",
+	records.EngineStopped: "the engine took no more steps",
+	semconv.Scheduling:    "the scheduler had yet to look at it",
 }
 
 var endings = map[string]string{
@@ -51,6 +52,9 @@ func sentences(r *records.Request, others []*records.Request, like *Like) []stri
 	all := []string{lifeSentence(r)}
 	if r.Partial {
 		all = append(all, "The recording missed a part of it, so some figures are left out.")
+	}
+	if r.EngineStoppedAt != 0 {
+		all = append(all, fmt.Sprintf("Its engine hung or died at %s.", time.Unix(0, r.EngineStoppedAt).Format("15:04:05.000")))
 	}
 	parts := slices.Clone(semconv.BudgetParts)
 	slices.SortStableFunc(parts, func(a, b string) int { return cmp.Compare(r.TimeIn(b).Or(0), r.TimeIn(a).Or(0)) })

@@ -20,17 +20,18 @@ const (
 )
 
 var titles = map[string]string{
-	semconv.BatchLimit:   "Requests queued behind a full batch",
-	semconv.KVCache:      "The KV cache ran short",
-	semconv.TokenBudget:  "Requests queued behind other prompts",
-	semconv.RunningStep:  "Requests waited for a long step",
-	semconv.PrefillBatch: "Requests queued for a turn to prefill",
-	frontEnd:             "Requests were held up outside the scheduler",
-	largerBatches:        "Larger batches slowed every token",
-	semconv.KVTransfer:   "Requests waited for their KV cache to arrive",
-	semconv.Interference: "Prefill stalled other requests",
-	semconv.SlowSteps:    "The engine's steps were slower than usual",
-	semconv.Decode:       "Tokens came more slowly",
+	semconv.BatchLimit:    "Requests queued behind a full batch",
+	semconv.KVCache:       "The KV cache ran short",
+	semconv.TokenBudget:   "Requests queued behind other prompts",
+	semconv.RunningStep:   "Requests waited for a long step",
+	semconv.PrefillBatch:  "Requests queued for a turn to prefill",
+	frontEnd:              "Requests were held up outside the scheduler",
+	largerBatches:         "Larger batches slowed every token",
+	semconv.KVTransfer:    "Requests waited for their KV cache to arrive",
+	semconv.Interference:  "Prefill stalled other requests",
+	semconv.SlowSteps:     "The engine's steps were slower than usual",
+	records.EngineStopped: "The engine hung or died",
+	semconv.Decode:        "Tokens came more slowly",
 }
 
 // culprits finds blamed requests by their ids.
@@ -76,7 +77,9 @@ func (s stretch) describe(rec *records.Recording, culprits culprits) Incident {
 	}
 	s.noteSize(&i)
 	s.noteLoad(&i, hosts)
-	s.noteBlame(&i, culprits)
+	if s.cause != records.EngineStopped {
+		s.noteBlame(&i, culprits)
+	}
 	return i
 }
 
@@ -114,6 +117,10 @@ func (i *Incident) note(format string, args ...any) {
 }
 
 func (s stretch) noteSize(i *Incident) {
+	if s.cause == records.EngineStopped {
+		i.note("It took no more steps, and requests waited for up to %s.", worst(s.samples).ms.Duration())
+		return
+	}
 	if samples := s.of(waiting); len(samples) > 0 {
 		w := worst(samples)
 		i.note("Requests waited up to %s for a first token, besides their own prefill, where %s is usual.",

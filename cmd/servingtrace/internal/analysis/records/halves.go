@@ -65,7 +65,8 @@ func join(prefill, decode *Request) *Request {
 	for _, row := range requestRows {
 		r.Set(row.ID, joinValues(row, prefill.Get(row.ID), decode.Get(row.ID)))
 	}
-	if prefill.Get(measure.TimeInQueue).Known() { // It waits in the queues of both sides.
+	// It waits in the queues of both sides. Files that tell no roles do not tell the second from the wait for its KV cache.
+	if prefill.Role != "" && prefill.Get(measure.TimeInQueue).Known() {
 		r.Set(measure.TimeInQueue, r.TimeIn(semconv.Queue).Or(prefill.Get(measure.TimeInQueue)))
 	}
 	if together {

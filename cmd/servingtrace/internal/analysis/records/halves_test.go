@@ -106,7 +106,7 @@ func TestFromFilesOneHostCanBeReadFarAheadOfAnother(t *testing.T) {
 	reader.Add(prefillHalf(recordstest.New(), "a", 0).Traces)
 	reader.Add(recordstest.New().Step(86400e3, 86401e3, nil).Traces)
 	reader.Add(decodeHalf(recordstest.New(), "a", 40).Traces)
-	reader.Close()
+	reader.Close(records.Window{})
 	assert.Len(t, collector.Finish().Requests, 1)
 }
 

@@ -1,6 +1,7 @@
 package records
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -25,7 +26,7 @@ type Consumer struct {
 }
 
 // Reader reads derived spans as they come. It keeps nothing but the requests that are,
-// or look like, a half of a disaggregated one, while they wait for the other, and those that may be stranded.
+// or look like, a half of a disaggregated one, while they wait for the other, and the unfinished ones.
 // It is not safe for concurrent use.
 type Reader struct {
 	// MaxWait is how long after its end a half waits, by the spans' clock. It is then handed over alone.
@@ -36,9 +37,11 @@ type Reader struct {
 	consumers []Consumer
 	details   bool
 	halves    waitingHalves
-	stranded  stranded
-	origins   shared[Origin]
-	routes    shared[Route]
+	activity  activity
+	// unfinished wait for Close, which knows whether their engine hung.
+	unfinished []*Request
+	origins    shared[Origin]
+	routes     shared[Route]
 }
 
 // NewReader returns a Reader that calls the consumers in their order.
@@ -61,7 +64,9 @@ func (r *Reader) Add(traces ptrace.Traces) {
 		case semconv.Step:
 			origin := r.origins.addressOf(Origin{tree.scheduler(), tree.EngineVersion, tree.EngineSettings})
 			step := readStep(tree, origin, r.details)
-			r.stranded.noteStep(step)
+			if r.MaxWait == 0 {
+				r.activity.noteStep(step)
+			}
 			r.sendStep(step)
 		case semconv.Dispatch:
 			r.sendDispatch(intervalOf(tree.Root))
@@ -79,12 +84,17 @@ func (r *Reader) Advance(now int64) {
 	}
 }
 
-// Close hands over the requests that still wait.
-func (r *Reader) Close() {
+// Close hands over the requests that still wait. The window is that of the reading, or zero.
+func (r *Reader) Close(window Window) {
 	r.releaseHalves(math.MaxInt64)
-	for _, request := range r.stranded.release() {
+	hangs := cmp.Or(window.activity, &r.activity).hangs(window.Runs)
+	for _, request := range r.unfinished {
+		for _, h := range hangs[request.Host] {
+			request.waitOut(h)
+		}
 		r.sendRequest(request)
 	}
+	r.unfinished = nil
 }
 
 func (r *Reader) releaseHalves(endedBy int64) {
@@ -94,9 +104,14 @@ func (r *Reader) releaseHalves(endedBy int64) {
 }
 
 func (r *Reader) takeRequest(request *Request) {
-	if r.MaxWait > 0 || !r.stranded.hold(request) {
-		r.sendRequest(request)
+	if r.MaxWait == 0 {
+		r.activity.noteRequest(request)
+		if request.Outcome == semconv.Unfinished {
+			r.unfinished = append(r.unfinished, request)
+			return
+		}
 	}
+	r.sendRequest(request)
 }
 
 func (r *Reader) sendRequest(request *Request) {

@@ -67,8 +67,8 @@ type Request struct {
 	Outcome    string
 	Start, End int64
 	Partial    bool
-	// Stranded is whether its engine, with other work unfinished, began no step after it arrived.
-	Stranded bool
+	// EngineStoppedAt is when its engine hung or died and so left it unfinished, or zero.
+	EngineStoppedAt int64
 
 	// PrefillID is set on a joined pair. ID is then the decode half's.
 	PrefillID string

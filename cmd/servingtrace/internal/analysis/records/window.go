@@ -14,7 +14,11 @@ type Window struct {
 	Runs []Run
 	// HasSpanFiles is whether requests may lie outside the runs, so that a gap between those is no downtime.
 	HasSpanFiles bool
-	done         work
+
+	// done is the work in the chosen time, and good that for the requests that met an SLO.
+	done, good work
+	// activity is set if only a part of the recording is read.
+	activity *activity
 }
 
 // work is what an engine got through.
@@ -29,21 +33,36 @@ func (w *work) add(r *Request, during Interval) {
 	if r.Outcome != semconv.Unfinished && holds(r.End) {
 		w.requests++
 	}
-	firstToken := min(r.Start+int64(1e6*r.FirstToken().Or(0)), r.End)
+	lastToken := cmp.Or(r.EngineStoppedAt, r.End)
+	firstToken := min(r.Start+int64(1e6*r.FirstToken().Or(0)), lastToken)
 	var share Value
 	if holds(firstToken) {
 		w.inputTokens += r.InputTokens().Or(0)
 		share = 1
 	}
-	if r.End > firstToken {
-		share = Value(max(min(r.End, during.End)-max(firstToken, during.Start), 0)) / Value(r.End-firstToken)
+	if lastToken > firstToken {
+		share = Value(max(min(lastToken, during.End)-max(firstToken, during.Start), 0)) / Value(lastToken-firstToken)
 	}
 	w.outputTokens += share * r.OutputTokens().Or(0)
 }
 
-// AddRequest counts the work that was done for a request in the chosen time. Give it those that began
-// earlier too: on a server with a queue, the work is all theirs.
-func (w *Window) AddRequest(r *Request) { w.done.add(r, w.Interval) }
+// NewReader returns a Reader for all spans that are derived on the way to a part of a recording. Those outside
+// the part matter too: on a server with a queue, the work is all for requests that began earlier. Close it first.
+func (w *Window) NewReader(isGood func(*Request) bool) *Reader {
+	reader := NewReader(Consumer{Request: func(r *Request) {
+		w.done.add(r, w.Interval)
+		if isGood(r) {
+			w.good.add(r, w.Interval)
+		}
+	}})
+	w.activity = &reader.activity
+	return reader
+}
+
+// GoodWork returns what was done in the chosen time for the requests that NewReader's isGood accepted.
+func (w Window) GoodWork() (requests, outputTokens Value) {
+	return w.good.requests, w.good.outputTokens
+}
 
 // upTime returns the length of the chosen time, or else of served, without the time in which no engine ran.
 func (w Window) upTime(served Interval) Value {

@@ -27,6 +27,9 @@ type part struct {
 
 // causeOf names the request's own work if that alone breaks the limit, and otherwise the longest hindrance.
 func causeOf(r *records.Request, objective string, limit records.Value) string {
+	if r.EngineStoppedAt != 0 && !r.Get(figures[objective]).Known() {
+		return records.EngineStopped
+	}
 	var own part
 	var hindrances []part
 	switch objective {

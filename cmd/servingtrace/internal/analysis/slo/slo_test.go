@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records"
 	"github.com/servingtrace/servingtrace/cmd/servingtrace/internal/analysis/records/recordstest"
 	"github.com/servingtrace/servingtrace/internal/semconv"
 )
@@ -44,7 +45,7 @@ func TestVerdicts(t *testing.T) {
 		assert.Equal(t, test.want, objectives.Judge(r), name)
 		tally.Add(r, test.want)
 	}
-	assert.Contains(t, tally.Result(objectives, 2).String(), `SLO ttft=500ms,tpot=20ms: met by 2 of 8 requests (25.0%); 2 more are unfinished or lack a figure
+	assert.Contains(t, tally.Result(objectives, records.Window{}, 2).String(), `SLO ttft=500ms,tpot=20ms: met by 2 of 8 requests (25.0%); 2 more are unfinished or lack a figure
 goodput: 1 requests/s, 5 output tokens/s
         2 missed ttft    queue
 `)
@@ -60,5 +61,5 @@ func TestBadLimitsAreRefused(t *testing.T) {
 func TestGoodputInTokensIsUnknownWithoutTheirCounts(t *testing.T) {
 	var tally Tally
 	tally.Add(recordstest.New().Request("a", 0, 1000, nil).Recording().Requests[0], Verdict{Judged: true})
-	assert.Contains(t, tally.Result(nil, 1).String(), "goodput: 1 requests/s, – output tokens/s")
+	assert.Contains(t, tally.Result(nil, records.Window{}, 1).String(), "goodput: 1 requests/s, – output tokens/s")
 }

@@ -12,8 +12,10 @@ import (
 // Tally counts verdicts. The zero value is ready for use.
 type Tally struct {
 	met, judged, notJudged int
-	tokensMet              records.Value
-	misses                 map[Verdict]int
+	// tokensMet is of the counted requests: those that met the objectives and whose tokens are known.
+	tokensMet records.Value
+	counted   int
+	misses    map[Verdict]int
 }
 
 // Add counts a request.
@@ -24,7 +26,9 @@ func (t *Tally) Add(r *records.Request, verdict Verdict) {
 		return
 	case verdict.Met():
 		t.met++
-		t.tokensMet += r.OutputTokens()
+		if tokens := r.OutputTokens(); tokens.Known() {
+			t.tokensMet, t.counted = t.tokensMet+tokens, t.counted+1
+		}
 	case t.misses == nil:
 		t.misses = map[Verdict]int{verdict: 1}
 	default:
@@ -58,14 +62,21 @@ type Miss struct {
 	Requests  int    `json:"requests"`
 }
 
-// Result takes the seconds over which the requests came.
-func (t *Tally) Result(objectives Objectives, seconds records.Value) *Result {
+// Result takes the seconds that rates are over. As with throughput, goodput in a chosen time is the work done then.
+func (t *Tally) Result(objectives Objectives, window records.Window, seconds records.Value) *Result {
 	if t.judged == 0 {
 		seconds = records.Unknown
 	}
+	requests, tokens := records.Value(t.met), t.tokensMet
+	if window.End != 0 {
+		requests, tokens = window.GoodWork()
+	}
+	if t.met > 0 && t.counted == 0 {
+		tokens = records.Unknown
+	}
 	result := &Result{
 		Objectives: objectives, Met: t.Met(), MetRequests: t.met, Judged: t.judged, NotJudged: t.notJudged,
-		Goodput: records.Value(t.met) / seconds, TokenGoodput: t.tokensMet / seconds, Misses: []Miss{},
+		Goodput: requests / seconds, TokenGoodput: tokens / seconds, Misses: []Miss{},
 	}
 	for verdict, count := range t.misses {
 		result.Misses = append(result.Misses, Miss{verdict.Missed, verdict.Cause, count})

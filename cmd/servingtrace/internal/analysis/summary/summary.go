@@ -36,12 +36,19 @@ type Summary struct {
 	input account.Statement
 	// clockLags holds the least by which each decode host's clock must be behind a prefill host's.
 	clockLags map[hostPair]time.Duration
+	// hangs counts the requests that each left waiting.
+	hangs map[hang]int
 }
 
 // Breakdown says what to add to the usual table. The zero value adds nothing.
 type Breakdown struct {
 	SLO slo.Objectives
 	By  groups.Key
+}
+
+type hang struct {
+	host     string
+	from, to int64
 }
 
 type hostPair struct{ prefill, decode string }
@@ -76,6 +83,7 @@ func New(breakdown Breakdown) *Summary {
 		deviceRows:  rowsOf(measure.HostTime, measure.DeviceTime, measure.DeviceBusyTime),
 		executeRows: map[string]*row{records.UnknownPhase: {label: semconv.ExecuteModel}},
 		causes:      causes{budget: make([]records.Value, len(semconv.BudgetParts))},
+		hangs:       map[hang]int{},
 		clockLags:   map[hostPair]time.Duration{},
 	}
 	for _, phase := range records.Phases {
@@ -108,6 +116,9 @@ func (s *Summary) addRequest(r *records.Request) {
 	}
 	if s.groups != nil {
 		s.groups.Add(r, verdict)
+	}
+	if r.EngineStoppedAt != 0 {
+		s.hangs[hang{r.Host, r.EngineStoppedAt, r.End}]++
 	}
 	if r.ClockLag > 0 {
 		hosts := hostPair{r.PrefillHost, r.Host}
@@ -146,7 +157,7 @@ func (s *Summary) SLO() *slo.Result {
 	if s.breakdown.SLO == nil {
 		return nil
 	}
-	return s.verdicts.Result(s.breakdown.SLO, s.counts.RateSeconds(s.window))
+	return s.verdicts.Result(s.breakdown.SLO, s.window, s.counts.RateSeconds(s.window))
 }
 
 // Groups is nil unless the breakdown asks for them.
@@ -167,6 +178,10 @@ func (s *Summary) Warnings() (warnings []string) {
 	for hosts, lag := range s.clockLags {
 		roundedUp := lag.Truncate(time.Microsecond) + time.Microsecond
 		warnings = append(warnings, fmt.Sprintf(layout, hosts.decode, hosts.prefill, roundedUp))
+	}
+	for h, requests := range s.hangs {
+		warnings = append(warnings, fmt.Sprintf("the engine on %s hung or died at %s: it took no step in the last %s of its run, with %d requests waiting",
+			records.Escaped(h.host), time.Unix(0, h.from).Format(time.DateTime), records.Milliseconds(h.to-h.from).Duration(), requests))
 	}
 	slices.Sort(warnings)
 	if table := s.Groups(); table != nil && table.Unnamed() {

@@ -81,7 +81,7 @@ func (s *Spans) Recording(consumers ...records.Consumer) *records.Recording {
 	var collector records.Collector
 	reader := records.NewReader(append(consumers, collector.Consumer())...)
 	reader.Add(s.Traces)
-	reader.Close()
+	reader.Close(records.Window{})
 	return collector.Finish()
 }
 
