@@ -9,7 +9,8 @@ import (
 	"github.com/servingtrace/servingtrace/internal/semconv"
 )
 
-// A host was away if its requests lie among less than leastPresence of all, and the odds of that are below mostChance.
+// A host was away if its requests came in less than leastPresence of the time,
+// and the odds that random routing puts them so close together are below mostChance.
 const (
 	leastPresence = 0.75
 	mostChance    = 1e-4
@@ -36,8 +37,9 @@ func partTimeHost(requests []*records.Request, role string) string {
 	}
 	for _, host := range slices.Sorted(maps.Keys(byHost)) {
 		own := byHost[host]
-		presence := float64(own.last-own.first+1) / float64(len(requests))
-		chance := float64(own.count) * math.Pow(presence, float64(own.count-1))
+		presence := float64(requests[own.last].Start-requests[own.first].Start) / float64(requests[len(requests)-1].Start-requests[0].Start)
+		among := float64(own.last-own.first+1) / float64(len(requests))
+		chance := float64(own.count) * math.Pow(among, float64(own.count-1))
 		if presence < leastPresence && chance < mostChance {
 			return host
 		}

@@ -12,7 +12,7 @@ import (
 
 func routed(count int, host func(i int) int) (requests []*records.Request) {
 	for i := range count {
-		requests = append(requests, &records.Request{Route: &records.Route{Host: fmt.Sprint("pod-", host(i))}})
+		requests = append(requests, &records.Request{Start: int64(i), Route: &records.Route{Host: fmt.Sprint("pod-", host(i))}})
 	}
 	return requests
 }
@@ -28,4 +28,12 @@ func TestRandomRoutingIsNoRollOut(t *testing.T) {
 
 func TestAHostThatJoinsHalfwayIsPartTime(t *testing.T) {
 	assert.Equal(t, "pod-1", partTimeHost(routed(100, func(i int) int { return i / 50 * i % 2 }), ""))
+}
+
+func TestAHostThatJoinsForASurgeIsPartTime(t *testing.T) {
+	requests := routed(1000, func(i int) int { return min(i/100, 1) * i % 2 })
+	for i, r := range requests {
+		r.Start += int64(min(i, 100)) * 50
+	}
+	assert.Equal(t, "pod-1", partTimeHost(requests, ""))
 }
