@@ -1,6 +1,8 @@
 package main
 
 import (
+	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -8,6 +10,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/servingtrace/servingtrace/internal/testkit"
 )
@@ -56,6 +59,29 @@ func TestAHangIsNamedAfterARestartAndInATimeWithinIt(t *testing.T) {
 func TestARequestUnderWayWhenTheEngineHungWaitsToo(t *testing.T) {
 	got := servingtrace(t, "export", writeUntil(t, 222*time.Second, 282*time.Second), "--slo", "e2e=70s").requireSuccess(t)
 	assert.Contains(t, got.stdout, "1 missed e2e     engine_stopped", "it began at second 200")
+}
+
+func TestAHangIsFoundAfterTheRunningRequestsClientGaveUp(t *testing.T) {
+	lines := linesUntil(incidentStart, 222*time.Second, 282*time.Second)
+	gaveUp := incidentStart.Add(252 * time.Second).UnixNano()
+	lines[stepsUntil(252*time.Second)] += fmt.Sprintf(`{"t":%d,"k":"responded","id":"chatcmpl-order-200","reason":"abort"}`+"\n", gaveUp)
+	got := servingtrace(t, "export", filepath.Dir(writeRun(t, t.TempDir(), incidentStart, lines))).requireSuccess(t)
+	assert.Contains(t, got.stdout, "1 aborted")
+	assert.Contains(t, got.stderr, "hung or died")
+}
+
+func TestASchedulersFileThatWasCopiedSecondsEarlierIsNoHang(t *testing.T) {
+	got := servingtrace(t, "export", writeUntil(t, 222*time.Second, 237*time.Second), "--slo", "ttft=2s").requireSuccess(t)
+	assert.Contains(t, got.stdout, "(100.0%)")
+	assert.NotContains(t, got.stderr, "hung")
+}
+
+func TestTopSaysThatTheEngineMayHaveHung(t *testing.T) {
+	dir := t.TempDir()
+	path := writeRun(t, dir, incidentStart, linesUntil(incidentStart, 222*time.Second, 342*time.Second))
+	require.NoError(t, os.Chtimes(path, time.Time{}, time.Now().Add(time.Hour)))
+	// 24 came, but a live view holds back the last seconds.
+	assert.Regexp(t, `may have hung: 2[2-4] requests have come`, servingtrace(t, "top", dir).requireSuccess(t).stdout)
 }
 
 func TestWorkThatAnEarlierRunLeftIsNoSignOfAHang(t *testing.T) {

@@ -60,7 +60,7 @@ func (run *Run) addRequest(r *records.Request) {
 	run.tally.AddRequest(r)
 	run.requests = append(run.requests, &request{
 		Measurements: r.Measurements, id: r.ID, host: r.Host, outcome: r.Outcome, start: r.Start, end: r.End,
-		cutShort: r.CutShort(), stranded: r.EngineStoppedAt != 0,
+		cutShort: r.CutShort(), stranded: r.Hang != nil,
 	})
 }
 

@@ -53,8 +53,8 @@ func sentences(r *records.Request, others []*records.Request, like *Like) []stri
 	if r.Partial {
 		all = append(all, "The recording missed a part of it, so some figures are left out.")
 	}
-	if r.EngineStoppedAt != 0 {
-		all = append(all, fmt.Sprintf("Its engine hung or died at %s.", time.Unix(0, r.EngineStoppedAt).Format("15:04:05.000")))
+	if r.Hang != nil {
+		all = append(all, fmt.Sprintf("Its engine hung or died at %s.", time.Unix(0, r.Hang.Start).Format("15:04:05.000")))
 	}
 	parts := slices.Clone(semconv.BudgetParts)
 	slices.SortStableFunc(parts, func(a, b string) int { return cmp.Compare(r.TimeIn(b).Or(0), r.TimeIn(a).Or(0)) })

@@ -141,8 +141,8 @@ func (h *host) stretches() []stretch {
 // hangs needs no usual range: a hang is an incident however much of the recording it takes.
 func (h *host) hangs() (found []stretch) {
 	for _, r := range h.requests {
-		if r.EngineStoppedAt != 0 {
-			wait := records.Interval{Start: max(r.Start, r.EngineStoppedAt), End: r.End}
+		if r.Hang != nil {
+			wait := records.Interval{Start: max(r.Start, r.Hang.Start), End: r.End}
 			found = append(found, stretch{
 				Interval: wait, cause: records.EngineStopped,
 				samples: []sample{{Interval: wait, kind: waiting, ms: wait.Duration(), times: 1, request: r, host: h}},

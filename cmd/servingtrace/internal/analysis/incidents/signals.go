@@ -75,7 +75,7 @@ func waits(requests []*records.Request) iter.Seq[sample] {
 		for _, r := range requests {
 			// One that gave up in the queue has no first token.
 			until := r.FirstToken().Or(r.TimeIn(semconv.Ingress).Or(0) + r.TimeIn(semconv.Queue))
-			if !until.Known() || r.EngineStoppedAt != 0 {
+			if !until.Known() || r.Hang != nil {
 				continue
 			}
 			own := r.TimeIn(semconv.Prefill).Or(r.Get(measure.TimeInPrefill)).Or(0)

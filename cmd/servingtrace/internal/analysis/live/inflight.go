@@ -54,6 +54,21 @@ func (b *Board) Crowd(host string) string {
 	return text
 }
 
+// Unserved counts the requests that have come since the last step, if the engine left others under way.
+func (b *Board) Unserved() (count int) {
+	underWay := false
+	for _, r := range b.Present.InFlight {
+		if r.Began > b.Seen.End {
+			count++
+		}
+		underWay = underWay || (!r.Answered && (r.Phase == semconv.Prefill || r.Phase == semconv.Decode))
+	}
+	if !underWay {
+		return 0
+	}
+	return count
+}
+
 // Explain describes the request with an id that was open at a time. The text is final once it has finished.
 // It is empty if the board does not know the request.
 func (b *Board) Explain(id string, at int64) (text string, final bool) {

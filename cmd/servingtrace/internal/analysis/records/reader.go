@@ -58,8 +58,12 @@ func (r *Reader) Add(traces ptrace.Traces) {
 		switch tree.Root.Name() {
 		case semconv.Request:
 			route := r.routes.addressOf(readRoute(tree))
-			if request := r.halves.add(readRequest(tree, route, r.details)); request != nil {
-				r.takeRequest(request)
+			request := readRequest(tree, route, r.details)
+			if r.MaxWait == 0 {
+				r.activity.noteRequest(request)
+			}
+			if whole := r.halves.add(request); whole != nil {
+				r.takeRequest(whole)
 			}
 		case semconv.Step:
 			origin := r.origins.addressOf(Origin{tree.scheduler(), tree.EngineVersion, tree.EngineSettings})
@@ -89,7 +93,7 @@ func (r *Reader) Close(window Window) {
 	r.releaseHalves(math.MaxInt64)
 	hangs := cmp.Or(window.activity, &r.activity).hangs(window.Runs)
 	for _, request := range r.unfinished {
-		for _, h := range hangs[request.Host] {
+		for _, h := range slices.Concat(hangs[request.Host], hangs[request.PrefillHost]) {
 			request.waitOut(h)
 		}
 		r.sendRequest(request)
@@ -104,14 +108,11 @@ func (r *Reader) releaseHalves(endedBy int64) {
 }
 
 func (r *Reader) takeRequest(request *Request) {
-	if r.MaxWait == 0 {
-		r.activity.noteRequest(request)
-		if request.Outcome == semconv.Unfinished {
-			r.unfinished = append(r.unfinished, request)
-			return
-		}
+	if r.MaxWait == 0 && request.Outcome == semconv.Unfinished {
+		r.unfinished = append(r.unfinished, request)
+	} else {
+		r.sendRequest(request)
 	}
-	r.sendRequest(request)
 }
 
 func (r *Reader) sendRequest(request *Request) {

@@ -67,8 +67,8 @@ type Request struct {
 	Outcome    string
 	Start, End int64
 	Partial    bool
-	// EngineStoppedAt is when its engine hung or died and so left it unfinished, or zero.
-	EngineStoppedAt int64
+	// Hang is set if its engine hung or died and so left it unfinished.
+	Hang *Hang
 
 	// PrefillID is set on a joined pair. ID is then the decode half's.
 	PrefillID string

@@ -33,7 +33,10 @@ func (w *work) add(r *Request, during Interval) {
 	if r.Outcome != semconv.Unfinished && holds(r.End) {
 		w.requests++
 	}
-	lastToken := cmp.Or(r.EngineStoppedAt, r.End)
+	lastToken := r.End
+	if r.Hang != nil {
+		lastToken = r.Hang.Start
+	}
 	firstToken := min(r.Start+int64(1e6*r.FirstToken().Or(0)), lastToken)
 	var share Value
 	if holds(firstToken) {

@@ -27,7 +27,7 @@ type part struct {
 
 // causeOf names the request's own work if that alone breaks the limit, and otherwise the longest hindrance.
 func causeOf(r *records.Request, objective string, limit records.Value) string {
-	if r.EngineStoppedAt != 0 && !r.Get(figures[objective]).Known() {
+	if r.Hang != nil && !r.Get(figures[objective]).Known() {
 		return records.EngineStopped
 	}
 	var own part

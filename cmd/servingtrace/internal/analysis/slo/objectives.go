@@ -102,7 +102,7 @@ func (o Objectives) Judge(r *records.Request) Verdict {
 // atLeast returns a bound on a figure that a request lacks, as one does that gave up in the queue.
 func atLeast(r *records.Request, name string) records.Value {
 	switch {
-	case name == EndToEnd, name == FirstToken && r.EngineStoppedAt != 0 && r.OutputTokens().Or(0) == 0:
+	case name == EndToEnd, name == FirstToken && r.Hang != nil && r.OutputTokens().Or(0) == 0:
 		return r.Duration()
 	case name == FirstToken && r.Role != semconv.Decode:
 		return r.TimeIn(semconv.Ingress).Or(0) + r.TimeIn(semconv.Queue).Or(0)

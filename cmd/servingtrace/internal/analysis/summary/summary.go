@@ -37,18 +37,13 @@ type Summary struct {
 	// clockLags holds the least by which each decode host's clock must be behind a prefill host's.
 	clockLags map[hostPair]time.Duration
 	// hangs counts the requests that each left waiting.
-	hangs map[hang]int
+	hangs map[*records.Hang]int
 }
 
 // Breakdown says what to add to the usual table. The zero value adds nothing.
 type Breakdown struct {
 	SLO slo.Objectives
 	By  groups.Key
-}
-
-type hang struct {
-	host     string
-	from, to int64
 }
 
 type hostPair struct{ prefill, decode string }
@@ -83,7 +78,7 @@ func New(breakdown Breakdown) *Summary {
 		deviceRows:  rowsOf(measure.HostTime, measure.DeviceTime, measure.DeviceBusyTime),
 		executeRows: map[string]*row{records.UnknownPhase: {label: semconv.ExecuteModel}},
 		causes:      causes{budget: make([]records.Value, len(semconv.BudgetParts))},
-		hangs:       map[hang]int{},
+		hangs:       map[*records.Hang]int{},
 		clockLags:   map[hostPair]time.Duration{},
 	}
 	for _, phase := range records.Phases {
@@ -117,8 +112,8 @@ func (s *Summary) addRequest(r *records.Request) {
 	if s.groups != nil {
 		s.groups.Add(r, verdict)
 	}
-	if r.EngineStoppedAt != 0 {
-		s.hangs[hang{r.Host, r.EngineStoppedAt, r.End}]++
+	if r.Hang != nil {
+		s.hangs[r.Hang]++
 	}
 	if r.ClockLag > 0 {
 		hosts := hostPair{r.PrefillHost, r.Host}
@@ -181,7 +176,7 @@ func (s *Summary) Warnings() (warnings []string) {
 	}
 	for h, requests := range s.hangs {
 		warnings = append(warnings, fmt.Sprintf("the engine on %s hung or died at %s: it took no step in the last %s of its run, with %d requests waiting",
-			records.Escaped(h.host), time.Unix(0, h.from).Format(time.DateTime), records.Milliseconds(h.to-h.from).Duration(), requests))
+			records.Escaped(h.Host), time.Unix(0, h.Start).Format(time.DateTime), records.Milliseconds(h.End-h.Start).Duration(), requests))
 	}
 	slices.Sort(warnings)
 	if table := s.Groups(); table != nil && table.Unnamed() {

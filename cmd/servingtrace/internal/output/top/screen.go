@@ -94,7 +94,9 @@ func overview(b *live.Board) []string {
 			fmt.Sprintf(trendLayout, trend.label, trend.format(trend.of(current)), sparkline(values, highest), trend.format(highest)))
 	}
 	finding := "none in the last 30 s"
-	if f := b.Finding; f != nil {
+	if unserved := b.Unserved(); isSilent(b) && unserved >= records.LeastUnserved {
+		finding = fmt.Sprintf("The engine may have hung: %d requests have come since its last step", unserved)
+	} else if f := b.Finding; f != nil {
 		finding = records.Escaped(f.Title)
 		if f.Share.Known() {
 			finding += fmt.Sprintf(" (%s of request time)", min(f.Share, 1).Percent())
@@ -103,16 +105,20 @@ func overview(b *live.Board) []string {
 	return append(lines, "finding: "+finding)
 }
 
-func status(b *live.Board) string {
+func isSilent(b *live.Board) bool {
 	// A step's spans come up to a second after it, so a shorter silence says nothing.
 	const leastSilence = 3000
+	return b.Seen.End != 0 && b.Age(b.Seen.End) > leastSilence
+}
+
+func status(b *live.Board) string {
 	at := time.Unix(0, b.At())
 	if b.Stale() {
 		return "nothing has happened since " + at.Format(time.DateTime+" MST") + "; these are the minutes before"
 	}
 	text := at.Format(time.TimeOnly) + "  " + b.Crowd("")
-	if silence := b.Age(b.Seen.End); b.Seen.End != 0 && silence > leastSilence {
-		text += "; no step for " + silence.Duration()
+	if isSilent(b) {
+		text += "; no step for " + b.Age(b.Seen.End).Duration()
 	}
 	return text
 }
