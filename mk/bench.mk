@@ -29,6 +29,6 @@ build/baseline/servingtrace:
 # Each fuzz target in turn. `make test` runs only their seeds.
 FUZZTIME := 2m
 fuzz:
-	grep -r -o --include '*_test.go' '^func Fuzz[A-Za-z]*' . | while IFS=': ' read -r file _ target; do \
+	grep -r -o --include '*_test.go' '^func Fuzz[A-Za-z0-9_]*' . | while IFS=': ' read -r file _ target; do \
 		go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s "$$(dirname "$$file")" || exit; \
 	done
