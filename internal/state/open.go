@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"time"
 
 	bolterrors "go.etcd.io/bbolt/errors"
 	"go.opentelemetry.io/collector/component"
@@ -89,7 +90,7 @@ func (s *Store) setAside(ctx context.Context, cause error) error {
 		s.owner.Logger.Error(message, zap.Error(cause))
 		return s.client.Batch(ctx, storage.DeleteOperation(indexKey))
 	}
-	_ = recovering(func() error { return s.Close(ctx) }) // Its file is given up anyway.
+	s.abandon(ctx)
 	if s.owner.Kind == component.KindProcessor {
 		// If this fails, only the requests that were open are lost.
 		cause = errors.Join(cause, s.file.rewindReceivers(s.owner.ID.Type()))
@@ -100,6 +101,19 @@ func (s *Store) setAside(ctx context.Context, cause error) error {
 	}
 	s.owner.Logger.Error(message, zap.Error(cause), zap.String("kept_as", path))
 	return nil
+}
+
+// abandon closes a file that is given up, if it can. After a panic, bbolt may hold its lock for good.
+func (s *Store) abandon(ctx context.Context) {
+	client, closed := s.client, make(chan error, 1)
+	if s.client = nil; client == nil {
+		return
+	}
+	go func() { closed <- recovering(func() error { return client.Close(ctx) }) }()
+	select {
+	case <-closed:
+	case <-time.After(time.Second):
+	}
 }
 
 // recovering turns a panic or a memory fault into ErrDamaged: that is how bbolt meets a damaged page.

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -11,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"go.etcd.io/bbolt"
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/extension/xextension/storage"
 )
@@ -67,54 +65,6 @@ func (f stateFile) beginOpening() error {
 }
 
 func (f stateFile) endOpening() { _ = os.Remove(f.attempts()) }
-
-// check reads the whole file on this goroutine. It leaves what is no damage, such as a
-// lock or a missing right, for the extension to report.
-func (f stateFile) check() error {
-	info, err := os.Stat(string(f))
-	if err != nil || info.Size() == 0 {
-		return nil //nolint:nilerr // See above.
-	}
-	db, err := bbolt.Open(string(f), 0, &bbolt.Options{ReadOnly: true, Timeout: 100 * time.Millisecond})
-	if _, ofSystem := errors.AsType[*os.PathError](err); ofSystem || isLocked(err) {
-		return nil
-	}
-	if err != nil {
-		return Damaged(err.Error())
-	}
-	defer db.Close()
-	return db.View(func(tx *bbolt.Tx) error {
-		if tx.Size() > info.Size() {
-			return Damaged("its file is cut short")
-		}
-		if err := tx.ForEach(checkBucket); err != nil {
-			return err
-		}
-		return checkPages(tx)
-	})
-}
-
-// checkBucket touches every page and every key that bbolt's own check will.
-func checkBucket(_ []byte, bucket *bbolt.Bucket) error {
-	var previous []byte
-	return bucket.ForEach(func(key, value []byte) error {
-		if bytes.Compare(previous, key) >= 0 || value == nil || !bytes.Equal(bucket.Get(key), value) {
-			return Damaged("its keys are out of order")
-		}
-		previous = key
-		return nil
-	})
-}
-
-// checkPages bounds each page's claim on those after it, which bbolt's own check would count through one by one.
-func checkPages(tx *bbolt.Tx) error {
-	pages := int(tx.Size()) / tx.DB().Info().PageSize
-	stats := tx.Cursor().Bucket().Stats()
-	if stats.BranchOverflowN+stats.LeafOverflowN > pages {
-		return Damaged("a page is longer than its file")
-	}
-	return nil
-}
 
 // processorLost tells a receiver that its cursors have moved past rows of which nothing is left.
 const processorLost = "processor lost"

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -90,6 +91,36 @@ func TestADamagedFileOpensWholeOrIsSetAside(t *testing.T) {
 	files, err := os.ReadDir(filepath.Dir(path))
 	require.NoError(t, err)
 	assert.Len(t, files, 2, "only the last damaged file is kept")
+}
+
+// A small state lies inside its bucket's entry, where bbolt checks nothing.
+func TestASmallStateWithOneBitFlippedIsSetAside(t *testing.T) {
+	// The bucket's name is followed by its header, a page's header and the first entry's, of 16 bytes each.
+	const bucket = len(bucketName)
+	for name, flip := range map[string]struct {
+		at  int
+		bit byte
+	}{
+		"the bucket's name":    {0, 1},
+		"the bucket's page":    {bucket, 4},
+		"the mark of a leaf":   {bucket + 16 + 8, 2},
+		"the size of an entry": {bucket + 32 + 15, 16},
+	} {
+		host, path, _ := storedInFile(t)
+		require.NoError(t, os.Remove(path))
+		s, _ := mustLoad(t, host)
+		require.NoError(t, s.Close(t.Context()))
+		data, err := os.ReadFile(path)
+		require.NoError(t, err)
+		for _, found := range regexp.MustCompile(bucketName).FindAllIndex(data, -1) {
+			data[found[0]+flip.at] ^= flip.bit
+		}
+		require.NoError(t, os.WriteFile(path, data, 0o600))
+
+		s, _ = mustLoad(t, host)
+		assert.True(t, s.WasSetAside(), name)
+		require.NoError(t, s.Close(t.Context()))
+	}
 }
 
 func TestAFileOfALaterVersionIsKept(t *testing.T) {
