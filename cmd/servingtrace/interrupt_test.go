@@ -63,7 +63,12 @@ func TestAnInterruptEndsAnExportThatNobodyReads(t *testing.T) {
 		})
 	})
 	t.Run("a named pipe that is never opened", func(t *testing.T) {
-		requireInterruptible(t, namedPipe(t), io.Discard, func() {})
+		path := namedPipe(t)
+		requireInterruptible(t, path, io.Discard, func() {})
+		// This waits for the opening that was left behind, which would otherwise race with the folder's removal.
+		reader, err := os.Open(path)
+		require.NoError(t, err)
+		require.NoError(t, reader.Close())
 	})
 }
 
