@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -113,7 +112,6 @@ func (o *exportOptions) send(
 		err = o.input.emptyError(paths)
 	}
 	if err != nil {
-		err = cmp.Or(context.Cause(ctx), err) // After Ctrl-C, any other error is only its effect.
 		if reading.Done > 0 && reading.Done < 1 {
 			err = fmt.Errorf("%w; the last %.0f%% of the recording was not read", err, 100*(1-reading.Done))
 		}

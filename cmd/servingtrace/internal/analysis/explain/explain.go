@@ -117,12 +117,11 @@ func medians(requests []*records.Request) Latencies {
 func likeOf(r *records.Request, others []*records.Request) *Like {
 	near := func(a, b records.Value) bool { return a <= likeFactor*b && b <= likeFactor*a }
 	// The output of one that was cut short says nothing of its kind.
-	ranToEnd := func(r *records.Request) bool { return r.Outcome != semconv.Aborted && r.Outcome != semconv.Unfinished }
 	var like []*records.Request
 	for _, other := range others {
 		nearby := time.Duration(other.Start-r.Start).Abs() <= Surroundings
-		sameKind := other.Model == r.Model && other.Role == r.Role && ranToEnd(other) && !other.Partial
-		sameSize := near(other.InputTokens(), r.InputTokens()) && (!ranToEnd(r) || near(other.OutputTokens(), r.OutputTokens()))
+		sameKind := other.Model == r.Model && other.Role == r.Role && !other.CutShort() && !other.Partial
+		sameSize := near(other.InputTokens(), r.InputTokens()) && (r.CutShort() || near(other.OutputTokens(), r.OutputTokens()))
 		if other != r && nearby && sameKind && sameSize {
 			like = append(like, other)
 		}

@@ -103,7 +103,7 @@ func (s stretch) countDelayed() int {
 	for h, parts := range slowed {
 		parts = merge(parts)
 		for _, r := range h.requests {
-			decodes := func(part stretch) bool { return firstTokenAt(r) < part.End && r.End > part.Start }
+			decodes := func(part stretch) bool { return r.FirstTokenAt() < part.End && r.End > part.Start }
 			if slices.ContainsFunc(parts, decodes) {
 				delayed[r] = true
 			}
@@ -171,7 +171,7 @@ func (h *host) arrivals(during records.Interval) (inside, rateOutside value) {
 			inside++
 		}
 	}
-	outside := func(from, to int64) int64 { return to - from - max(min(to, during.End)-max(from, during.Start), 0) }
+	outside := func(from, to int64) int64 { return to - from - during.Overlap(from, to) }
 	served := outside(h.requests[0].Start, h.requests[len(h.requests)-1].Start)
 	for _, restart := range h.restarts {
 		served -= outside(restart.From, restart.To)

@@ -68,8 +68,6 @@ type sample struct {
 
 func (s sample) lost() value { return (s.ms - s.usual) * s.times }
 
-func firstTokenAt(r *records.Request) int64 { return r.Start + int64(1e6*r.FirstToken().Or(0)) }
-
 func waits(requests []*records.Request) iter.Seq[sample] {
 	return func(yield func(sample) bool) {
 		for _, r := range requests {
@@ -94,7 +92,7 @@ func pauses(requests []*records.Request) iter.Seq[sample] {
 			more := yield(sample{Interval: records.Interval{Start: r.Start, End: r.Start}, kind: pausing})
 			for _, delay := range r.Delays {
 				// A stall's steps would have taken some of its time anyway.
-				if ms := min(delay.Duration(), r.TimeIn(delay.Name).Or(0)); delay.End > firstTokenAt(r) {
+				if ms := min(delay.Duration(), r.TimeIn(delay.Name).Or(0)); delay.End > r.FirstTokenAt() {
 					more = more && yield(sample{Interval: delay, kind: pausing, ms: ms, times: 1, request: r})
 				}
 			}
@@ -130,7 +128,7 @@ func stepPaces(steps []*records.Step) (samples []sample) {
 func requestPaces(requests []*records.Request) (samples []sample) {
 	for _, r := range requests {
 		if ms := r.Get(measure.TimePerOutputToken); ms.Known() && r.OutputTokens() >= leastPacedTokens {
-			during := records.Interval{Start: firstTokenAt(r), End: r.End}
+			during := records.Interval{Start: r.FirstTokenAt(), End: r.End}
 			samples = append(samples, sample{Interval: during, kind: pacing, ms: ms, times: r.OutputTokens() - 1, request: r})
 		}
 	}

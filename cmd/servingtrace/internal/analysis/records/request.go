@@ -99,6 +99,9 @@ func (r *Request) OutputTokens() Value { return r.Get(measure.OutputTokens) }
 // FirstToken returns the time to first token.
 func (r *Request) FirstToken() Value { return r.Get(measure.TimeToFirstToken) }
 
+// FirstTokenAt returns when it had its first token, or its start if that is not known.
+func (r *Request) FirstTokenAt() int64 { return r.Start + int64(1e6*r.FirstToken().Or(0)) }
+
 // CutShort reports whether its client gave up, or the recording ended, before its answer was whole.
 func (r *Request) CutShort() bool {
 	return r.Outcome == semconv.Aborted || r.Outcome == semconv.Unfinished

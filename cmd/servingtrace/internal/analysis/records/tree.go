@@ -126,6 +126,9 @@ func (i Interval) Duration() Value {
 	return Milliseconds(i.End - i.Start)
 }
 
+// Overlap returns how many nanoseconds between two times lie in it.
+func (i Interval) Overlap(from, to int64) int64 { return max(min(to, i.End)-max(from, i.Start), 0) }
+
 // Extend widens the interval so that it holds another. The zero Interval holds nothing.
 func (i *Interval) Extend(start, end int64) {
 	if i.Start == 0 || start < i.Start {

@@ -37,14 +37,14 @@ func (w *work) add(r *Request, during Interval) {
 	if r.Hang != nil {
 		lastToken = r.Hang.Start
 	}
-	firstToken := min(r.Start+int64(1e6*r.FirstToken().Or(0)), lastToken)
+	firstToken := min(r.FirstTokenAt(), lastToken)
 	var share Value
 	if holds(firstToken) {
 		w.inputTokens += r.InputTokens().Or(0)
 		share = 1
 	}
 	if lastToken > firstToken {
-		share = Value(max(min(lastToken, during.End)-max(firstToken, during.Start), 0)) / Value(lastToken-firstToken)
+		share = Value(during.Overlap(firstToken, lastToken)) / Value(lastToken-firstToken)
 	}
 	w.outputTokens += share * r.OutputTokens().Or(0)
 }
@@ -78,7 +78,7 @@ func (w Window) upTime(served Interval) Value {
 	down := up - during.Start
 	for i, run := range w.Runs {
 		if i > 0 {
-			down += max(min(run.From, during.End)-up, 0)
+			down += during.Overlap(up, run.From)
 		}
 		up = max(up, run.To)
 	}
